@@ -1,0 +1,48 @@
+cmake_minimum_required(VERSION 3.26)
+
+file(STRINGS include/truegraph.h version_line REGEX "define TG_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version_line}")
+project(truegraph VERSION ${version} LANGUAGES C)
+
+option(TG_PYTHON "Build the CPython extension" ${SKBUILD})
+option(TG_TESTS "Build the C tests (needs cmocka)" OFF)
+option(TG_CHECKED "Verify the graph after every pass, and make warnings errors" OFF)
+option(TG_SANITIZE "Build with ASan and UBSan" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
+                    -Wno-missing-field-initializers)
+if(TG_CHECKED)
+  add_compile_definitions(TG_CHECKED)
+  add_compile_options(-Werror)
+endif()
+if(TG_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
+     src/base/*.c src/ir/*.c src/ops/*.c src/passes/*.c src/formats/*.c src/api/*.c)
+add_library(truegraph STATIC ${core_sources})
+target_include_directories(truegraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
+target_link_libraries(truegraph PUBLIC m)
+
+if(TG_PYTHON)
+  add_subdirectory(src/python)
+endif()
+if(TG_TESTS)
+  enable_testing()
+  add_subdirectory(tests/c)
+endif()

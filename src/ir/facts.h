@@ -1,0 +1,18 @@
+/* What the guards so far say about the symbols. Sound, not complete. */
+#ifndef TG_IR_FACTS_H
+#define TG_IR_FACTS_H
+
+#include "ir/sym.h"
+
+typedef struct tg_facts tg_facts;
+
+tg_facts *tg_facts_new(tg_arena *arena);
+void tg_facts_assume(tg_facts *facts, tg_sym condition);
+
+/* True only if `condition` holds whenever all that was assumed does. */
+bool tg_facts_imply(tg_facts *facts, tg_sym condition);
+
+/* Bounds on an integer expression. Equal bounds mean that the facts leave it one value. */
+tg_range tg_facts_range(tg_facts *facts, tg_sym sym);
+
+#endif

@@ -1,0 +1,71 @@
+/* The core has no tensor kernels. It decides, and asks a host (PyTorch) to compute. */
+#ifndef TG_PASSES_HOST_H
+#define TG_PASSES_HOST_H
+
+#include "ir/graph.h"
+
+typedef struct tg_host tg_host;
+typedef struct tg_object tg_object; /* an owned reference to a host's tensor or number */
+
+/* The state of one evaluation of a graph's nodes. */
+typedef struct tg_frame {
+    const tg_graph *graph;
+    const tg_host *host;
+    tg_object **objects; /* by value id */
+    tg_env env;
+} tg_frame;
+
+/* What an object is. */
+typedef struct tg_concrete {
+    tg_type_kind kind;
+    tg_dtype dtype;
+    int rank;
+    int64_t sizes[TG_MAX_RANK];
+    tg_number number;
+} tg_concrete;
+
+/* Callbacks fail through tg_fail, with TG_HOST where the host raised. Passes that take a host also
+ * take NULL, and then do what they can without one. */
+struct tg_host {
+    tg_context *ctx;
+    void *self;
+
+    /* Declares every overload of `space::base`, and returns them in `arena`. */
+    size_t (*overloads)(const tg_host *host, const char *space, const char *base, tg_arena *arena,
+                        const tg_op ***out);
+
+    /* The tensor for a weight: the current one behind its handle, or one made from its data. */
+    tg_object *(*weight)(const tg_host *host, const tg_value *weight);
+
+    /* Runs `node` on the frame's objects, and stores its results there, with the declared element
+     * types. */
+    void (*run)(const tg_host *host, tg_frame *frame, const tg_node *node);
+
+    void (*describe)(const tg_host *host, tg_object *object, tg_concrete *out);
+    void (*strides)(const tg_host *host, tg_object *tensor, int64_t *out);
+
+    /* Points `*data` at a tensor's row-major elements, which last until the returned object is
+     * released. There is no copy if the tensor is contiguous and in main memory. */
+    tg_object *(*bytes)(const tg_host *host, tg_object *tensor, const void **data, size_t *size);
+
+    void (*release)(tg_object *object);
+
+    /* Another way to compute `node`: a new graph in the same context, which may write. Its inputs
+     * stand for the node's tensor operands in the order of tg_node_visit, and have their types; it
+     * may use any symbol that the node does. Its outputs are the node's results. Returns NULL, and
+     * may set `*why`, if the host knows none. With `by_user`, only what the user supplied counts. */
+    tg_graph *(*decompose)(const tg_host *host, const tg_node *node, bool by_user,
+                           const char **why);
+
+    /* Called now and then in long work. It fails if the user has interrupted. */
+    void (*progress)(const tg_host *host, uint64_t done, uint64_t total);
+};
+
+/* A frame whose objects are released when the innermost `tg_try` returns. */
+tg_frame *tg_frame_new(const tg_graph *graph, const tg_host *host);
+
+/* Runs one node, fetching the weights that it uses. Binds the symbols that its results bind, and
+ * fails with TG_GUARD if a result's type is not the declared one or the node is a broken guard. */
+void tg_frame_run(tg_frame *frame, const tg_node *node);
+
+#endif

@@ -1,0 +1,67 @@
+/* What the files of the CPython extension share. Only the stable ABI is used. */
+#ifndef TG_PYTHON_EXTENSION_H
+#define TG_PYTHON_EXTENSION_H
+
+#include <Python.h>
+
+#include "passes/host.h"
+
+/* The module's state: its types, and the Python objects that it calls. */
+typedef struct py_state py_state;
+
+/* A context, with PyTorch as its host. */
+typedef struct py_context {
+    PyObject ob_base;
+    PyObject *module;
+    py_state *state;
+    tg_context *ctx;
+    tg_host host;
+    PyObject *handles; /* a list; handle n is item n - 1 */
+    PyObject *kept;    /* a list of objects that C structures point to */
+
+    /* Set these for the length of a call; they are borrowed, and may be NULL. */
+    PyObject *decompose; /* see `decompose` in passes/host.h */
+    PyObject *progress;  /* (done, total) -> None */
+
+    /* PyTorch releases the interpreter lock, so a context has one of its own. */
+    PyThread_type_lock lock;
+    unsigned long owner;
+    int depth;
+} py_context;
+
+/* truegraph._core.Graph */
+typedef struct py_graph {
+    PyObject ob_base;
+    py_context *context;
+    tg_graph *graph;
+} py_graph;
+
+/* A new reference, or NULL with an exception set. */
+py_context *py_context_new(PyObject *module);
+
+/* `tg_try` under the context's lock. A failure becomes the Python exception for its status (a
+ * truegraph.Error; OSError for TG_IO), and the result is then false. */
+bool py_try(py_context *context, void (*body)(tg_context *ctx, void *state), void *state);
+
+/* Inside `py_try`: returns `object`, or fails with TG_HOST if a Python call gave NULL. */
+PyObject *py_check(tg_context *ctx, PyObject *object);
+
+/* The same for a new reference, which is dropped when the innermost `tg_try` returns. */
+PyObject *py_temporary(tg_context *ctx, PyObject *object);
+
+/* A str, or None for NULL. Bad UTF-8 is replaced. */
+PyObject *py_text(const char *text);
+
+/* Inside `py_try`: a str as an interned string; NULL for None. Lone surrogates are escaped. */
+const char *py_intern(tg_context *ctx, PyObject *text);
+
+/* Takes `graph` over, also on failure. */
+PyObject *py_graph_new(py_context *context, tg_graph *graph);
+
+/* `object` if it is a Graph; else NULL, with a TypeError. */
+py_graph *py_as_graph(PyObject *module, PyObject *object);
+
+/* Each bind_*.c has a table of functions, which module.c adds to the module. */
+extern PyMethodDef py_graph_functions[];
+
+#endif
