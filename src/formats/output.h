@@ -13,7 +13,8 @@ typedef struct tg_sink {
 typedef struct tg_file tg_file;
 
 /* Starts a temporary file beside `path`. Unless it is committed, it is removed when the innermost
- * `tg_try` returns, and whatever was at `path` stays. */
+ * `tg_try` returns, and whatever was at `path` stays. A symbolic link stays a link, and an earlier
+ * file keeps its mode. A device or a pipe cannot be replaced, so it is written directly. */
 tg_file *tg_file_create(tg_context *ctx, const char *path);
 tg_sink *tg_file_sink(tg_file *file);
 
@@ -27,5 +28,8 @@ void tg_write_file(tg_context *ctx, const char *path, const void *bytes, size_t 
 
 /* Makes a directory and its parents, where they are missing. */
 void tg_make_directories(tg_context *ctx, const char *path);
+
+/* The part of `path` up to and including its last slash; empty if there is none. */
+const char *tg_directory_of(tg_arena *arena, const char *path);
 
 #endif
