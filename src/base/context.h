@@ -53,7 +53,7 @@ _Noreturn void tg_fail_again(tg_context *ctx);
 
 /* Has the innermost `tg_try` call `clean(thing)` as it returns, with or without a failure. `clean`
  * must not fail, and `thing` must not be on the stack of the body, which is gone by then. If there
- * is no memory to note this, `clean` is called at once and the call fails. */
+ * is no memory to note this, the call fails, and `clean` is still called. */
 void tg_defer(tg_context *ctx, void (*clean)(void *thing), void *thing);
 
 /* An arena that is freed when the innermost `tg_try` returns, after what that deferred. */
@@ -66,6 +66,7 @@ tg_context *tg_arena_context(const tg_arena *arena);
 
 /* Zeroed memory for `count` items. Never NULL, also for no items. */
 void *tg_alloc(tg_arena *arena, size_t count, size_t size);
+void *tg_alloc_raw(tg_arena *arena, size_t count, size_t size); /* not zeroed */
 void *tg_copy(tg_arena *arena, const void *items, size_t count, size_t size);
 
 #define TG_NEW(arena, type) ((type *)tg_alloc(arena, 1, sizeof(type)))

@@ -24,6 +24,9 @@ void tg_buffer_vprintf(tg_buffer *buffer, const char *format, va_list args) TG_P
 /* The shortest text that reads back as `number` ("1.0", "1e-05", "inf"), in any locale. */
 void tg_buffer_double(tg_buffer *buffer, double number);
 
+/* Reads such a number off the first `size` bytes. Returns how many it took; 0 if there is none. */
+size_t tg_parse_double(const char *text, size_t size, double *out);
+
 /* Appends `text` with control characters (C0, C1, bidirectional) and bad UTF-8 as `\xNN`. */
 void tg_buffer_printable(tg_buffer *buffer, const char *text);
 

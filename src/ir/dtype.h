@@ -37,6 +37,9 @@ bool tg_dtype_is_complex(tg_dtype dtype);
 /* The type of a complex number's parts; any other type itself. */
 tg_dtype tg_dtype_real(tg_dtype dtype);
 
+/* The complex type whose parts hold this type. */
+tg_dtype tg_dtype_complex(tg_dtype dtype);
+
 /* torch.promote_types. TG_DTYPE_UNKNOWN promotes to the other type. */
 tg_dtype tg_dtype_promote(tg_dtype a, tg_dtype b);
 

@@ -191,6 +191,7 @@ struct tg_graph {
     TG_VEC(tg_finding) findings;
     TG_VEC(tg_property) properties; /* what a file says of itself: producer, opset */
     tg_facts *facts;                /* what the guards say */
+    tg_map found;                   /* private: keeps findings from repeating */
     uint32_t value_count, node_count;
     bool is_profiled;
 };
@@ -230,6 +231,8 @@ tg_value *tg_graph_import(tg_graph *graph, const tg_value *value);
 tg_node *tg_node_new(tg_graph *graph, const tg_op *op, const tg_arg *args, size_t count,
                      tg_site site);
 tg_value *tg_node_add_result(tg_graph *graph, tg_node *node, tg_type type);
+
+/* A guard that is appended to the body becomes one of the graph's facts. */
 void tg_region_append(tg_graph *graph, tg_region *region, tg_node *node);
 
 /* Appends a node with one result to the body, and returns that. */
@@ -257,11 +260,11 @@ tg_arg tg_arg_default(tg_graph *graph, const tg_op *op, const tg_param *param);
 tg_arg tg_arg_map(tg_graph *graph, tg_arg arg, tg_value *(*map)(void *state, tg_value *value),
                   void *state);
 
-/* Guards. They are nodes, so that they have a place in the program's order:
- *   truegraph::guard(SymBool condition) -> ()
- *   truegraph::guard_strides(Tensor self, SymInt[] strides) -> ()
- * The second says that an input is laid out as in the example. It is no use of the input, and has
- * no meaning in ONNX. */
+/* Guards. They are nodes, so that they have a place in the program's order. The second kind says
+ * that an input is laid out as in the example. It is no use of the input, and has no meaning in
+ * ONNX. */
+#define TG_GUARD_SCHEMA "truegraph::guard(SymBool condition) -> ()"
+#define TG_GUARD_STRIDES_SCHEMA "truegraph::guard_strides(Tensor self, SymInt[] strides) -> ()"
 
 /* Appends a guard to the body, unless the earlier ones imply it. Returns whether it did. */
 bool tg_graph_guard(tg_graph *graph, tg_sym condition, tg_site site);

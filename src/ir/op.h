@@ -54,12 +54,12 @@ typedef struct tg_op {
 } tg_op;
 
 enum {
-    TG_OP_RANDOM = 1 << 0,        /* draws from the generator */
-    TG_OP_DATA_SIZED = 1 << 1,    /* the sizes of its results depend on its operands' elements */
-    TG_OP_EFFECT = 1 << 2,        /* must run though nothing reads it: an assertion, a print */
-    TG_OP_GUARD = 1 << 3,         /* one of the two guard operators in ir/graph.h */
-    TG_OP_UNINITIALIZED = 1 << 4, /* returns memory that nothing has written */
-    TG_OP_SHAPE_ONLY = 1 << 5,    /* reads only the type of its first operand: zeros_like */
+    TG_OP_RANDOM = 1 << 0,           /* draws from the generator */
+    TG_OP_DATA_SIZED = 1 << 1,       /* the sizes of its results depend on its operands' elements */
+    TG_OP_EFFECT = 1 << 2,           /* must run though nothing reads it: an assertion, a print */
+    TG_OP_GUARD = 1 << 3,            /* one of the two guard operators in ir/graph.h */
+    TG_OP_UNINITIALIZED = 1 << 4,    /* returns memory that nothing has written */
+    TG_OP_SHAPE_ONLY = 1 << 5,       /* reads only the type of its first operand: zeros_like */
     TG_OP_OTHER_SHAPE_ONLY = 1 << 6, /* the same for its second operand: expand_as, type_as */
     TG_OP_UPDATES_STATS = 1 << 7,    /* see tg_node_writes */
     TG_OP_MAY_COPY = 1 << 8,         /* a view or a copy, as the layout has it: reshape */
@@ -75,6 +75,9 @@ const tg_op *tg_op_foreign(tg_context *ctx, const char *space, const char *base)
 
 /* The operator of this name if the context has met it, or NULL. */
 tg_op *tg_op_interned(tg_context *ctx, const char *name);
+
+/* Whether a node of `op` may write to argument number `index`; see tg_node_writes. */
+bool tg_op_may_write(const tg_op *op, size_t index);
 
 /* The position of the argument called `name`, or -1. */
 int tg_op_param(const tg_op *op, const char *name);

@@ -1,0 +1,81 @@
+/* Types of values. */
+#include "ir/graph.h"
+
+tg_type tg_tensor_type(tg_dtype dtype, int rank, const tg_sym *sizes)
+{
+    return (tg_type){.kind = TG_TYPE_TENSOR, .dtype = dtype, .rank = rank, .sizes = sizes};
+}
+
+tg_type tg_number_type(tg_sym number)
+{
+    static const tg_dtype dtypes[] = {
+        [TG_NUMBER_BOOL] = TG_BOOL, [TG_NUMBER_INT] = TG_I64, [TG_NUMBER_FLOAT] = TG_F64};
+    return (tg_type){.kind = TG_TYPE_NUMBER, .dtype = dtypes[number->kind], .number = number};
+}
+
+int64_t tg_type_numel_hint(const tg_type *type)
+{
+    if (type->kind != TG_TYPE_TENSOR || type->rank < 0)
+        return type->kind == TG_TYPE_NUMBER ? 1 : -1;
+    int64_t numel = 1;
+    for (int axis = 0; axis < type->rank; axis++) {
+        tg_sym size = type->sizes[axis];
+        if (!size || !size->has_hint || size->hint.i < 0)
+            return -1;
+        if (size->hint.i > 0 && numel > INT64_MAX / size->hint.i)
+            return -1;
+        numel *= size->hint.i;
+    }
+    return numel;
+}
+
+bool tg_type_is_static(const tg_type *type)
+{
+    if (type->kind == TG_TYPE_NUMBER)
+        return tg_sym_is_constant(type->number);
+    for (int axis = 0; axis < type->rank; axis++)
+        if (!type->sizes[axis] || !tg_sym_is_constant(type->sizes[axis]))
+            return false;
+    return type->rank >= 0;
+}
+
+bool tg_type_same_sizes(const tg_type *a, const tg_type *b)
+{
+    if (a->rank != b->rank || a->rank < 0)
+        return false;
+    for (int axis = 0; axis < a->rank; axis++)
+        if (!a->sizes[axis] || a->sizes[axis] != b->sizes[axis])
+            return false;
+    return true;
+}
+
+void tg_type_print(tg_buffer *out, const tg_type *type)
+{
+    static const char *const numbers[] = {
+        [TG_NUMBER_BOOL] = "bool", [TG_NUMBER_INT] = "int", [TG_NUMBER_FLOAT] = "float"};
+    if (type->kind == TG_TYPE_NUMBER) {
+        tg_buffer_puts(out, numbers[type->number->kind]);
+        return;
+    }
+    if (type->kind != TG_TYPE_TENSOR) {
+        tg_buffer_puts(out, type->kind == TG_TYPE_NONE ? "none" : type->text ? type->text : "?");
+        return;
+    }
+    tg_buffer_puts(out, tg_dtype_about(type->dtype)->name);
+    tg_buffer_puts(out, type->rank < 0 ? "[*" : "[");
+    for (int axis = 0; axis < type->rank; axis++) {
+        tg_buffer_puts(out, axis > 0 ? ", " : "");
+        if (type->sizes[axis])
+            tg_sym_print(out, type->sizes[axis]);
+        else
+            tg_buffer_putc(out, '?');
+    }
+    tg_buffer_putc(out, ']');
+}
+
+const char *tg_type_text(tg_arena *arena, const tg_type *type)
+{
+    tg_buffer out = {.arena = arena};
+    tg_type_print(&out, type);
+    return tg_buffer_text(&out);
+}
