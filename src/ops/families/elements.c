@@ -1,0 +1,161 @@
+#include "ops/families/elements.h"
+
+const tg_type *tg_rule_first_type(const tg_rule *rule)
+{
+    if (rule->node->arg_count == 0)
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "a tensor argument is missing");
+    return tg_rule_type_of(rule, &rule->node->args[0]);
+}
+
+int tg_rule_real_axis(tg_rule *rule, const char *name, const tg_type *type)
+{
+    if (type->rank == 0)
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID,
+                   "the input is a scalar, so it has no axis for `%s` to name", name);
+    return tg_rule_axis(rule, name, type->rank);
+}
+
+tg_shape *tg_rule_result_spliced(tg_rule *rule, const tg_type *type, int axis, int removed,
+                                 const tg_sym *sizes, size_t count)
+{
+    if (axis < 0 || axis + removed > type->rank)
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "an input of rank %d has too few axes",
+                   type->rank);
+    if (count > TG_MAX_RANK)
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "%zu sizes are given, but %d are allowed",
+                   count, TG_MAX_RANK);
+    tg_shape *shape = tg_rule_result(rule, type->rank - removed + (int)count);
+    tg_sym *next = shape->sizes;
+    for (int i = 0; i < axis; i++)
+        *next++ = type->sizes[i];
+    for (size_t i = 0; i < count; i++)
+        *next++ = sizes[i];
+    for (int i = axis + removed; i < type->rank; i++)
+        *next++ = type->sizes[i];
+    return shape;
+}
+
+tg_sym tg_type_numel(tg_context *ctx, const tg_type *type)
+{
+    return tg_sym_product(ctx, type->sizes, (size_t)type->rank);
+}
+
+tg_type tg_onnx_stored_type(tg_lower *lower, const tg_type *type)
+{
+    if (!tg_dtype_is_complex(type->dtype))
+        return *type;
+    tg_sym *sizes = TG_ARRAY(lower->arena, tg_sym, type->rank + 1);
+    for (int i = 0; i < type->rank; i++)
+        sizes[i] = type->sizes[i];
+    sizes[type->rank] = tg_sym_int(lower->ctx, 2);
+    return tg_tensor_type(tg_dtype_real(type->dtype), type->rank + 1, sizes);
+}
+
+tg_value *tg_onnx_converted(tg_lower *lower, const tg_arg *arg, tg_dtype dtype)
+{
+    tg_dtype real = tg_dtype_real(dtype);
+    bool to_complex = tg_dtype_is_complex(dtype);
+    bool from_complex = arg->kind == TG_ARG_COMPLEX ||
+                        (arg->kind == TG_ARG_VALUE && tg_dtype_is_complex(arg->value->type.dtype));
+    if (from_complex && dtype == TG_BOOL)
+        tg_onnx_decline(lower, "a complex tensor as bool");
+    tg_value *x = arg->kind == TG_ARG_COMPLEX
+                      ? tg_onnx_constant(lower, real, (int64_t[]){2}, 1,
+                                         (double[]){arg->real, arg->imaginary})
+                      : tg_onnx_arg(lower, arg, real);
+    if (from_complex == to_complex)
+        return x;
+    if (from_complex)
+        return tg_onnx_gather(lower, x, -1, tg_onnx_scalar(lower, TG_I64, 0));
+    return TG_ONNX(lower, "Pad", tg_onnx_unsqueeze(lower, x, -1), TG_ONNX_INTS(lower, 0, 1), NULL,
+                   TG_ONNX_INTS(lower, -1));
+}
+
+const tg_shape *tg_onnx_shapes(tg_lower *lower)
+{
+    tg_rule rule = tg_infer(lower->rule->graph, lower->node, lower->arena);
+    if (rule.results.count != lower->node->result_count)
+        tg_onnx_decline(lower, "results whose sizes cannot be told");
+    return rule.results.items;
+}
+
+/* Lists the axes of size 1 that `longer` has beyond `shorter`, if that is all that differs. */
+static bool find_unit_axes(const tg_type *longer, const tg_type *shorter, int64_t *axes)
+{
+    int matched = 0;
+    for (int i = 0; i < longer->rank; i++) {
+        if (matched < shorter->rank && longer->sizes[i] == shorter->sizes[matched])
+            matched++;
+        else if (tg_sym_is(longer->sizes[i], 1))
+            *axes++ = i;
+        else
+            return false;
+    }
+    return matched == shorter->rank;
+}
+
+tg_value *tg_onnx_regroup(tg_lower *lower, tg_value *x, const tg_type *from, const tg_type *to)
+{
+    bool grows = to->rank > from->rank;
+    const tg_type *longer = grows ? to : from, *shorter = grows ? from : to;
+    int64_t *axes = TG_ARRAY(lower->arena, int64_t, longer->rank);
+    if (!find_unit_axes(longer, shorter, axes))
+        return tg_onnx_reshape(lower, x, to->sizes, (size_t)to->rank);
+    size_t count = (size_t)(longer->rank - shorter->rank);
+    if (count == 0)
+        return x;
+    return TG_ONNX(lower, grows ? "Unsqueeze" : "Squeeze", x, tg_onnx_ints(lower, axes, count));
+}
+
+tg_value *tg_onnx_column(tg_lower *lower, tg_value *x, int count)
+{
+    if (count == 0)
+        return x;
+    int64_t *axes = TG_ARRAY(lower->arena, int64_t, count);
+    for (int i = 0; i < count; i++)
+        axes[i] = i + 1;
+    return TG_ONNX(lower, "Unsqueeze", x, tg_onnx_ints(lower, axes, (size_t)count));
+}
+
+tg_value *tg_onnx_gather(tg_lower *lower, tg_value *x, int axis, tg_value *index)
+{
+    return TG_ONNX_WITH(lower, "Gather", TG_ATTRS(TG_INT("axis", axis)), x, index);
+}
+
+tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count)
+{
+    if (step->range.low <= 0 && step->range.high >= 0) { /* Range refuses a step of 0 */
+        tg_value *scaled =
+            TG_ONNX(lower, "Mul", tg_onnx_iota(lower, count), tg_onnx_number(lower, step, TG_I64));
+        return TG_ONNX(lower, "Add", scaled, tg_onnx_number(lower, start, TG_I64));
+    }
+    tg_sym end = tg_sym_add(lower->ctx, start, tg_sym_mul(lower->ctx, step, count));
+    return TG_ONNX(lower, "Range", tg_onnx_number(lower, start, TG_I64),
+                   tg_onnx_number(lower, end, TG_I64), tg_onnx_number(lower, step, TG_I64));
+}
+
+tg_value *tg_onnx_slice_by(tg_lower *lower, tg_value *x, int axis, tg_sym start, tg_sym end,
+                           tg_sym step)
+{
+    if (!end)
+        end = tg_sym_int(lower->ctx, INT64_MAX);
+    if (!step || tg_sym_is(step, 1))
+        return tg_onnx_slice(lower, x, axis, start, end);
+    return TG_ONNX(lower, "Slice", x, tg_onnx_sizes(lower, &start, 1),
+                   tg_onnx_sizes(lower, &end, 1), TG_ONNX_INTS(lower, axis),
+                   tg_onnx_sizes(lower, &step, 1));
+}
+
+tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *index,
+                             tg_value *source, const tg_type *source_type, const char *reduction)
+{
+    tg_onnx_attr how = TG_STR(reduction ? "reduction" : NULL, reduction);
+    /* With a reduction the index may repeat, and ONNX Runtime's ScatterND then races. */
+    if (axis == 0 && source_type->rank > 1 && !reduction)
+        return TG_ONNX(lower, "ScatterND", x, tg_onnx_column(lower, index, 1), source);
+    if (source_type->rank > 1)
+        index = tg_onnx_expand(lower, tg_onnx_column(lower, index, source_type->rank - 1 - axis),
+                               source_type->sizes, (size_t)source_type->rank);
+    return TG_ONNX_WITH(lower, "ScatterElements", TG_ATTRS(TG_INT("axis", axis), how), x, index,
+                        source);
+}

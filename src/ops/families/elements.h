@@ -1,0 +1,59 @@
+/* What the families that only move elements about have in common. */
+#ifndef TG_OPS_FAMILIES_ELEMENTS_H
+#define TG_OPS_FAMILIES_ELEMENTS_H
+
+#include "ops/onnx.h"
+
+/* Shape rules. */
+
+/* The type of the first argument, whatever its name. */
+const tg_type *tg_rule_first_type(const tg_rule *rule);
+
+/* The argument `name` as an axis of `type`. Fails if that has rank 0. */
+int tg_rule_real_axis(tg_rule *rule, const char *name, const tg_type *type);
+
+/* Adds a result like `type`, in which the `removed` axes from `axis` on give way to `count` axes
+ * of the given `sizes`. */
+tg_shape *tg_rule_result_spliced(tg_rule *rule, const tg_type *type, int axis, int removed,
+                                 const tg_sym *sizes, size_t count);
+
+tg_sym tg_type_numel(tg_context *ctx, const tg_type *type);
+
+/* Lowerings. Those that take a type take the stored one. */
+
+/* The type that a tensor has in ONNX: for a complex one, a real one with a last axis of 2. */
+tg_type tg_onnx_stored_type(tg_lower *lower, const tg_type *type);
+
+/* A tensor or number argument converted to `dtype`. Either side may be complex. */
+tg_value *tg_onnx_converted(tg_lower *lower, const tg_arg *arg, tg_dtype dtype);
+
+/* What the row's shape rule says of the node. */
+const tg_shape *tg_onnx_shapes(tg_lower *lower);
+
+/* Reshapes `x`, by Squeeze or Unsqueeze where that spares the computing of sizes. */
+tg_value *tg_onnx_regroup(tg_lower *lower, tg_value *x, const tg_type *from, const tg_type *to);
+
+/* A vector `x` with `count` axes of size 1 after its own. */
+tg_value *tg_onnx_column(tg_lower *lower, tg_value *x, int count);
+
+tg_value *tg_onnx_gather(tg_lower *lower, tg_value *x, int axis, tg_value *index);
+
+/* i64: `count` numbers from `start`, `step` apart. */
+tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count);
+
+/* Slice, with Python's meaning for bounds. A NULL `end` is the end of the axis. */
+tg_value *tg_onnx_slice_by(tg_lower *lower, tg_value *x, int axis, tg_sym start, tg_sym end,
+                           tg_sym step);
+
+/* `x` with the slices of `source` along `axis` put at the places in the vector `index`, by an ONNX
+ * `reduction` ("add") or, for NULL, in place of what is there. */
+tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *index,
+                             tg_value *source, const tg_type *source_type, const char *reduction);
+
+/* The `to_onnx` of any row whose rule describes its results as views. */
+void tg_onnx_views(tg_lower *lower);
+
+/* The first operand with `source` written to the elements that `view` shows. */
+tg_value *tg_onnx_write_view(tg_lower *lower, const tg_shape *view, const tg_arg *source);
+
+#endif
