@@ -23,19 +23,20 @@ typedef struct block {
     _Alignas(ALIGNMENT) char bytes[];
 } block;
 
-struct tg_arena {
-    tg_context *ctx;
-    tg_arena *next, *previous;
-    block *blocks;
-    char *free;
-    size_t room, next_block;
-};
-
 typedef struct deferred {
     struct deferred *next;
     void (*clean)(void *thing);
     void *thing;
 } deferred;
+
+struct tg_arena {
+    tg_context *ctx;
+    tg_arena *next, *previous;
+    block *blocks;
+    deferred *deferred;
+    char *free;
+    size_t room, next_block;
+};
 
 struct tg_attempt {
     jmp_buf exit;
@@ -78,6 +79,8 @@ tg_arena *tg_arena_new(tg_context *ctx)
 void tg_arena_free(tg_arena *arena)
 {
     tg_context *ctx = arena->ctx;
+    for (deferred *at = arena->deferred; at; at = at->next)
+        at->clean(at->thing);
     for (block *at = arena->blocks, *next; at; at = next) {
         next = at->next;
         ctx->allocator.release(ctx->allocator.self, at);
@@ -136,6 +139,11 @@ void *tg_copy(tg_arena *arena, const void *items, size_t count, size_t size)
 {
     void *memory = tg_alloc_raw(arena, count, size);
     return count == 0 ? memory : memcpy(memory, items, count * size);
+}
+
+void tg_arena_defer(tg_arena *arena, void (*clean)(void *thing), void *thing)
+{
+    arena->deferred = TG_COPY(arena, deferred, (&(deferred){arena->deferred, clean, thing}), 1);
 }
 
 static void make_lasting_arena(tg_context *ctx, void *state)

@@ -64,6 +64,10 @@ tg_arena *tg_arena_new(tg_context *ctx);
 void tg_arena_free(tg_arena *arena);
 tg_context *tg_arena_context(const tg_arena *arena);
 
+/* Has `clean(thing)` called just before the arena is freed. If this call fails it never is, so make
+ * it before acquiring what is to be cleaned up. */
+void tg_arena_defer(tg_arena *arena, void (*clean)(void *thing), void *thing);
+
 /* Zeroed memory for `count` items. Never NULL, also for no items. */
 void *tg_alloc(tg_arena *arena, size_t count, size_t size);
 void *tg_alloc_raw(tg_arena *arena, size_t count, size_t size); /* not zeroed */
