@@ -1,0 +1,86 @@
+/* Puts guards in order, and picks those that a user should see. */
+#include <string.h>
+
+#include "ir/verify.h"
+#include "passes/passes.h"
+
+typedef TG_VEC(tg_node *) node_list;
+
+static bool tests_input_sizes(const tg_node *node)
+{
+    tg_sym condition = tg_node_condition(node);
+    return condition && !(condition->sources & ~(unsigned)TG_FROM_INPUT);
+}
+
+/* The guards that those after them in `guards` do not imply, in reverse order. */
+static node_list reverse_dropping_implied(tg_arena *arena, node_list guards)
+{
+    node_list left = {0};
+    tg_facts *facts = tg_facts_new(arena);
+    for (size_t i = guards.count; i-- > 0;) {
+        tg_sym condition = tg_node_condition(guards.items[i]);
+        if (tg_facts_imply(facts, condition))
+            continue;
+        tg_facts_assume(facts, condition);
+        TG_PUSH(arena, &left, guards.items[i]);
+    }
+    return left;
+}
+
+void tg_tidy_guards(tg_graph *graph)
+{
+    tg_arena *arena = tg_scratch(graph->ctx);
+    tg_region *body = &graph->body;
+    node_list front = {0}, rest = {0};
+    for (size_t i = 0; i < body->nodes.count; i++) {
+        tg_node *node = body->nodes.items[i];
+        node_list *list = tests_input_sizes(node) ? &front : &rest;
+        TG_PUSH(arena, list, node);
+    }
+    /* Once in each direction, which also restores the order. */
+    front = reverse_dropping_implied(arena, reverse_dropping_implied(arena, front));
+
+    body->nodes.count = 0;
+    for (size_t i = 0; i < front.count; i++)
+        body->nodes.items[body->nodes.count++] = front.items[i];
+    for (size_t i = 0; i < rest.count; i++)
+        body->nodes.items[body->nodes.count++] = rest.items[i];
+    tg_verify_pass(graph, "tidy guards");
+}
+
+/* Each turn of a loop reads new numbers from its tensors and compares them with new constants, so
+ * the same test is one with the same operators, down to a few levels. */
+static uint64_t hash_test(tg_sym sym, int levels)
+{
+    if (!(sym->sources & ~(unsigned)TG_FROM_INPUT))
+        return tg_sym_is_constant(sym) ? 0 : tg_hash_mix(1, sym->id);
+    uint64_t hash = tg_hash_mix(2, sym->op);
+    for (size_t i = 0; levels > 0 && i < sym->count; i++)
+        hash = tg_hash_mix(hash, hash_test(sym->operands[i], levels - 1));
+    return hash;
+}
+
+static uint64_t hash_guard(const tg_node *guard)
+{
+    enum { LEVELS = 3 };
+    tg_sym condition = tg_node_condition(guard);
+    uint64_t test = condition ? hash_test(condition, LEVELS) : guard->args[0].value->id;
+    tg_location at = guard->site.location;
+    uint64_t hash = tg_hash_mix(test, (uint64_t)at.line);
+    return at.file ? tg_hash_bytes(hash, at.file, strlen(at.file)) : hash;
+}
+
+size_t tg_reported_guards(const tg_graph *graph, tg_arena *arena, const tg_node ***out)
+{
+    TG_VEC(const tg_node *) reported = {0};
+    tg_map seen = {0};
+    for (size_t i = 0; i < graph->body.nodes.count; i++) {
+        const tg_node *node = graph->body.nodes.items[i];
+        if (!tg_node_is_guard(node))
+            continue;
+        if (tg_map_insert(arena, &seen, graph, (uintptr_t)hash_guard(node))->number++ == 0)
+            TG_PUSH(arena, &reported, node);
+    }
+    *out = reported.items;
+    return reported.count;
+}

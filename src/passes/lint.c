@@ -1,0 +1,273 @@
+/* Findings that a functional graph's structure shows. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "passes/liveness.h"
+
+typedef struct linter {
+    tg_graph *graph;
+    tg_arena *arena;
+    tg_liveness live;
+    tg_map lines; /* where each kind of finding was reported */
+} linter;
+
+static void report(const linter *lint, const char *kind, tg_severity severity, const char *subject,
+                   tg_site site, const char *message)
+{
+    tg_graph_add_finding(lint->graph, (tg_finding){kind, subject, message, severity, site});
+}
+
+/* Whether this is the first `kind` on the node's line, or in its module if it has no line. */
+static bool is_first_here(linter *lint, const char *kind, const tg_node *node)
+{
+    tg_context *ctx = lint->graph->ctx;
+    tg_site site = node->site;
+    const char *place = site.location.file ? site.location.file
+                        : site.scope       ? site.scope->path
+                                           : "";
+    const char *key = tg_intern(ctx, tg_format(lint->arena, "%s %s", kind, place));
+    return tg_map_insert(lint->arena, &lint->lines, key, (uintptr_t)site.location.line)->number++ ==
+           0;
+}
+
+static const char *subject_of(const tg_node *node)
+{
+    return node->site.scope ? node->site.scope->path : node->op->base;
+}
+
+static const char *name_of(const tg_value *value)
+{
+    return value->name ? value->name : "";
+}
+
+/* Inputs. */
+
+/* A value's sizes, or its number. */
+static size_t symbols_of(const tg_type *type, const tg_sym **symbols)
+{
+    bool is_number = type->kind == TG_TYPE_NUMBER;
+    *symbols = is_number ? &type->number : type->sizes;
+    return is_number ? 1 : type->rank > 0 ? (size_t)type->rank : 0;
+}
+
+static void supply_symbols(const linter *lint, tg_map *supplied, const tg_value *input)
+{
+    const tg_sym *symbols;
+    for (size_t i = symbols_of(&input->type, &symbols); i-- > 0;)
+        if (symbols[i])
+            tg_map_put(lint->arena, supplied, symbols[i], input);
+}
+
+static bool has_wanted_symbol(const linter *lint, const tg_map *supplied, const tg_value *input)
+{
+    const tg_sym *symbols;
+    for (size_t i = symbols_of(&input->type, &symbols); i-- > 0;)
+        if (symbols[i] && tg_map_find(&lint->live.symbols, symbols[i], 0) &&
+            !tg_map_get(supplied, symbols[i]))
+            return true;
+    return false;
+}
+
+/* An input is also needed for a size that no input in use has. */
+static void need_inputs_for_symbols(linter *lint)
+{
+    const tg_region *body = &lint->graph->body;
+    tg_map supplied = {0};
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const tg_value *input = body->inputs.items[i];
+        tg_need *need = &lint->live.values[input->id];
+        if (input->type.kind == TG_TYPE_NUMBER && has_wanted_symbol(lint, &(tg_map){0}, input))
+            *need = TG_NEED_CONTENTS;
+        if (*need != TG_NEED_NOTHING)
+            supply_symbols(lint, &supplied, input);
+    }
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const tg_value *input = body->inputs.items[i];
+        tg_need *need = &lint->live.values[input->id];
+        if (*need == TG_NEED_NOTHING && has_wanted_symbol(lint, &supplied, input))
+            *need = TG_NEED_TYPE;
+    }
+}
+
+/* The argument of the call that holds `input`: the first part of its path. */
+static const char *argument_of(const linter *lint, const tg_value *input)
+{
+    const char *path = name_of(input);
+    return tg_intern_bytes(lint->graph->ctx, path, strcspn(path, "."));
+}
+
+static void lint_inputs(linter *lint)
+{
+    const tg_region *body = &lint->graph->body;
+    need_inputs_for_symbols(lint);
+    tg_map used_arguments = {0};
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const tg_value *input = body->inputs.items[i];
+        if (lint->live.values[input->id] != TG_NEED_NOTHING)
+            tg_map_put(lint->arena, &used_arguments, argument_of(lint, input), input);
+    }
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const tg_value *input = body->inputs.items[i];
+        const char *name = name_of(input), *argument = argument_of(lint, input);
+        tg_need need = lint->live.values[input->id];
+        if (need == TG_NEED_TYPE)
+            report(lint, "shape-only-input", TG_NOTE, name, (tg_site){0},
+                   tg_format(lint->arena, "Only the sizes and type of `%s` are used.", name));
+        if (need != TG_NEED_NOTHING)
+            continue;
+        if (!tg_map_get(&used_arguments, argument))
+            name = argument;
+        report(lint, "unused-input", TG_WARNING, name, (tg_site){0},
+               tg_format(lint->arena, "No output depends on the input `%s`.", name));
+    }
+}
+
+static void lint_changed_inputs(const linter *lint)
+{
+    const tg_region *body = &lint->graph->body;
+    for (size_t i = 0; i < body->outputs.count; i++) {
+        const tg_output *output = &body->outputs.items[i];
+        if (!output->target || output->target->origin != TG_ORIGIN_INPUT ||
+            (output->role != TG_ROLE_WRITE && output->role != TG_ROLE_REPLACE))
+            continue;
+        const char *name = name_of(output->target);
+        const tg_node *writer = output->arg.kind == TG_ARG_VALUE ? output->arg.value->node : NULL;
+        report(lint, "mutated-input", TG_WARNING, name, writer ? writer->site : (tg_site){0},
+               tg_format(lint->arena,
+                         "The call changes its input `%s` in place. Its new value is an output of "
+                         "the graph.",
+                         name));
+    }
+}
+
+static void lint_parameters(const linter *lint)
+{
+    for (size_t i = 0; i < lint->graph->weights.count; i++) {
+        const tg_value *weight = lint->graph->weights.items[i];
+        if (weight->origin != TG_ORIGIN_PARAMETER ||
+            lint->live.values[weight->id] != TG_NEED_NOTHING)
+            continue;
+        const char *name = name_of(weight);
+        report(lint, "unused-parameter", TG_NOTE, name, (tg_site){0},
+               tg_format(lint->arena, "No output depends on the parameter `%s`.", name));
+    }
+}
+
+/* Nodes. */
+
+/* A view costs nothing, and is often taken only to ask for its sizes. */
+static bool does_work(const tg_node *node)
+{
+    return !(node->flags & TG_NODE_SYNTHETIC) &&
+           !(node->result_count > 0 && node->results[0]->view_of);
+}
+
+static void lint_node(linter *lint, const tg_node *node)
+{
+    tg_need need = lint->live.nodes[node->id];
+    tg_sym condition = tg_node_condition(node);
+    if (need == TG_NEED_NOTHING && does_work(node) && is_first_here(lint, "dead-code", node))
+        report(lint, "dead-code", TG_NOTE, subject_of(node), node->site,
+               tg_format(lint->arena, "No output depends on the result of `%s`.", node->op->base));
+    if (need == TG_NEED_CONTENTS && node->flags & TG_NODE_READS_UNINITIALIZED &&
+        is_first_here(lint, "uninitialized-read", node))
+        report(lint, "uninitialized-read", TG_WARNING, subject_of(node), node->site,
+               tg_format(lint->arena,
+                         "`%s` reads memory that nothing has written. The graph has zeros there; "
+                         "use torch.zeros if that is what you mean.",
+                         node->op->base));
+    if (condition && condition->sources & TG_FROM_DATA && is_first_here(lint, "value-branch", node))
+        report(lint, "value-branch", TG_WARNING, subject_of(node), node->site,
+               tg_format(lint->arena,
+                         "Python code depends on a tensor's values, so the graph holds only while "
+                         "`%s`. A choice made with torch.where holds for all values.",
+                         tg_sym_text(lint->arena, condition)));
+}
+
+/* Dynamic sizes. */
+
+static bool is_pinned(tg_facts *facts, tg_sym symbol)
+{
+    tg_range range = tg_facts_range(facts, symbol);
+    return range.low == range.high;
+}
+
+static void report_pinned(const linter *lint, tg_sym symbol, int64_t value, tg_site site)
+{
+    report(lint, "pinned-size", TG_WARNING, symbol->name, site,
+           tg_format(lint->arena,
+                     "`%s` is declared dynamic, but this line fixes it at %" PRId64
+                     ". Use torch.full for `[value] * n`, and tensor operations (torch.arange, "
+                     "broadcasting) for `range(n)` or a loop over a tensor.",
+                     symbol->name, value));
+}
+
+typedef TG_VEC(tg_sym) symbol_list;
+
+static symbol_list pinned_symbols(const linter *lint)
+{
+    const tg_region *body = &lint->graph->body;
+    symbol_list pinned = {0};
+    tg_map seen = {0};
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const tg_sym *symbols;
+        size_t count = symbols_of(&body->inputs.items[i]->type, &symbols);
+        for (size_t k = 0; k < count; k++) {
+            tg_sym symbol = symbols[k];
+            if (symbol && symbol->op == TG_SYM_SYMBOL && symbol->kind == TG_NUMBER_INT &&
+                tg_map_insert(lint->arena, &seen, symbol, 0)->number++ == 0 &&
+                is_pinned(lint->graph->facts, symbol))
+                TG_PUSH(lint->arena, &pinned, symbol);
+        }
+    }
+    return pinned;
+}
+
+/* Goes through the guards again, to find the one after which each symbol has one value left. */
+static void lint_pinned_sizes(const linter *lint)
+{
+    const tg_region *body = &lint->graph->body;
+    symbol_list waiting = pinned_symbols(lint);
+    tg_facts *facts = tg_facts_new(lint->arena);
+    for (size_t i = 0; i < body->nodes.count && waiting.count > 0; i++) {
+        const tg_node *node = body->nodes.items[i];
+        if (!tg_node_condition(node))
+            continue;
+        tg_facts_assume(facts, tg_node_condition(node));
+        size_t count = waiting.count;
+        waiting.count = 0;
+        for (size_t k = 0; k < count; k++) {
+            tg_sym symbol = waiting.items[k];
+            if (is_pinned(facts, symbol))
+                report_pinned(lint, symbol, tg_facts_range(facts, symbol).low, node->site);
+            else
+                waiting.items[waiting.count++] = symbol;
+        }
+    }
+}
+
+void tg_lint(tg_graph *graph)
+{
+    linter lint = {.graph = graph, .arena = tg_scratch(graph->ctx)};
+    lint.live = tg_find_live(graph, lint.arena, TG_DROP_RANDOM, NULL);
+    lint_inputs(&lint);
+    lint_changed_inputs(&lint);
+    lint_pinned_sizes(&lint);
+    for (size_t i = 0; i < graph->body.nodes.count; i++)
+        lint_node(&lint, graph->body.nodes.items[i]);
+    lint_parameters(&lint);
+}
+
+void tg_refuse_if_blocked(const tg_graph *graph, const char *action)
+{
+    for (size_t i = 0; i < graph->findings.count; i++) {
+        const tg_finding *finding = &graph->findings.items[i];
+        if (finding->severity != TG_BLOCKER)
+            continue;
+        tg_arena *arena = tg_scratch(graph->ctx);
+        bool has_site = finding->site.scope || finding->site.location.file;
+        tg_fail(graph->ctx, TG_UNSUPPORTED, "cannot %s: %s (%s%s%s)", action,
+                tg_printable(arena, finding->message), tg_printable(arena, finding->kind),
+                has_site ? " at " : "", has_site ? tg_site_text(arena, finding->site) : "");
+    }
+}
