@@ -3,7 +3,10 @@
  * Constructors simplify, using nothing but the bounds that symbols were declared with, so equal
  * addresses mean equal values at every size. Integer expressions are kept as sums of products;
  * float expressions are never reassociated. An expression whose symbols all have a value in the
- * example call has one too: its hint. */
+ * example call has one too: its hint.
+ *
+ * An expression nests at most TG_SYM_MAX_DEPTH deep, so a walk may recurse; but operands are
+ * shared, so it must remember what it has seen. */
 #ifndef TG_IR_SYM_H
 #define TG_IR_SYM_H
 
@@ -67,6 +70,8 @@ enum {
     TG_FROM_DATA = 4    /* a tensor's elements: `.item()`, the size of `nonzero` */
 };
 
+enum { TG_SYM_MAX_DEPTH = 2000 };
+
 typedef const struct tg_expr *tg_sym;
 
 /* INT64_MIN and INT64_MAX stand for no bound. */
@@ -77,7 +82,8 @@ typedef struct tg_range {
 struct tg_expr {
     tg_sym_op op;
     tg_number_kind kind;
-    uint32_t id; /* dense, in order of creation */
+    uint32_t id;    /* dense, in order of creation */
+    uint32_t depth; /* 0 for a constant or a symbol */
     unsigned sources;
     bool has_hint;
     tg_number hint;   /* a constant's value, too */
@@ -96,8 +102,11 @@ tg_sym tg_sym_bool(tg_context *ctx, bool value);
 tg_sym tg_sym_symbol(tg_context *ctx, const char *name, tg_number_kind kind, unsigned source,
                      tg_range range, const tg_number *hint);
 
+/* The symbol called `name`, or NULL. */
+tg_sym tg_sym_find(tg_context *ctx, const char *name);
+
 /* Operands are promoted as in Python: bool to int to float. Fails with TG_INVALID where constants
- * make Python raise (`1 // 0`), and with TG_LIMIT where they leave 64 bits. */
+ * make Python raise (`1 // 0`), and with TG_LIMIT where they leave 64 bits or nest too deep. */
 tg_sym tg_sym_unary(tg_context *ctx, tg_sym_op op, tg_sym a);
 tg_sym tg_sym_binary(tg_context *ctx, tg_sym_op op, tg_sym a, tg_sym b);
 tg_sym tg_sym_where(tg_context *ctx, tg_sym condition, tg_sym then, tg_sym otherwise);
@@ -139,9 +148,16 @@ static inline double tg_number_as_double(tg_number number)
     return number.kind == TG_NUMBER_FLOAT ? number.f : (double)number.i;
 }
 
-/* Appends the expression as Python would write it: `height % 32 == 0`, `length > 1`. */
+/* Appends the expression as Python would write it: `height % 32 == 0`, `length > 1`. Past a
+ * thousand characters, the remaining operands are shown as `...`. */
 void tg_sym_print(tg_buffer *out, tg_sym sym);
 const char *tg_sym_text(tg_arena *arena, tg_sym sym);
+
+/* Appends the whole expression, with a name in place of each part that `names` maps to one. */
+void tg_sym_print_named(tg_buffer *out, tg_sym sym, const tg_map *names);
+
+/* The name of an operation that is written as a call ("min", "floor"); else NULL. */
+const char *tg_sym_function_name(tg_sym_op op);
 
 /* Calls `visit` for each symbol in `sym`. Subexpressions that are in `seen` are skipped and the
  * others are added to it, so that one map makes many walks linear. */
