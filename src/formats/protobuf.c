@@ -136,6 +136,14 @@ uint64_t tg_little_endian(const uint8_t *bytes, size_t size)
     return bits;
 }
 
+uint64_t tg_pb_number(tg_context *ctx, tg_bytes *packed, tg_wire_type type)
+{
+    if (type == TG_WIRE_VARINT)
+        return tg_pb_varint(ctx, packed);
+    tg_bytes fixed = take(ctx, packed, fixed_size(type));
+    return tg_little_endian(fixed.data, fixed.size);
+}
+
 bool tg_pb_next(tg_context *ctx, tg_bytes *message, tg_pb_field *field)
 {
     if (message->size == 0)
@@ -146,21 +154,16 @@ bool tg_pb_next(tg_context *ctx, tg_bytes *message, tg_pb_field *field)
                 (unsigned long long)(tag >> 3), MAX_FIELD_NUMBER);
     *field = (tg_pb_field){.number = (uint32_t)(tag >> 3), .bytes = {message->data, 0}};
     switch (tag & 7) {
-    case TG_WIRE_VARINT:
-        field->type = TG_WIRE_VARINT;
-        field->bits = tg_pb_varint(ctx, message);
-        return true;
     case TG_WIRE_BYTES:
         field->type = TG_WIRE_BYTES;
         field->bytes = take(ctx, message, tg_pb_varint(ctx, message));
         return true;
+    case TG_WIRE_VARINT:
     case TG_WIRE_FIXED32:
-    case TG_WIRE_FIXED64: {
+    case TG_WIRE_FIXED64:
         field->type = (tg_wire_type)(tag & 7);
-        tg_bytes fixed = take(ctx, message, fixed_size(field->type));
-        field->bits = tg_little_endian(fixed.data, fixed.size);
+        field->bits = tg_pb_number(ctx, message, field->type);
         return true;
-    }
     default:
         tg_fail(ctx, TG_INVALID, "a protobuf field has the unknown wire type %d", (int)(tag & 7));
     }

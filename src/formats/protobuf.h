@@ -47,6 +47,9 @@ bool tg_pb_next(tg_context *ctx, tg_bytes *message, tg_pb_field *field);
 /* Takes one varint off a packed field. Fails with TG_INVALID if it is damaged. */
 uint64_t tg_pb_varint(tg_context *ctx, tg_bytes *packed);
 
+/* The same for a varint or a fixed number, as `type` says. */
+uint64_t tg_pb_number(tg_context *ctx, tg_bytes *packed, tg_wire_type type);
+
 /* The number in the `size` bytes at `bytes`, of which there are at most 8. */
 uint64_t tg_little_endian(const uint8_t *bytes, size_t size);
 
