@@ -13,6 +13,7 @@ typedef struct tg_frame {
     const tg_host *host;
     tg_object **objects; /* by value id */
     tg_env env;
+    uint32_t object_count; /* the values that the graph had when the frame was made */
 } tg_frame;
 
 /* What an object is. */
@@ -53,7 +54,8 @@ struct tg_host {
     /* Another way to compute `node`: a new graph in the same context, which may write. Its inputs
      * stand for the node's tensor operands in the order of tg_node_visit, and have their types; it
      * may use any symbol that the node does. Its outputs are the node's results. Returns NULL, and
-     * may set `*why`, if the host knows none. With `by_user`, only what the user supplied counts. */
+     * may set `*why`, if the host knows none. With `by_user`, only what the user supplied counts.
+     */
     tg_graph *(*decompose)(const tg_host *host, const tg_node *node, bool by_user,
                            const char **why);
 

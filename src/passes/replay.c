@@ -1,0 +1,236 @@
+#include "passes/replay.h"
+
+#include <inttypes.h>
+
+static void release_objects(void *state)
+{
+    tg_frame *frame = state;
+    for (uint32_t id = 0; id < frame->object_count; id++)
+        if (frame->objects[id])
+            frame->host->release(frame->objects[id]);
+}
+
+tg_frame *tg_frame_new(const tg_graph *graph, const tg_host *host)
+{
+    tg_arena *arena = tg_scratch(graph->ctx);
+    tg_frame *frame = TG_NEW(arena, tg_frame);
+    *frame = (tg_frame){
+        graph, host, TG_ARRAY(arena, tg_object *, graph->value_count), {arena}, graph->value_count};
+    tg_defer(graph->ctx, release_objects, frame);
+    return frame;
+}
+
+tg_number tg_frame_number(tg_frame *frame, tg_sym sym, tg_site site)
+{
+    tg_number number = sym->hint;
+    if (!tg_sym_is_constant(sym) && !tg_env_eval(&frame->env, sym, &number))
+        tg_fail(frame->graph->ctx, TG_GUARD, "`%s` has no value for these inputs\n  at %s",
+                tg_sym_text(frame->env.arena, sym), tg_site_text(frame->env.arena, site));
+    return number;
+}
+
+static const char *concrete_text(tg_arena *arena, const tg_concrete *actual)
+{
+    if (actual->kind != TG_TYPE_TENSOR)
+        return actual->kind == TG_TYPE_NUMBER ? "a number" : "not a tensor";
+    tg_buffer out = {.arena = arena};
+    tg_buffer_printf(&out, "%s[", tg_dtype_about(actual->dtype)->name);
+    for (int axis = 0; axis < actual->rank; axis++)
+        tg_buffer_printf(&out, "%s%" PRId64, axis > 0 ? ", " : "", actual->sizes[axis]);
+    tg_buffer_putc(&out, ']');
+    return tg_buffer_text(&out);
+}
+
+typedef struct listing {
+    tg_frame *frame;
+    tg_buffer text;
+} listing;
+
+static void list_symbol(void *state, tg_sym symbol)
+{
+    listing *list = state;
+    tg_number number;
+    if (!tg_env_eval(&list->frame->env, symbol, &number))
+        return;
+    tg_buffer_printf(&list->text, "%s%s = ", list->text.size ? ", " : "", symbol->name);
+    tg_sym_print(&list->text, tg_sym_constant(list->frame->graph->ctx, number));
+}
+
+/* "batch = 3, length = 7" */
+static const char *symbol_values(tg_frame *frame, tg_sym sym)
+{
+    tg_arena *arena = frame->env.arena;
+    listing list = {frame, {.arena = arena}};
+    tg_map seen = {0};
+    tg_sym_visit(arena, &seen, sym, list_symbol, &list);
+    return tg_printable(arena, tg_buffer_text(&list.text));
+}
+
+/* Binds `sym` to `number`, or compares the two. Returns why they do not fit, or NULL. */
+static const char *match_number(tg_frame *frame, tg_sym sym, tg_number number)
+{
+    tg_arena *arena = frame->env.arena;
+    if (sym->op == TG_SYM_SYMBOL && !tg_env_is_bound(&frame->env, sym)) {
+        if (number.kind == TG_NUMBER_INT && number.i < sym->range.low)
+            return tg_format(arena,
+                             "`%s` must be at least %" PRId64 ". To allow 0, capture with an "
+                             "example in which it is 0",
+                             tg_printable(arena, sym->name), sym->range.low);
+        tg_env_bind(&frame->env, sym, number);
+        return NULL;
+    }
+    tg_number wanted = sym->hint;
+    bool is_known = tg_sym_is_constant(sym) || tg_env_eval(&frame->env, sym, &wanted);
+    if (!is_known || wanted.kind == TG_NUMBER_FLOAT || wanted.i == number.i)
+        return NULL;
+    return tg_sym_is_constant(sym) ? "" : tg_format(arena, "Here %s", symbol_values(frame, sym));
+}
+
+/* Returns NULL if the object has the value's type; else a remark, which may be empty. */
+static const char *match(tg_frame *frame, const tg_type *type, const tg_concrete *actual)
+{
+    if (type->kind == TG_TYPE_NONE)
+        return NULL; /* nothing reads it */
+    if (actual->kind != type->kind)
+        return "";
+    if (type->kind == TG_TYPE_NUMBER)
+        return actual->number.kind == type->number->kind
+                   ? match_number(frame, type->number, actual->number)
+                   : "";
+    if (actual->dtype != type->dtype || actual->rank != type->rank)
+        return "";
+    const char *misfit = NULL;
+    for (int axis = 0; axis < type->rank && !misfit; axis++)
+        misfit = match_number(frame, type->sizes[axis],
+                              (tg_number){TG_NUMBER_INT, .i = actual->sizes[axis]});
+    return misfit;
+}
+
+static void check(tg_frame *frame, const tg_value *value)
+{
+    tg_context *ctx = frame->graph->ctx;
+    tg_arena *arena = frame->env.arena;
+    tg_concrete actual;
+    frame->host->describe(frame->host, frame->objects[value->id], &actual);
+    const char *remark = match(frame, &value->type, &actual);
+    if (!remark)
+        return;
+    const char *found = concrete_text(arena, &actual);
+    const char *wanted = tg_printable(arena, tg_type_text(arena, &value->type));
+    if (value->node)
+        tg_fail_at(ctx, value->node, TG_GUARD, "a result is %s, but the graph holds for %s. %s",
+                   found, wanted, remark);
+    bool is_input = value->origin == TG_ORIGIN_INPUT;
+    if (!*remark)
+        remark = is_input ? "Only the axes that `dynamic` named at capture may differ"
+                          : "It has changed since the capture; capture again";
+    tg_fail(ctx, TG_GUARD, "the %s `%s` is %s, but the graph takes %s. %s.",
+            is_input ? "input" : "weight", tg_printable(arena, value->name ? value->name : "?"),
+            found, wanted, remark);
+}
+
+static void fetch(void *state, tg_value *value)
+{
+    tg_frame *frame = state;
+    if (frame->objects[value->id] || value->node || value->origin == TG_ORIGIN_INPUT)
+        return;
+    frame->objects[value->id] = frame->host->weight(frame->host, value);
+    check(frame, value);
+}
+
+static void check_condition(tg_frame *frame, const tg_node *guard)
+{
+    tg_sym condition = tg_node_condition(guard);
+    if (tg_frame_number(frame, condition, guard->site).i)
+        return;
+    tg_arena *arena = frame->env.arena;
+    tg_fail(frame->graph->ctx, TG_GUARD,
+            "the graph holds only where `%s`, but here %s\n  at %s\nThe model may take another "
+            "path for these inputs; capture it again with them.",
+            tg_printable(arena, tg_guard_text(arena, guard)), symbol_values(frame, condition),
+            tg_site_text(arena, guard->site));
+}
+
+static void check_strides(tg_frame *frame, const tg_node *guard)
+{
+    tg_object *input = frame->objects[guard->args[0].value->id];
+    const tg_arg *wanted = &guard->args[1];
+    tg_concrete actual;
+    int64_t strides[TG_MAX_RANK];
+    frame->host->describe(frame->host, input, &actual);
+    frame->host->strides(frame->host, input, strides);
+    for (int axis = 0; axis < actual.rank; axis++)
+        if (actual.sizes[axis] == 0)
+            return;
+    tg_arena *arena = frame->env.arena;
+    for (int axis = 0; axis < actual.rank && (size_t)axis < wanted->count; axis++)
+        if (actual.sizes[axis] > 1 &&
+            strides[axis] != tg_frame_number(frame, wanted->items[axis].number, guard->site).i)
+            tg_fail(frame->graph->ctx, TG_GUARD,
+                    "the graph holds only where `%s`, but axis %d has stride %" PRId64
+                    "\n  at %s\nThat line depends on the layout in memory; pass the input laid "
+                    "out as in the example.",
+                    tg_printable(arena, tg_guard_text(arena, guard)), axis, strides[axis],
+                    tg_site_text(arena, guard->site));
+}
+
+void tg_frame_run(tg_frame *frame, const tg_node *node)
+{
+    tg_node_visit(node, &(tg_visitor){fetch, NULL, frame});
+    if (tg_node_condition(node)) {
+        check_condition(frame, node);
+    } else if (tg_node_is_guard(node)) {
+        check_strides(frame, node);
+    } else {
+        frame->host->run(frame->host, frame, node);
+        for (size_t i = 0; i < node->result_count; i++)
+            check(frame, node->results[i]);
+    }
+}
+
+typedef struct lifetimes {
+    tg_frame *frame;
+    size_t *last_use; /* by value id */
+    size_t position;
+} lifetimes;
+
+static void note_use(void *state, tg_value *value)
+{
+    lifetimes *lives = state;
+    lives->last_use[value->id] = lives->position;
+}
+
+static void release_if_done(void *state, tg_value *value)
+{
+    lifetimes *lives = state;
+    tg_object **slot = &lives->frame->objects[value->id];
+    if (value->node && *slot && lives->last_use[value->id] <= lives->position) {
+        lives->frame->host->release(*slot);
+        *slot = NULL;
+    }
+}
+
+void tg_replay(tg_frame *frame)
+{
+    const tg_region *body = &frame->graph->body;
+    for (size_t i = 0; i < body->inputs.count; i++)
+        check(frame, body->inputs.items[i]);
+
+    lifetimes lives = {frame, TG_ARRAY(frame->env.arena, size_t, frame->object_count)};
+    for (; lives.position < body->nodes.count; lives.position++)
+        tg_node_visit(body->nodes.items[lives.position], &(tg_visitor){note_use, NULL, &lives});
+    for (size_t i = 0; i < body->outputs.count; i++) {
+        const tg_output *output = &body->outputs.items[i];
+        tg_arg_visit(&output->arg, &(tg_visitor){note_use, NULL, &lives});
+        tg_arg_visit(&output->arg, &(tg_visitor){fetch, NULL, frame});
+        if (output->target)
+            fetch(frame, output->target);
+    }
+    for (lives.position = 0; lives.position < body->nodes.count; lives.position++) {
+        const tg_node *node = body->nodes.items[lives.position];
+        tg_frame_run(frame, node);
+        tg_node_visit(node, &(tg_visitor){release_if_done, NULL, &lives});
+        for (size_t i = 0; i < node->result_count; i++)
+            release_if_done(&lives, node->results[i]);
+    }
+}
