@@ -9,6 +9,14 @@
  * call returns. A profiled graph brings its times and sizes along. */
 void tg_write_tensorboard(const tg_graph *graph, const char *logdir);
 
+/* The same for someone who has an event file of the run open: the Event messages to append to it,
+ * in `arena`. `profile` is empty unless the graph is profiled. */
+typedef struct tg_graph_events {
+    tg_buffer graph, profile;
+} tg_graph_events;
+
+tg_graph_events tg_tensorboard_events(const tg_graph *graph, tg_arena *arena);
+
 /* An event file is a series of records. The header is the length of the event (8 bytes) and the
  * checksum of those (4); the footer is the checksum of the event. All are little-endian. */
 enum { TG_RECORD_HEADER_SIZE = 12, TG_RECORD_FOOTER_SIZE = 4 };

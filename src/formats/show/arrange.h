@@ -1,0 +1,34 @@
+/* Regroups a diagram so that it can be taken in. Each step keeps every operator, what it is wired
+ * to, and the program's order. */
+#ifndef TG_FORMATS_SHOW_ARRANGE_H
+#define TG_FORMATS_SHOW_ARRANGE_H
+
+#include "formats/show/diagram.h"
+
+/* Dissolves top-level groups that only wrap the model, until the top level is its architecture. */
+void tg_open_wrappers(tg_diagram *diagram);
+
+/* In a large group that is mostly modules, gathers each run of loose operators, such as those that
+ * build a mask. At the top level, gathers a crowd of outputs from one structure, such as a cache.
+ */
+void tg_gather_clutter(tg_diagram *diagram);
+
+/* Divides the children of each group that has more than `longest` into parts. */
+void tg_split_long_groups(tg_diagram *diagram, size_t longest);
+
+/* Divides each group in which TensorBoard would move a box of the main path aside. */
+void tg_split_busy_groups(tg_diagram *diagram);
+
+/* Leads an outside value that several children of a group use through one port. */
+void tg_add_ports(tg_diagram *diagram);
+
+/* A new group that takes the place of `count` siblings, which the caller takes off their list. */
+tg_box *tg_wrap_boxes(tg_diagram *diagram, tg_box *const *boxes, size_t count, const char *name);
+
+/* "layers.0..11" for modules, "ops 3-17" for anything else. */
+const char *tg_range_name(tg_arena *arena, const tg_box *first, const tg_box *last);
+
+/* Whether a name is a bare index, as those of a Sequential's children are. */
+bool tg_is_index(const char *name);
+
+#endif

@@ -1,0 +1,321 @@
+/* A picture in Graphviz's language. Users' text appears only in labels and tooltips. */
+#include <string.h>
+
+#include "formats/draw.h"
+#include "formats/show/picture.h"
+
+enum { LABEL_LENGTH = 48, LEGEND_LENGTH = 110, TOOLTIP_LENGTH = 400, LEGEND_LINES = 8 };
+
+#define INK "#1f2933"
+#define GREY "#616e7c"
+#define RED "#c62828"
+#define TIMES "\xC3\x97"
+
+typedef struct paint {
+    const char *fill, *line;
+} paint;
+
+static const paint input_paint = {"#dcf2e3", "#4c9a68"}, output_paint = {"#e9e1f7", "#8264b8"},
+                   layer_paint = {"#dbeafe", "#5b8bd0"}, block_paint = {"#bcd7fb", "#3b6fb8"},
+                   operator_paint = {"#ffffff", "#9aa5b1"}, weight_paint = {"#f0f2f5", "#cbd2d9"},
+                   backward_paint = {"#ffedd5", "#d08b3c"}, guard_paint = {"#fef3c7", "#c59a1b"},
+                   finding_paint = {"#fde3e1", RED};
+
+typedef struct printer {
+    tg_buffer *out;
+    tg_arena *arena;
+    tg_picture picture;
+    tg_buffer text, printable; /* scratch */
+} printer;
+
+/* Text. */
+
+static const char *escape_for(const char *at)
+{
+    switch (*at) {
+    case '&':
+        return "&amp;";
+    case '<':
+        return "&lt;";
+    case '>':
+        return "&gt;";
+    case '"':
+        return "&quot;";
+    case '\\': /* Graphviz would expand "\N" and the like */
+        return "\\\\";
+    default: /* XML forbids U+FFFE and U+FFFF */
+        return tg_starts_with(at, "\xEF\xBF\xBE") || tg_starts_with(at, "\xEF\xBF\xBF") ? "?"
+                                                                                        : NULL;
+    }
+}
+
+/* Writes at most `limit` characters of `text`. */
+static void put_text(printer *p, const char *text, size_t limit)
+{
+    p->printable.size = 0;
+    tg_buffer_printable(&p->printable, text);
+    const char *at = tg_buffer_text(&p->printable), *end = at + p->printable.size;
+    for (size_t count = 0; at < end && count < limit; count++) {
+        size_t length = tg_utf8_length(at, (size_t)(end - at));
+        const char *escape = escape_for(at);
+        if (escape)
+            tg_buffer_puts(p->out, escape);
+        else
+            tg_buffer_add(p->out, at, length);
+        at += length;
+    }
+    if (at < end)
+        tg_buffer_puts(p->out, "...");
+}
+
+/* Graphviz rejects an element with nothing in it. */
+static void put_in_font(printer *p, const char *font, const char *text)
+{
+    tg_buffer_printf(p->out, "<font %s>", font);
+    put_text(p, text[0] ? text : " ", LABEL_LENGTH);
+    tg_buffer_puts(p->out, "</font>");
+}
+
+static void put_small_line(printer *p, const char *color, const char *text)
+{
+    if (!text || !text[0])
+        return;
+    tg_buffer_puts(p->out, "<br/>");
+    put_in_font(p, tg_format(p->arena, "point-size=\"9\" color=\"%s\"", color), text);
+}
+
+static void put_repeats(printer *p, size_t repeats)
+{
+    if (repeats > 1)
+        tg_buffer_printf(p->out, "<font point-size=\"13\" color=\"%s\"><b>  x %zu</b></font>",
+                         block_paint.line, repeats);
+}
+
+/* "2×64×7×7". The element type is named unless it is the usual one. */
+static const char *shape_text(printer *p, const tg_type *type)
+{
+    if (type->kind != TG_TYPE_TENSOR)
+        return type->kind == TG_TYPE_NONE ? "" : tg_type_text(p->arena, type);
+    tg_buffer text = {.arena = p->arena};
+    if (type->dtype != TG_F32 && type->dtype != TG_DTYPE_UNKNOWN)
+        tg_buffer_printf(&text, "%s ", tg_dtype_about(type->dtype)->name);
+    if (type->rank == 0)
+        tg_buffer_puts(&text, "scalar");
+    for (int axis = 0; axis < type->rank; axis++) {
+        tg_sym size = type->sizes[axis];
+        const char *form = size && size->count > 0 && type->rank > 1 ? "%s(%s)" : "%s%s";
+        tg_buffer_printf(&text, form, axis > 0 ? TIMES : "",
+                         size ? tg_sym_text(p->arena, size) : "?");
+    }
+    return tg_buffer_text(&text);
+}
+
+static bool is_default(printer *p, const tg_node *node, size_t index)
+{
+    if (!node->op->schema || !node->op->params[index].default_text)
+        return false;
+    tg_buffer text = {.arena = p->arena};
+    tg_print_setting(&text, &node->args[index]);
+    return strcmp(tg_buffer_text(&text), node->op->params[index].default_text) == 0;
+}
+
+/* "dim=1, keepdim=True". A lone setting needs no name. */
+static const char *settings_text(printer *p, const tg_node *node)
+{
+    size_t count = 0, value_at = 0;
+    p->text.size = 0;
+    for (size_t i = 0; i < node->arg_count; i++) {
+        if (!tg_arg_is_setting(node, &node->args[i]) || is_default(p, node, i))
+            continue;
+        tg_buffer_printf(&p->text, "%s%s=", count++ > 0 ? ", " : "", node->args[i].name);
+        value_at = p->text.size;
+        tg_print_setting(&p->text, &node->args[i]);
+    }
+    const char *text = tg_buffer_text(&p->text);
+    bool is_plain = count == 1 && !tg_starts_with(text, "dim") && !tg_starts_with(text, "axis");
+    return is_plain ? text + value_at : text;
+}
+
+/* Boxes. */
+
+static paint paint_for(const printer *p, const tg_box *box)
+{
+    if (p->picture.has_finding[box->id])
+        return finding_paint;
+    switch (box->kind) {
+    case TG_BOX_INPUT:
+    case TG_BOX_PORT:
+        return input_paint;
+    case TG_BOX_WEIGHT:
+        return weight_paint;
+    case TG_BOX_OUTPUT:
+        return output_paint;
+    case TG_BOX_OPERATOR:
+        if (tg_node_is_guard(box->node))
+            return guard_paint;
+        return box->is_backward ? backward_paint : operator_paint;
+    default:
+        if (box->operator_count == 0)
+            return output_paint;
+        if (box->is_backward)
+            return backward_paint;
+        if (!box->scope)
+            return operator_paint;
+        return box->operator_count > 1 ? block_paint : layer_paint;
+    }
+}
+
+/* The second line of a label. */
+static const char *detail_of(printer *p, const tg_box *box)
+{
+    if (box->node)
+        return settings_text(p, box->node);
+    if (box->scope)
+        return box->scope->class_name;
+    if (box->kind == TG_BOX_GROUP && box->operator_count == 0)
+        return tg_format(p->arena, "%zu outputs", box->children.count);
+    if (box->kind == TG_BOX_GROUP)
+        return tg_format(p->arena, "%zu operators", box->operator_count);
+    return box->value_count > 0 ? tg_type_text(p->arena, &box->values[0]->type) : NULL;
+}
+
+/* What the pointer shows in an SVG file. */
+static void put_tooltip(printer *p, const tg_box *box)
+{
+    const char *text = box->scope ? box->scope->path : box->name;
+    const tg_box *inner = box;
+    if (box->kind == TG_BOX_GROUP && box->children.count == 1)
+        inner = box->children.items[0];
+    if (inner->node)
+        text =
+            tg_format(p->arena, "%s(%s) %s", inner->node->op->name, settings_text(p, inner->node),
+                      tg_location_text(p->arena, inner->node->site.location, false));
+    else if (box->kind == TG_BOX_WEIGHT && box->values[0]->name)
+        text = box->values[0]->name;
+    tg_buffer_puts(p->out, "tooltip=<");
+    put_text(p, text[0] ? text : " ", TOOLTIP_LENGTH);
+    tg_buffer_putc(p->out, '>');
+}
+
+/* `run` is the folded run that `box` is the whole repeat of, or NULL. */
+static void put_node(printer *p, const tg_box *box, const tg_box *run)
+{
+    paint colors = paint_for(p, box);
+    bool is_small = box->kind == TG_BOX_WEIGHT || box->parent->kind == TG_BOX_OPERATOR;
+    tg_buffer_printf(p->out, "  n%u [label=<", (unsigned)box->id);
+    put_in_font(p, is_small ? "point-size=\"9\"" : "point-size=\"12\"",
+                run && box->scope ? run->name : box->name);
+    put_repeats(p, run ? run->repeats : 1);
+    put_small_line(p, GREY, detail_of(p, box));
+    const tg_finding *finding = tg_box_finding(p->picture.diagram, box);
+    put_small_line(p, RED, finding ? finding->kind : NULL);
+    tg_buffer_printf(p->out, ">, fillcolor=\"%s\", color=\"%s\", ", colors.fill, colors.line);
+    if (p->picture.has_finding[box->id] || run)
+        tg_buffer_puts(p->out, "penwidth=2, ");
+    if (is_small)
+        tg_buffer_puts(p->out, "style=filled, margin=\"0.06,0.03\", ");
+    put_tooltip(p, box);
+    tg_buffer_puts(p->out, "];\n");
+}
+
+static void put_box(printer *p, const tg_box *box, const tg_box *run, int level);
+
+static void put_cluster(printer *p, const tg_box *group, const tg_box *run, int level)
+{
+    const tg_box *titled = run ? run : group;
+    const char *fill = level % 2 ? "#ffffff" : "#f4f7fb";
+    if (group->is_backward)
+        fill = level % 2 ? "#ffffff" : "#fffaf2";
+    tg_buffer_printf(p->out, "  subgraph cluster_%u {\n  label=<", (unsigned)group->id);
+    put_in_font(p, "point-size=\"11\"", titled->name);
+    if (group->scope) {
+        tg_buffer_puts(p->out, "  ");
+        put_in_font(p, "point-size=\"9\" color=\"" GREY "\"", group->scope->class_name);
+    }
+    put_repeats(p, titled->repeats);
+    tg_buffer_printf(p->out,
+                     ">;\n  style=\"rounded,filled\"; fillcolor=\"%s\"; color=\"%s\"; penwidth=%d; "
+                     "labelloc=t; labeljust=l; margin=10; ",
+                     fill, titled->repeats ? block_paint.line : "#c3ccd6", titled->repeats ? 2 : 1);
+    put_tooltip(p, group);
+    tg_buffer_puts(p->out, ";\n");
+    for (size_t i = 0; i < group->children.count; i++)
+        put_box(p, group->children.items[i], NULL, level + 1);
+    tg_buffer_puts(p->out, "  }\n");
+}
+
+static void put_box(printer *p, const tg_box *box, const tg_box *run, int level)
+{
+    if (box->repeats > 0 && box->children.count == 1) {
+        put_box(p, box->children.items[0], box, level);
+    } else if (box->kind == TG_BOX_GROUP && p->picture.is_open[box->id]) {
+        put_cluster(p, box, run, level);
+    } else {
+        put_node(p, box, run);
+        for (size_t i = 0; box->kind == TG_BOX_OPERATOR && i < box->children.count; i++)
+            put_node(p, box->children.items[i], NULL);
+    }
+}
+
+static void put_arrow(printer *p, const tg_arrow *arrow)
+{
+    tg_buffer_printf(p->out, "  n%u -> n%u [", (unsigned)arrow->from->id, (unsigned)arrow->to->id);
+    bool is_typed_at_an_end = arrow->from->kind == TG_BOX_INPUT ||
+                              arrow->from->kind == TG_BOX_WEIGHT ||
+                              arrow->to->kind == TG_BOX_OUTPUT;
+    if (arrow->is_size_only) {
+        tg_buffer_puts(p->out, "style=dashed, label=\" size\"");
+    } else if (arrow->value_count > TG_ARROW_TYPES) {
+        tg_buffer_printf(p->out, "label=\" %zu tensors\"", arrow->value_count);
+    } else if (!is_typed_at_an_end) {
+        tg_buffer_puts(p->out, "label=<");
+        for (size_t i = 0; i < arrow->value_count; i++) {
+            tg_buffer_puts(p->out, i > 0 ? "<br/> " : " ");
+            put_text(p, shape_text(p, arrow->types[i]), LABEL_LENGTH);
+        }
+        tg_buffer_putc(p->out, '>');
+    }
+    tg_buffer_puts(p->out, "];\n");
+}
+
+static void put_legend(printer *p, const tg_graph *graph)
+{
+    if (graph->findings.count == 0)
+        return;
+    tg_buffer_puts(p->out, "  labelloc=b; labeljust=l;\n  label=<<font point-size=\"9\"> <br/>");
+    for (size_t i = 0; i < graph->findings.count && i < LEGEND_LINES; i++) {
+        const tg_finding *finding = &graph->findings.items[i];
+        tg_buffer_puts(p->out, "<font color=\"" RED "\">");
+        put_text(p, finding->kind, LABEL_LENGTH);
+        tg_buffer_puts(p->out, ":</font> ");
+        put_text(p, finding->message, LEGEND_LENGTH);
+        tg_buffer_puts(p->out, "<br align=\"left\"/>");
+    }
+    if (graph->findings.count > LEGEND_LINES)
+        tg_buffer_printf(p->out, "and %zu more<br align=\"left\"/>",
+                         graph->findings.count - LEGEND_LINES);
+    tg_buffer_puts(p->out, "</font>>;\n");
+}
+
+void tg_print_dot(tg_buffer *out, const tg_graph *graph, int depth)
+{
+    if (depth < 0)
+        tg_fail(graph->ctx, TG_INVALID, "the depth is %d, but it must be at least 1", depth);
+    tg_arena *arena = tg_scratch(graph->ctx);
+    printer p = {out, arena, tg_picture_new(graph, depth, arena), {arena}, {arena}};
+    tg_buffer_puts(
+        out, "digraph model {\n"
+             "  graph [fontname=Helvetica, fontcolor=\"" INK "\", ranksep=0.22, nodesep=0.3, "
+             "pad=0.15];\n"
+             "  node [fontname=Helvetica, fontcolor=\"" INK "\", shape=box, "
+             "style=\"rounded,filled\", height=0.3, margin=\"0.14,0.05\"];\n"
+             "  edge [fontname=Helvetica, fontcolor=\"" GREY "\", fontsize=9, color=\"#7b8794\", "
+             "arrowsize=0.6];\n");
+    const tg_box *root = p.picture.diagram->root;
+    for (size_t i = 0; i < root->children.count; i++)
+        put_box(&p, root->children.items[i], NULL, 0);
+    for (size_t i = 0; i < p.picture.arrows.count; i++)
+        put_arrow(&p, &p.picture.arrows.items[i]);
+    put_legend(&p, graph);
+    tg_buffer_puts(out, "}\n");
+}

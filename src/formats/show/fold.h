@@ -1,0 +1,15 @@
+/* Folds runs of identical layers, for pictures. */
+#ifndef TG_FORMATS_SHOW_FOLD_H
+#define TG_FORMATS_SHOW_FOLD_H
+
+#include "formats/show/diagram.h"
+
+/* Replaces each run of repeats by a group that holds the first, and has `repeats` set. A repeat is
+ * one box or a few in a row. It has the operators, settings, types, findings and wiring of the
+ * others, and is fed by the one before it.
+ *
+ * Returns all boxes as they were listed before. Each that is now hidden has its counterpart in the
+ * first repeat as its `twin`, and keeps only the wires from outside the run. */
+tg_boxes tg_fold_repeats(tg_diagram *diagram);
+
+#endif
