@@ -374,7 +374,13 @@ static void add_output(builder *b, const tg_output *output)
     wire_output(b, box, output);
 }
 
-/* Findings are filed under a subject with tag 0, or under a scope with a line as the tag. */
+/* Findings are filed under a subject with tag 0, or under a class with a line as the tag: one about
+ * a line is reported once, but holds for each layer that runs the line. */
+
+static const char *class_at(const tg_diagram *diagram, tg_site site)
+{
+    return site.scope ? tg_intern(diagram->graph->ctx, site.scope->class_name) : NULL;
+}
 
 static bool is_about_a_value(const tg_finding *finding)
 {
@@ -396,8 +402,9 @@ static void file_findings(tg_diagram *diagram)
             entry = tg_map_insert(diagram->arena, &diagram->findings,
                                   tg_intern(graph->ctx, finding->subject), 0);
         else if (finding->site.location.line > 0)
-            entry = tg_map_insert(diagram->arena, &diagram->findings, finding->site.scope,
-                                  (uintptr_t)finding->site.location.line);
+            entry =
+                tg_map_insert(diagram->arena, &diagram->findings, class_at(diagram, finding->site),
+                              (uintptr_t)finding->site.location.line);
         const tg_finding *earlier = entry ? entry->constant : NULL;
         if (entry && (!earlier || earlier->severity < finding->severity))
             entry->constant = finding;
@@ -408,11 +415,11 @@ const tg_finding *tg_box_finding(const tg_diagram *diagram, const tg_box *box)
 {
     if (box->kind == TG_BOX_INPUT || box->kind == TG_BOX_WEIGHT)
         return box->values[0]->name ? tg_map_get(&diagram->findings, box->values[0]->name) : NULL;
-    if (!box->node || box->node->site.location.line <= 0)
+    if (diagram->findings.count == 0 || !box->node || box->node->site.location.line <= 0)
         return NULL;
     tg_site site = box->node->site;
     const tg_map_entry *entry =
-        tg_map_find(&diagram->findings, site.scope, (uintptr_t)site.location.line);
+        tg_map_find(&diagram->findings, class_at(diagram, site), (uintptr_t)site.location.line);
     const tg_finding *finding = entry ? entry->constant : NULL;
     return finding && tg_equal(finding->site.location.file, site.location.file) ? finding : NULL;
 }
