@@ -246,6 +246,12 @@ void tg_infer_like_first(tg_rule *rule)
         tg_rule_result_like(rule, tg_rule_type_of(rule, &rule->node->args[0]));
 }
 
+void tg_infer_pair_like_first(tg_rule *rule)
+{
+    tg_infer_like_first(rule);
+    tg_infer_like_first(rule);
+}
+
 void tg_infer_broadcast(tg_rule *rule)
 {
     tg_shape *shape = tg_rule_result(rule, 0);

@@ -108,8 +108,9 @@ void tg_rule_broadcast(const tg_rule *rule, tg_shape *shape, const tg_type *type
 tg_dtype tg_result_type(const tg_arg *const *args, size_t count);
 
 /* Rules that many families share. */
-void tg_infer_like_first(tg_rule *rule); /* one result, sized as the first argument */
-void tg_infer_broadcast(tg_rule *rule);  /* one result: all tensor arguments, broadcast */
-void tg_infer_scalar(tg_rule *rule);     /* one result of rank 0, or one number */
+void tg_infer_like_first(tg_rule *rule);      /* one result, sized as the first argument */
+void tg_infer_pair_like_first(tg_rule *rule); /* two of them */
+void tg_infer_broadcast(tg_rule *rule);       /* one result: all tensor arguments, broadcast */
+void tg_infer_scalar(tg_rule *rule);          /* one result of rank 0, or one number */
 
 #endif

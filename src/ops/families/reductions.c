@@ -1,0 +1,184 @@
+/* Sums, extremes, statistics and norms along axes. */
+#include "ops/formula.h"
+#include "ops/reduction.h"
+
+/* For `any` and `all` alone, an empty list of axes means none of them. */
+static bool lists_no_axis(const tg_rule *rule)
+{
+    return tg_rule_has(rule, "dim") && tg_rule_syms(rule, "dim").count == 0;
+}
+
+static void infer_truth_dims(tg_rule *rule)
+{
+    (lists_no_axis(rule) ? tg_infer_like_first : tg_infer_reduced)(rule);
+}
+
+static void onnx_truth_dims(tg_lower *lower)
+{
+    if (lists_no_axis(lower->rule))
+        tg_onnx_return(lower, tg_onnx_input_as(lower, "self", TG_BOOL));
+    else
+        tg_onnx_formula(lower);
+}
+
+static void onnx_equal(tg_lower *lower)
+{
+    const tg_type *self = tg_rule_type(lower->rule, "self");
+    const tg_type *other = tg_rule_type(lower->rule, "other");
+    bool fit = self->rank == other->rank;
+    for (int axis = 0; fit && axis < self->rank; axis++)
+        fit = tg_rule_decide(lower->rule,
+                             tg_sym_eq(lower->ctx, self->sizes[axis], other->sizes[axis]));
+    if (fit)
+        tg_onnx_formula(lower);
+    else
+        tg_onnx_return(lower, tg_onnx_scalar(lower, TG_BOOL, 0));
+}
+
+static void onnx_is_nonzero(tg_lower *lower)
+{
+    tg_onnx_return(lower,
+                   tg_onnx_reshape(lower, tg_onnx_input_as(lower, "self", TG_BOOL), NULL, 0));
+}
+
+#define REDUCTION(schema, typing, formula)                                                         \
+    {schema, tg_infer_reduced, tg_onnx_formula, 0, formula, typing}
+#define REDUCTION_COMPLEX(schema, typing, formula)                                                 \
+    {schema, tg_infer_reduced, tg_onnx_formula, TG_OP_COMPLEX, formula, typing}
+
+static const tg_op_row rows[] = {
+    REDUCTION_COMPLEX(
+        "aten::sum(Tensor self, *, ScalarType? dtype=None) -> Tensor", TG_OF_RESULT,
+        "is_complex ? complex(ReduceSum(re(self)), ReduceSum(im(self))) : ReduceSum(self)"),
+    REDUCTION_COMPLEX(
+        "aten::sum.dim_IntList(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? "
+        "dtype=None) -> Tensor",
+        TG_OF_RESULT,
+        "is_complex ? complex(ReduceSum(re(self)), ReduceSum(im(self))) : ReduceSum(self)"),
+    REDUCTION_COMPLEX("aten::mean(Tensor self, *, ScalarType? dtype=None) -> Tensor", TG_OF_RESULT,
+                      "is_complex ? complex(mean(re(self)), mean(im(self))) : mean(self)"),
+    REDUCTION_COMPLEX("aten::mean.dim(Tensor self, int[1]? dim, bool keepdim=False, *, ScalarType? "
+                      "dtype=None) -> Tensor",
+                      TG_OF_RESULT,
+                      "is_complex ? complex(mean(re(self)), mean(im(self))) : mean(self)"),
+    REDUCTION("aten::prod(Tensor self, *, ScalarType? dtype=None) -> Tensor", TG_OF_RESULT,
+              "ReduceProd(self)"),
+    REDUCTION("aten::prod.dim_int(Tensor self, int dim, bool keepdim=False, *, ScalarType? "
+              "dtype=None) -> Tensor",
+              TG_OF_RESULT, "ReduceProd(self)"),
+    REDUCTION("aten::nansum(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? "
+              "dtype=None) -> Tensor",
+              TG_OF_RESULT, "ReduceSum(IsNaN(f32(self)) ? 0 : self)"),
+    REDUCTION("aten::nanmean(Tensor self, int[1]? dim=None, bool keepdim=False, *, ScalarType? "
+              "dtype=None) -> Tensor",
+              TG_OF_RESULT | TG_WIDE,
+              "ReduceSum(IsNaN(self) ? 0 : self) / ReduceSum(self == self)"),
+    REDUCTION("aten::logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor", TG_FLOATING,
+              "ReduceLogSumExp(self)"),
+    REDUCTION("aten::special_logsumexp(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
+              TG_FLOATING, "ReduceLogSumExp(self)"),
+    REDUCTION("aten::count_nonzero(Tensor self, int? dim=None) -> Tensor", TG_OF_RESULT,
+              "ReduceSum(bool(self))"),
+    REDUCTION("aten::count_nonzero.dim_IntList(Tensor self, int[] dim) -> Tensor", TG_OF_RESULT,
+              "ReduceSum(bool(self))"),
+
+    /* Extremes. Of equal elements, the first one is the position. */
+    REDUCTION("aten::amax(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", TG_OF_FIRST,
+              "amax(self)"),
+    REDUCTION("aten::max(Tensor self) -> Tensor", TG_OF_FIRST, "amax(self)"),
+    REDUCTION("aten::amin(Tensor self, int[1] dim=[], bool keepdim=False) -> Tensor", TG_OF_FIRST,
+              "amin(self)"),
+    REDUCTION("aten::min(Tensor self) -> Tensor", TG_OF_FIRST, "amin(self)"),
+    REDUCTION("aten::aminmax(Tensor self, *, int? dim=None, bool keepdim=False) -> (Tensor min, "
+              "Tensor max)",
+              TG_OF_FIRST, "amin(self), amax(self)"),
+    REDUCTION("aten::_aminmax(Tensor self) -> (Tensor, Tensor)", TG_OF_FIRST,
+              "amin(self), amax(self)"),
+    REDUCTION("aten::_aminmax.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor, Tensor)",
+              TG_OF_FIRST, "amin(self), amax(self)"),
+    REDUCTION("aten::argmax(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", TG_OF_FIRST,
+              "or_first_nan(self, ArgMax(self))"),
+    REDUCTION("aten::argmin(Tensor self, int? dim=None, bool keepdim=False) -> Tensor", TG_OF_FIRST,
+              "or_first_nan(self, ArgMin(self))"),
+    REDUCTION("aten::max.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor "
+              "indices)",
+              TG_OF_FIRST, "amax(self), or_first_nan(self, ArgMax(self))"),
+    REDUCTION("aten::min.dim(Tensor self, int dim, bool keepdim=False) -> (Tensor values, Tensor "
+              "indices)",
+              TG_OF_FIRST, "amin(self), or_first_nan(self, ArgMin(self))"),
+
+    /* Truth. */
+    REDUCTION("aten::any(Tensor self) -> Tensor", TG_OF_FIRST, "any(self)"),
+    REDUCTION("aten::any.dim(Tensor self, int dim, bool keepdim=False) -> Tensor", TG_OF_FIRST,
+              "any(self)"),
+    REDUCTION("aten::_is_any_true(Tensor self) -> Tensor", TG_OF_FIRST, "any(self)"),
+    REDUCTION("aten::all(Tensor self) -> Tensor", TG_OF_FIRST, "all(self)"),
+    REDUCTION("aten::all.dim(Tensor self, int dim, bool keepdim=False) -> Tensor", TG_OF_FIRST,
+              "all(self)"),
+    REDUCTION("aten::_is_all_true(Tensor self) -> Tensor", TG_OF_FIRST, "all(self)"),
+    {"aten::any.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", infer_truth_dims,
+     onnx_truth_dims, .onnx = "any(self)"},
+    {"aten::all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", infer_truth_dims,
+     onnx_truth_dims, .onnx = "all(self)"},
+    {"aten::equal(Tensor self, Tensor other) -> bool", tg_infer_scalar, onnx_equal,
+     .onnx = "all(self == other)"},
+    {"aten::is_nonzero(Tensor self) -> bool", tg_infer_scalar, onnx_is_nonzero},
+    REDUCTION("aten::allclose(Tensor self, Tensor other, float rtol=1.0000000000000001e-05, float "
+              "atol=1e-08, bool equal_nan=False) -> bool",
+              TG_WIDE_FLOAT, "all(is_close(self, other))"),
+
+    /* Statistics. */
+    REDUCTION("aten::var(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,
+              "variance(self)"),
+    REDUCTION(
+        "aten::var.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor",
+        TG_OF_FIRST | TG_WIDE, "variance(self)"),
+    REDUCTION("aten::var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
+              "bool keepdim=False) -> Tensor",
+              TG_OF_FIRST | TG_WIDE, "variance(self)"),
+    REDUCTION("aten::std(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,
+              "Sqrt(variance(self))"),
+    REDUCTION(
+        "aten::std.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor",
+        TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self))"),
+    REDUCTION("aten::std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
+              "bool keepdim=False) -> Tensor",
+              TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self))"),
+    REDUCTION("aten::var_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)",
+              TG_OF_FIRST | TG_WIDE, "variance(self), mean(self)"),
+    REDUCTION("aten::var_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool "
+              "keepdim=False) -> (Tensor, Tensor)",
+              TG_OF_FIRST | TG_WIDE, "variance(self), mean(self)"),
+    REDUCTION("aten::var_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? "
+              "correction=None, bool keepdim=False) -> (Tensor, Tensor)",
+              TG_OF_FIRST | TG_WIDE, "variance(self), mean(self)"),
+    REDUCTION("aten::std_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)",
+              TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self)), mean(self)"),
+    REDUCTION("aten::std_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool "
+              "keepdim=False) -> (Tensor, Tensor)",
+              TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self)), mean(self)"),
+    REDUCTION("aten::std_mean.correction(Tensor self, int[1]? dim=None, *, Scalar? "
+              "correction=None, bool keepdim=False) -> (Tensor, Tensor)",
+              TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self)), mean(self)"),
+
+    /* Norms. */
+    REDUCTION_COMPLEX("aten::linalg_vector_norm(Tensor self, Scalar ord=2, int[1]? dim=None, bool "
+                      "keepdim=False, *, ScalarType? dtype=None) -> Tensor",
+                      TG_OF_RESULT | TG_WIDE, "norm(magnitude(self), ord)"),
+    REDUCTION_COMPLEX("aten::norm.Scalar(Tensor self, Scalar p=2) -> Tensor",
+                      TG_OF_RESULT | TG_WIDE, "norm(magnitude(self), p)"),
+    REDUCTION_COMPLEX("aten::norm.ScalarOpt_dim(Tensor self, Scalar? p, int[1] dim, bool "
+                      "keepdim=False) -> Tensor",
+                      TG_OF_RESULT | TG_WIDE, "norm(magnitude(self), p)"),
+    REDUCTION_COMPLEX(
+        "aten::norm.ScalarOpt_dtype(Tensor self, Scalar? p, *, ScalarType dtype) -> Tensor",
+        TG_OF_RESULT | TG_WIDE, "norm(magnitude(self), p)"),
+    REDUCTION_COMPLEX("aten::norm.ScalarOpt_dim_dtype(Tensor self, Scalar? p, int[1] dim, bool "
+                      "keepdim, *, ScalarType dtype) -> Tensor",
+                      TG_OF_RESULT | TG_WIDE, "norm(magnitude(self), p)"),
+    REDUCTION_COMPLEX(
+        "aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
+        TG_OF_RESULT | TG_WIDE, "ReduceL2(magnitude(self))"),
+};
+
+TG_FAMILY(reductions, "Reductions", rows);

@@ -1,0 +1,136 @@
+/* Running sums, products and extremes along an axis. */
+#include <math.h>
+
+#include "ops/formula.h"
+
+typedef struct scan {
+    const tg_type *type;
+    int axis;
+    tg_dtype dtype;
+    tg_value *x;
+} scan;
+
+static scan scan_of(tg_lower *lower)
+{
+    const tg_type *type = tg_rule_type(lower->rule, "self");
+    tg_dtype dtype = tg_working_type(lower, lower->row->variant);
+    return (scan){type, tg_rule_axis(lower->rule, "dim", type->rank), dtype,
+                  tg_onnx_input_as(lower, "self", dtype)};
+}
+
+static void onnx_cumsum(tg_lower *lower)
+{
+    scan along = scan_of(lower);
+    tg_value *axis = tg_onnx_scalar(lower, TG_I64, along.axis);
+    tg_onnx_return(lower, along.type->rank ? TG_ONNX(lower, "CumSum", along.x, axis) : along.x);
+}
+
+/* ONNX's Scan needs at least one step. */
+static bool has_steps(tg_lower *lower, const scan *along)
+{
+    return along->type->rank > 0 &&
+           tg_rule_decide(lower->rule, tg_sym_lt(lower->ctx, tg_sym_int(lower->ctx, 0),
+                                                 along->type->sizes[along->axis]));
+}
+
+/* One step's worth of `fill`. */
+static tg_value *filled_step(tg_lower *lower, const scan *along, tg_dtype dtype, tg_sym fill)
+{
+    tg_sym sizes[TG_MAX_RANK];
+    for (int axis = 0; axis + 1 < along->type->rank; axis++)
+        sizes[axis] = along->type->sizes[axis + (axis >= along->axis)];
+    return tg_onnx_full(lower, dtype, fill, sizes, (size_t)along->type->rank - 1);
+}
+
+/* Ends the open body, whose `count` new states are also its outputs, and stacks those. */
+static void finish_scan(tg_lower *lower, const scan *along, tg_value *const *states,
+                        tg_onnx_values inputs)
+{
+    size_t count = inputs.count / 2;
+    tg_value *outputs[4];
+    tg_dtype dtypes[4];
+    for (size_t i = 0; i < count; i++) {
+        outputs[i] = states[i];
+        outputs[count + i] = TG_ONNX(lower, "Identity", states[i]);
+        dtypes[i] = dtypes[count + i] = states[i]->type.dtype;
+    }
+    tg_region *body = tg_onnx_close_body(lower, (tg_onnx_values){outputs, inputs.count});
+    int64_t input_axes[] = {along->axis, 0}, output_axes[] = {along->axis, along->axis};
+    tg_onnx_node_with_outputs(lower, "Scan",
+                              TG_ATTRS(TG_GRAPH("body", body),
+                                       TG_INT("num_scan_inputs", (int64_t)count),
+                                       TG_INTS("scan_input_axes", input_axes, count),
+                                       TG_INTS("scan_output_axes", output_axes, count)),
+                              inputs, dtypes, outputs, inputs.count);
+    for (size_t i = 0; i < count; i++)
+        tg_onnx_set(lower, i, outputs[count + i]);
+}
+
+static void accumulate(tg_lower *lower, double neutral, const char *step)
+{
+    scan along = scan_of(lower);
+    if (!has_steps(lower, &along)) {
+        tg_onnx_return(lower, along.x);
+        return;
+    }
+    tg_value *start = filled_step(lower, &along, along.dtype, tg_sym_float(lower->ctx, neutral));
+    tg_onnx_open_body(lower);
+    tg_value *total = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
+    tg_value *x = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
+    total = TG_FORMULA(lower, along.dtype, step, total, x);
+    finish_scan(lower, &along, &total, TG_VALUES(start, along.x));
+}
+
+static void onnx_cumprod(tg_lower *lower)
+{
+    accumulate(lower, 1, "total, x -> total * x");
+}
+
+static void onnx_logcumsumexp(tg_lower *lower)
+{
+    accumulate(lower, -INFINITY, "total, x -> logaddexp(total, x)");
+}
+
+/* The row's formula says whether `x` takes over from `best`. */
+static void onnx_running_extreme(tg_lower *lower)
+{
+    scan along = scan_of(lower);
+    tg_sym zero = tg_sym_int(lower->ctx, 0);
+    if (!has_steps(lower, &along)) {
+        tg_onnx_set(lower, 0, along.x);
+        tg_onnx_set(lower, 1,
+                    tg_onnx_full(lower, TG_I64, zero, along.type->sizes, (size_t)along.type->rank));
+        return;
+    }
+    tg_value *first = TG_ONNX_WITH(lower, "Gather", TG_ATTRS(TG_INT("axis", along.axis)), along.x,
+                                   tg_onnx_scalar(lower, TG_I64, 0));
+    tg_value *zeros = filled_step(lower, &along, TG_I64, zero);
+    tg_value *positions = tg_onnx_iota(lower, along.type->sizes[along.axis]);
+
+    tg_onnx_open_body(lower);
+    tg_value *best = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
+    tg_value *best_at = tg_onnx_body_input(lower, TG_I64, along.type->rank - 1);
+    tg_value *x = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
+    tg_value *at = tg_onnx_body_input(lower, TG_I64, 0);
+    tg_value *wins = TG_FORMULA(lower, along.dtype, lower->row->onnx, best, x);
+    tg_value *states[] = {TG_ONNX(lower, "Where", wins, x, best),
+                          TG_ONNX(lower, "Where", wins, at, best_at)};
+    finish_scan(lower, &along, states, TG_VALUES(first, zeros, along.x, positions));
+}
+
+static const tg_op_row rows[] = {
+    {"aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", tg_infer_like_first,
+     onnx_cumsum, .variant = TG_OF_RESULT},
+    {"aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
+     tg_infer_like_first, onnx_cumprod, .variant = TG_OF_RESULT | TG_WIDE},
+    {"aten::logcumsumexp(Tensor self, int dim) -> Tensor", tg_infer_like_first, onnx_logcumsumexp,
+     .variant = TG_WIDE_FLOAT},
+    {"aten::_logcumsumexp(Tensor self, int dim) -> Tensor", tg_infer_like_first, onnx_logcumsumexp,
+     .variant = TG_WIDE_FLOAT},
+    {"aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)",
+     tg_infer_pair_like_first, onnx_running_extreme, .onnx = "best, x -> x >= best || x != x"},
+    {"aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)",
+     tg_infer_pair_like_first, onnx_running_extreme, .onnx = "best, x -> x <= best || x != x"},
+};
+
+TG_FAMILY(scans, "Running sums and extremes", rows);
