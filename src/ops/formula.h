@@ -48,6 +48,11 @@ tg_value *tg_formula(tg_lower *lower, tg_dtype working, const char *text, tg_onn
 void tg_formula_return(tg_lower *lower, tg_dtype working, const char *text,
                        tg_onnx_values operands);
 
+/* A Loop of `trips` rounds. `step` gets the round's number and the `count` states, and gives their
+ * next values: "k, a, b -> b, a + b". The states have the result's sizes, and are replaced. */
+void tg_formula_loop(tg_lower *lower, tg_dtype working, tg_value *trips, const char *step,
+                     tg_value **states, size_t count);
+
 /* The lowering of a row whose `onnx` is such a formula, and whose `variant` is its typing. */
 void tg_onnx_formula(tg_lower *lower);
 

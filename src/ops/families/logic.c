@@ -3,18 +3,38 @@
 
 #include "ops/formula.h"
 
-static double largest_finite(tg_dtype dtype)
+typedef struct float_format {
+    double largest, smallest, epsilon;
+} float_format;
+
+static float_format format_of(tg_dtype dtype)
 {
     switch (dtype) {
     case TG_F16:
-        return 0x1.ffcp15;
+        return (float_format){0x1.ffcp15, 0x1p-24, 0x1p-10};
     case TG_BF16:
-        return 0x1.fep127;
+        return (float_format){0x1.fep127, 0x1p-133, 0x1p-7};
     case TG_F32:
-        return FLT_MAX;
+        return (float_format){FLT_MAX, FLT_TRUE_MIN, FLT_EPSILON};
     default:
-        return DBL_MAX;
+        return (float_format){DBL_MAX, DBL_TRUE_MIN, DBL_EPSILON};
     }
+}
+
+/* A step of 5/8 to 5/4 of the gap to the neighbour rounds to that neighbour. */
+static void onnx_nextafter(tg_lower *lower)
+{
+    tg_dtype dtype = tg_working_type(lower, TG_FLOATING);
+    float_format format = format_of(dtype);
+    tg_value *largest = tg_onnx_scalar(lower, TG_F64, format.largest);
+    tg_value *smallest = tg_onnx_scalar(lower, TG_F64, format.smallest);
+    tg_value *share = tg_onnx_scalar(lower, TG_F64, format.epsilon * 0.625);
+    tg_value *next =
+        TG_FORMULA(lower, TG_F64,
+                   "largest, smallest, share -> way = Sign(other - self); self == other ? other : "
+                   "IsInf(self) ? -way * largest : self + way * Max(Abs(self) * share, smallest)",
+                   largest, smallest, share);
+    tg_onnx_return(lower, tg_onnx_cast(lower, next, dtype));
 }
 
 static tg_value *replacement(tg_lower *lower, const char *name, tg_dtype dtype, double otherwise)
@@ -31,8 +51,8 @@ static void onnx_nan_to_num(tg_lower *lower)
         return;
     }
     tg_value *zero = replacement(lower, "nan", dtype, 0);
-    tg_value *high = replacement(lower, "posinf", dtype, largest_finite(dtype));
-    tg_value *low = replacement(lower, "neginf", dtype, -largest_finite(dtype));
+    tg_value *high = replacement(lower, "posinf", dtype, format_of(dtype).largest);
+    tg_value *low = replacement(lower, "neginf", dtype, -format_of(dtype).largest);
     tg_onnx_return(lower, TG_FORMULA(lower, dtype,
                                      "zero, high, low -> IsNaN(self) ? zero : self == inf ? high : "
                                      "self == -inf ? low : self",
@@ -100,6 +120,7 @@ static const tg_op_row rows[] = {
     {"aten::nan_to_num(Tensor self, float? nan=None, float? posinf=None, float? neginf=None) -> "
      "Tensor",
      tg_infer_like_first, onnx_nan_to_num},
+    {"aten::nextafter(Tensor self, Tensor other) -> Tensor", tg_infer_broadcast, onnx_nextafter},
 
     /* Logic and bits. */
     TG_POINTWISE("aten::logical_not(Tensor self) -> Tensor", TG_PROMOTED, "!self"),

@@ -1,4 +1,4 @@
-/* The error function, the gamma function, and their kin. */
+/* The error, gamma and Bessel functions, and their kin. */
 #include "ops/formula.h"
 
 static const tg_op_row rows[] = {
@@ -32,6 +32,34 @@ static const tg_op_row rows[] = {
                  "zeta(self, other)"),
     TG_POINTWISE("aten::special_zeta.other_scalar(Tensor self, Scalar other) -> Tensor", TG_DOUBLE,
                  "zeta(self, other)"),
+
+    TG_POINTWISE("aten::i0(Tensor self) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_i(self, 0) * Exp(Abs(self))"),
+    TG_POINTWISE("aten::special_i0(Tensor self) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_i(self, 0) * Exp(Abs(self))"),
+    TG_POINTWISE("aten::special_i1(Tensor self) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_i(self, 1) * Exp(Abs(self))"),
+    TG_POINTWISE("aten::special_i0e(Tensor self) -> Tensor", TG_DOUBLE, "scaled_bessel_i(self, 0)"),
+    TG_POINTWISE("aten::special_i1e(Tensor self) -> Tensor", TG_DOUBLE, "scaled_bessel_i(self, 1)"),
+    TG_POINTWISE("aten::special_modified_bessel_i0(Tensor self) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_i(self, 0) * Exp(Abs(self))"),
+    TG_POINTWISE("aten::special_modified_bessel_i1(Tensor self) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_i(self, 1) * Exp(Abs(self))"),
+    TG_POINTWISE("aten::special_modified_bessel_k0(Tensor self) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_k(self, 0) * Exp(-self)"),
+    TG_POINTWISE("aten::special_modified_bessel_k1(Tensor self) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_k(self, 1) * Exp(-self)"),
+    TG_POINTWISE("aten::special_scaled_modified_bessel_k0(Tensor x) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_k(x, 0)"),
+    TG_POINTWISE("aten::special_scaled_modified_bessel_k1(Tensor x) -> Tensor", TG_DOUBLE,
+                 "scaled_bessel_k(x, 1)"),
+    TG_POINTWISE("aten::special_bessel_j0(Tensor self) -> Tensor", TG_DOUBLE, "bessel_j(self, 0)"),
+    TG_POINTWISE("aten::special_bessel_j1(Tensor self) -> Tensor", TG_DOUBLE, "bessel_j(self, 1)"),
+    TG_POINTWISE("aten::special_bessel_y0(Tensor self) -> Tensor", TG_DOUBLE, "bessel_y(self, 0)"),
+    TG_POINTWISE("aten::special_bessel_y1(Tensor self) -> Tensor", TG_DOUBLE, "bessel_y(self, 1)"),
+    TG_POINTWISE("aten::special_spherical_bessel_j0(Tensor x) -> Tensor", TG_WIDE_FLOAT,
+                 "IsInf(x) ? 0 : x == 0 ? 1 : Sin(x) / x"),
+    TG_POINTWISE("aten::special_airy_ai(Tensor x) -> Tensor", TG_DOUBLE, "airy(x)"),
 };
 
 TG_FAMILY(special, "Special functions", rows);

@@ -173,6 +173,39 @@ static const char *const functions[] = {
     " tail = 1 / 12 - rising(s + 1, 2) * r * (1 / 720 - rising(s + 3, 2) * r * (1 / 30240"
     " - rising(s + 5, 2) * r * (1 / 1209600 - rising(s + 7, 2) * r / 47900160)));"
     " power_sum(q, -s, 12) + Pow(w, 1 - s) * (1 / (s - 1) + 0.5 / w + s * r * tail)",
+
+    /* The four kinds of Chebyshev polynomial differ only in what comes before degree 0. */
+    "chebyshev(x, k, before, now, first) = 2 * x * now - (k == 0 ? first : before)",
+
+    /* Bessel functions of order n, 0 or 1: power series near zero, and Hankel's expansions beyond.
+     */
+    "bessel_series(x, n, sign) = (n == 0 ? 1 : x / 2) * bessel_terms(x * x * (sign / 4), n, 1, 1, "
+    "0)",
+    "digamma_series(x, n, sign) = (n == 0 ? 1 : x / 2)"
+    " * bessel_terms(x * x * (sign / 4), n, 1, n - 2 * 0.5772156649015329, 1)",
+    "bessel_terms(y, n, k, h, grows) = k > 28 ? h : h + y / (k * (k + n))"
+    " * bessel_terms(y, n, k + 1, h + grows * (1 / k + 1 / (k + n)), grows)",
+    "hankel_step(n, k) = (4 * n * n - Pow(2 * k - 1, 2)) / (8 * k)",
+    "hankel(r, n, k) = k > 18 ? 1 : 1 + hankel_step(n, k) * r * hankel(r, n, k + 1)",
+    "hankel_alternate(r, n, k) = k > 18 ? 1"
+    " : 1 - hankel_step(n, k) * hankel_step(n, k + 1) * r * hankel_alternate(r, n, k + 2)",
+    "hankel_wave(x, n, phase) = r = 1 / (x * x); Cos(x - phase) * hankel_alternate(r, n, 1)"
+    " - Sin(x - phase) * hankel_step(n, 1) / x * hankel_alternate(r, n, 2)",
+    "bessel_j(x, n) = a = Abs(x); a < 12 ? bessel_series(x, n, -1)"
+    " : (n == 0 ? 1 : Sign(x)) * Sqrt(2 / pi / a) * hankel_wave(a, n, (n / 2 + 0.25) * pi)",
+    "bessel_y(x, n) = x == 0 ? -inf : x < 12 ? (2 * Log(x / 2) * bessel_series(x, n, -1)"
+    " - digamma_series(x, n, -1) - (n == 0 ? 0 : 2 / x)) / pi"
+    " : Sqrt(2 / pi / x) * hankel_wave(x, n, (n / 2 + 0.75) * pi)",
+    "scaled_bessel_i(x, n) = a = Abs(x); a < 12 ? bessel_series(x, n, 1) * Exp(-a)"
+    " : (n == 0 ? 1 : Sign(x)) * hankel(-1 / a, n, 1) / Sqrt(2 * pi * a)",
+    "scaled_bessel_k(x, n) = x == 0 ? inf : x < 9 ? Exp(x) * ((n == 0 ? 0 : 1 / x) + (1 - 2 * n)"
+    " * (digamma_series(x, n, 1) / 2 - Log(x / 2) * bessel_series(x, n, 1)))"
+    " : Sqrt(pi / 2 / x) * hankel(1 / x, n, 1)",
+    "airy(x) = a = Abs(x); z = Pow(a, 1.5) / 1.5; y = x * x * x; IsInf(x) ? nan : a < 6"
+    " ? 0.3550280538878172 * airy_terms(y, 3) - 0.2588194037928068 * x * airy_terms(y, 4)"
+    " : (x > 0 ? Exp(-z) / 2 * hankel(1 / z, 1 / 3, 1) : hankel_wave(z, 1 / 3, pi / 4))"
+    " / Sqrt(pi * Sqrt(a))",
+    "airy_terms(y, k) = k > 90 ? 1 : 1 + y / (k * (k - 1)) * airy_terms(y, k + 3)",
 };
 
 const char *tg_formula_function(const char *name)

@@ -395,6 +395,37 @@ void tg_formula_return(tg_lower *lower, tg_dtype working, const char *text, tg_o
     assert(!*in.at);
 }
 
+void tg_formula_loop(tg_lower *lower, tg_dtype working, tg_value *trips, const char *step,
+                     tg_value **states, size_t count)
+{
+    const tg_type *result = tg_onnx_result_type(lower, 0);
+    tg_value **inputs = TG_ARRAY(lower->arena, tg_value *, count + 2);
+    tg_value **inner = TG_ARRAY(lower->arena, tg_value *, count + 1);
+    tg_dtype *dtypes = TG_ARRAY(lower->arena, tg_dtype, count);
+    inputs[0] = tg_onnx_cast(lower, trips, TG_I64);
+    inputs[1] = tg_onnx_scalar(lower, TG_BOOL, 1);
+    for (size_t i = 0; i < count; i++) {
+        dtypes[i] = working;
+        inputs[i + 2] = tg_onnx_expand(lower, tg_onnx_cast(lower, states[i], working),
+                                       result->sizes, (size_t)result->rank);
+    }
+
+    tg_onnx_open_body(lower);
+    inner[0] = tg_onnx_cast(lower, tg_onnx_body_input(lower, TG_I64, 0), working);
+    tg_value *goes_on = tg_onnx_body_input(lower, TG_BOOL, 0);
+    for (size_t i = 1; i <= count; i++)
+        inner[i] = tg_onnx_body_input(lower, working, result->rank);
+    reader in = start(lower, working, step, (tg_onnx_values){inner, count + 1});
+    inner[0] = goes_on;
+    for (size_t i = 1; i <= count; i++) {
+        inner[i] = value_of(&in, read_steps(&in));
+        accept(&in, ",");
+    }
+    tg_region *body = tg_onnx_close_body(lower, (tg_onnx_values){inner, count + 1});
+    tg_onnx_node_with_outputs(lower, "Loop", TG_ATTRS(TG_GRAPH("body", body)),
+                              (tg_onnx_values){inputs, count + 2}, dtypes, states, count);
+}
+
 void tg_onnx_formula(tg_lower *lower)
 {
     tg_dtype working = tg_working_type(lower, lower->row->variant);
