@@ -122,6 +122,11 @@ tg_value *tg_onnx_gather(tg_lower *lower, tg_value *x, int axis, tg_value *index
     return TG_ONNX_WITH(lower, "Gather", TG_ATTRS(TG_INT("axis", axis)), x, index);
 }
 
+tg_value *tg_onnx_pick(tg_lower *lower, tg_value *x, int axis, tg_value *index)
+{
+    return TG_ONNX_WITH(lower, "GatherElements", TG_ATTRS(TG_INT("axis", axis)), x, index);
+}
+
 tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count)
 {
     if (step->range.low <= 0 && step->range.high >= 0) { /* Range refuses a step of 0 */
@@ -146,16 +151,78 @@ tg_value *tg_onnx_slice_by(tg_lower *lower, tg_value *x, int axis, tg_sym start,
                    tg_onnx_sizes(lower, &step, 1));
 }
 
-tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *index,
-                             tg_value *source, const tg_type *source_type, const char *reduction)
+tg_value *tg_onnx_strided_places(tg_lower *lower, const tg_sym *sizes, const tg_sym *strides,
+                                 int rank, tg_sym offset)
+{
+    if (rank == 0)
+        return tg_onnx_number(lower, offset, TG_I64);
+    tg_value *places = tg_onnx_steps(lower, offset, strides[0], sizes[0]);
+    for (int i = 1; i < rank; i++) {
+        tg_value *steps = tg_onnx_steps(lower, tg_sym_int(lower->ctx, 0), strides[i], sizes[i]);
+        places = TG_ONNX(lower, "Add", tg_onnx_unsqueeze(lower, places, i), steps);
+    }
+    return places;
+}
+
+tg_value *tg_onnx_spread_index(tg_lower *lower, tg_value *index, int axis, const tg_type *type)
+{
+    if (type->rank == 1)
+        return index;
+    return tg_onnx_expand(lower, tg_onnx_column(lower, index, type->rank - 1 - axis), type->sizes,
+                          (size_t)type->rank);
+}
+
+tg_value *tg_onnx_scatter(tg_lower *lower, tg_value *x, int axis, tg_value *index, tg_value *source,
+                          const char *reduction)
 {
     tg_onnx_attr how = TG_STR(reduction ? "reduction" : NULL, reduction);
-    /* With a reduction the index may repeat, and ONNX Runtime's ScatterND then races. */
-    if (axis == 0 && source_type->rank > 1 && !reduction)
-        return TG_ONNX(lower, "ScatterND", x, tg_onnx_column(lower, index, 1), source);
-    if (source_type->rank > 1)
-        index = tg_onnx_expand(lower, tg_onnx_column(lower, index, source_type->rank - 1 - axis),
-                               source_type->sizes, (size_t)source_type->rank);
     return TG_ONNX_WITH(lower, "ScatterElements", TG_ATTRS(TG_INT("axis", axis), how), x, index,
                         source);
+}
+
+tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *index,
+                             tg_value *source, const tg_type *source_type)
+{
+    if (axis == 0 && source_type->rank > 1)
+        return TG_ONNX(lower, "ScatterND", x, tg_onnx_column(lower, index, 1), source);
+    return tg_onnx_scatter(lower, x, axis, tg_onnx_spread_index(lower, index, axis, source_type),
+                           source, NULL);
+}
+
+tg_value *tg_onnx_flat(tg_lower *lower, tg_value *x, int rank)
+{
+    return rank == 1 ? x : TG_ONNX(lower, "Reshape", x, TG_ONNX_INTS(lower, -1));
+}
+
+tg_operand tg_onnx_with_axis(tg_lower *lower, const char *name, tg_dtype dtype)
+{
+    tg_operand operand = {tg_onnx_input_as(lower, name, dtype), *tg_rule_type(lower->rule, name)};
+    if (operand.type.rank == 0) {
+        tg_sym one = tg_sym_int(lower->ctx, 1);
+        operand.value = tg_onnx_unsqueeze(lower, operand.value, 0);
+        operand.type.rank = 1;
+        operand.type.sizes = TG_COPY(lower->arena, tg_sym, &one, 1);
+    }
+    return operand;
+}
+
+void tg_onnx_set_from_axis(tg_lower *lower, size_t index, tg_value *x)
+{
+    bool is_scalar = tg_onnx_result_type(lower, index)->rank == 0;
+    tg_onnx_set(lower, index, is_scalar ? tg_onnx_squeeze(lower, x, 0) : x);
+}
+
+tg_value *tg_onnx_filled(tg_lower *lower, tg_dtype dtype, double fill, tg_value *shape)
+{
+    return TG_ONNX(lower, "Expand", tg_onnx_scalar(lower, dtype, fill), shape);
+}
+
+tg_value *tg_onnx_count_up(tg_lower *lower, tg_value *marks, tg_value *length)
+{
+    tg_value *one = tg_onnx_scalar(lower, TG_I64, 1), *zero = tg_onnx_scalar(lower, TG_I64, 0);
+    tg_value *zeros = tg_onnx_filled(lower, TG_I64, 0, TG_ONNX(lower, "Add", length, one));
+    tg_value *ones = tg_onnx_filled(lower, TG_I64, 1, TG_ONNX(lower, "Shape", marks));
+    tg_value *sums =
+        TG_ONNX(lower, "CumSum", tg_onnx_scatter(lower, zeros, 0, marks, ones, "add"), zero);
+    return tg_onnx_slice(lower, sums, 0, tg_sym_int(lower->ctx, 0), tg_sym_int(lower->ctx, -1));
 }

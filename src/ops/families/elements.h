@@ -36,7 +36,9 @@ tg_value *tg_onnx_regroup(tg_lower *lower, tg_value *x, const tg_type *from, con
 /* A vector `x` with `count` axes of size 1 after its own. */
 tg_value *tg_onnx_column(tg_lower *lower, tg_value *x, int count);
 
+/* Gather, and GatherElements. */
 tg_value *tg_onnx_gather(tg_lower *lower, tg_value *x, int axis, tg_value *index);
+tg_value *tg_onnx_pick(tg_lower *lower, tg_value *x, int axis, tg_value *index);
 
 /* i64: `count` numbers from `start`, `step` apart. */
 tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count);
@@ -45,10 +47,40 @@ tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count
 tg_value *tg_onnx_slice_by(tg_lower *lower, tg_value *x, int axis, tg_sym start, tg_sym end,
                            tg_sym step);
 
-/* `x` with the slices of `source` along `axis` put at the places in the vector `index`, by an ONNX
- * `reduction` ("add") or, for NULL, in place of what is there. */
+/* i64: for each element of a tensor with these sizes and strides, its place in memory. */
+tg_value *tg_onnx_strided_places(tg_lower *lower, const tg_sym *sizes, const tg_sym *strides,
+                                 int rank, tg_sym offset);
+
+/* The vector `index`, laid along `axis` and repeated to the sizes of `type`. */
+tg_value *tg_onnx_spread_index(tg_lower *lower, tg_value *index, int axis, const tg_type *type);
+
+/* ScatterElements. `reduction` is one of ONNX's ("add"), or NULL to overwrite. */
+tg_value *tg_onnx_scatter(tg_lower *lower, tg_value *x, int axis, tg_value *index, tg_value *source,
+                          const char *reduction);
+
+/* `x` with the slices of `source` along `axis` put at the places in the vector `index`. */
 tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *index,
-                             tg_value *source, const tg_type *source_type, const char *reduction);
+                             tg_value *source, const tg_type *source_type);
+
+/* `x`, which has this rank, as a vector. */
+tg_value *tg_onnx_flat(tg_lower *lower, tg_value *x, int rank);
+
+typedef struct tg_operand {
+    tg_value *value;
+    tg_type type;
+} tg_operand;
+
+/* PyTorch lets `dim` name an axis of a scalar, and ONNX does not. The first gives an argument as a
+ * vector if it has rank 0; the second takes that axis from a result whose rank is 0. */
+tg_operand tg_onnx_with_axis(tg_lower *lower, const char *name, tg_dtype dtype);
+void tg_onnx_set_from_axis(tg_lower *lower, size_t index, tg_value *x);
+
+/* Like tg_onnx_full, for a shape that the file computes from data. */
+tg_value *tg_onnx_filled(tg_lower *lower, tg_dtype dtype, double fill, tg_value *shape);
+
+/* For each place below `length`, an i64[1], how many of the `marks` are at or before it. They are
+ * a vector of places from 0 to `length`. */
+tg_value *tg_onnx_count_up(tg_lower *lower, tg_value *marks, tg_value *length);
 
 /* The `to_onnx` of any row whose rule describes its results as views. */
 void tg_onnx_views(tg_lower *lower);

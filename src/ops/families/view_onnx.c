@@ -88,26 +88,12 @@ static tg_value *read_diagonal(tg_lower *lower, const window *w)
     return tg_onnx_slice_by(lower, x, last, start, end, step);
 }
 
-/* A tensor of these sizes that holds each element's place. */
-static tg_value *strided_places(tg_lower *lower, const tg_sym *sizes, const tg_sym *strides,
-                                int rank, tg_sym offset)
-{
-    if (rank == 0)
-        return tg_onnx_number(lower, offset, TG_I64);
-    tg_value *places = tg_onnx_steps(lower, offset, strides[0], sizes[0]);
-    for (int i = 1; i < rank; i++) {
-        tg_value *steps = tg_onnx_steps(lower, tg_sym_int(lower->ctx, 0), strides[i], sizes[i]);
-        places = TG_ONNX(lower, "Add", tg_onnx_unsqueeze(lower, places, i), steps);
-    }
-    return places;
-}
-
 static tg_value *read_unfolded(tg_lower *lower, const window *w)
 {
     int axis = w->view.axis, last = w->type.rank - 1 - w->is_complex;
     tg_sym sizes[] = {w->type.sizes[axis], w->type.sizes[last]};
     tg_sym strides[] = {w->view.step, tg_sym_int(lower->ctx, 1)};
-    tg_value *places = strided_places(lower, sizes, strides, 2, tg_sym_int(lower->ctx, 0));
+    tg_value *places = tg_onnx_strided_places(lower, sizes, strides, 2, tg_sym_int(lower->ctx, 0));
     tg_value *windows = tg_onnx_gather(lower, w->base, axis, places);
     return tg_onnx_move_axis(lower, windows, w->type.rank, axis + 1, last);
 }
@@ -122,8 +108,8 @@ static tg_value *flat_base(tg_lower *lower, const window *w)
 
 static tg_value *flat_places(tg_lower *lower, const window *w)
 {
-    return strided_places(lower, w->type.sizes, w->view.strides, w->type.rank - w->is_complex,
-                          w->view.start);
+    return tg_onnx_strided_places(lower, w->type.sizes, w->view.strides,
+                                  w->type.rank - w->is_complex, w->view.start);
 }
 
 static tg_value *read_window(tg_lower *lower, const window *w)
@@ -200,7 +186,7 @@ static tg_value *write_sliced(tg_lower *lower, const window *w, tg_value *source
     if (tg_sym_is(w->view.step, 1))
         return write_between(lower, w, source, length);
     tg_value *places = tg_onnx_steps(lower, w->view.start, w->view.step, length);
-    return tg_onnx_put_slices(lower, w->base, w->view.axis, places, source, &w->type, NULL);
+    return tg_onnx_put_slices(lower, w->base, w->view.axis, places, source, &w->type);
 }
 
 static tg_view diagonal_as_strided(tg_lower *lower, const window *w)

@@ -1,0 +1,293 @@
+/* Operators that join tensors, or repeat one. */
+#include "ops/families/elements.h"
+
+static const tg_arg *tensor_list(const tg_rule *rule)
+{
+    const tg_arg *list = tg_rule_list(rule, "tensors");
+    if (list->count == 0)
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "`tensors` is empty, but needs a tensor");
+    return list;
+}
+
+/* `type` with axes of size 1 put in front, up to `rank`. */
+static tg_type lifted(const tg_rule *rule, const tg_type *type, int rank)
+{
+    if (type->rank >= rank)
+        return *type;
+    tg_sym *sizes = TG_ARRAY(rule->arena, tg_sym, rank);
+    for (int i = 0, added = rank - type->rank; i < rank; i++)
+        sizes[i] = i < added ? tg_sym_int(rule->ctx, 1) : type->sizes[i - added];
+    return tg_tensor_type(type->dtype, rank, sizes);
+}
+
+/* An argument in the type `to`, which has as many elements. */
+static tg_value *regrouped(tg_lower *lower, const tg_arg *arg, tg_type to)
+{
+    tg_type from = *tg_rule_type_of(lower->rule, arg);
+    from.dtype = to.dtype = tg_onnx_result_type(lower, 0)->dtype;
+    tg_value *x = tg_onnx_converted(lower, arg, to.dtype);
+    from = tg_onnx_stored_type(lower, &from);
+    to = tg_onnx_stored_type(lower, &to);
+    return tg_onnx_regroup(lower, x, &from, &to);
+}
+
+/* Concatenation. */
+
+enum { CAT, STACK, SIDE_BY_SIDE, ON_TOP };
+
+/* The tensors as they are concatenated. */
+typedef struct parts {
+    const tg_arg *list;
+    tg_type *types;
+    int rank, axis;
+} parts;
+
+static tg_type stacked_part(tg_rule *rule, const tg_type *type)
+{
+    int axis = tg_rule_axis(rule, "dim", type->rank + 1);
+    tg_sym *sizes = TG_ARRAY(rule->arena, tg_sym, type->rank + 1);
+    for (int i = 0; i <= type->rank; i++)
+        sizes[i] = i == axis ? tg_sym_int(rule->ctx, 1) : type->sizes[i - (i > axis)];
+    return tg_tensor_type(type->dtype, type->rank + 1, sizes);
+}
+
+static parts read_parts(tg_rule *rule)
+{
+    int how = rule->row->variant;
+    parts all = {.list = tensor_list(rule)};
+    all.types = TG_ARRAY(rule->arena, tg_type, all.list->count);
+    for (size_t i = 0; i < all.list->count; i++) {
+        const tg_type *type = tg_rule_type_of(rule, &all.list->items[i]);
+        all.types[i] =
+            how == STACK ? stacked_part(rule, type) : lifted(rule, type, how == ON_TOP ? 2 : 1);
+        if (all.types[i].rank > all.rank)
+            all.rank = all.types[i].rank;
+    }
+    /* Empty vectors go with any `dim`. */
+    if (how == SIDE_BY_SIDE && all.types[0].rank > 1)
+        all.axis = 1;
+    else if (how != ON_TOP && how != SIDE_BY_SIDE && all.rank > 1)
+        all.axis = tg_rule_axis(rule, "dim", all.rank);
+    return all;
+}
+
+/* A part of a lower rank than the others is an empty vector, which PyTorch passes over. */
+static void infer_cat(tg_rule *rule)
+{
+    parts all = read_parts(rule);
+    tg_sym *sizes = tg_rule_result(rule, all.rank)->sizes;
+    for (size_t part = 0; part < all.list->count; part++) {
+        for (int i = 0; all.types[part].rank == all.rank && i < all.rank; i++) {
+            tg_sym size = all.types[part].sizes[i];
+            if (sizes[i] && i == all.axis)
+                sizes[i] = tg_sym_add(rule->ctx, sizes[i], size);
+            else if (!sizes[i] || size->op < sizes[i]->op) /* all are equal; take the plainest */
+                sizes[i] = size;
+        }
+    }
+}
+
+static void onnx_cat(tg_lower *lower)
+{
+    parts all = read_parts(lower->rule);
+    tg_value **values = TG_ARRAY(lower->arena, tg_value *, all.list->count);
+    size_t count = 0, last_of_rank = 0;
+    for (size_t i = 0; i < all.list->count; i++) {
+        if (all.types[i].rank != all.rank)
+            continue;
+        last_of_rank = i;
+        if (!tg_sym_is(all.types[i].sizes[all.axis], 0))
+            values[count++] = regrouped(lower, &all.list->items[i], all.types[i]);
+    }
+    if (count == 0)
+        values[count++] = regrouped(lower, &all.list->items[last_of_rank], all.types[last_of_rank]);
+    tg_onnx_return(lower, tg_onnx_concat(lower, all.axis, (tg_onnx_values){values, count}));
+}
+
+/* Repetition. */
+
+/* The count for each axis of the result. */
+static tg_type read_repeats(const tg_rule *rule)
+{
+    tg_syms counts = tg_rule_syms(rule, tg_rule_has(rule, "repeats") ? "repeats" : "dims");
+    if (counts.count > TG_MAX_RANK)
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "%zu counts are given, but %d are allowed",
+                   counts.count, TG_MAX_RANK);
+    tg_type given = tg_tensor_type(TG_I64, (int)counts.count, counts.items);
+    return lifted(rule, &given, tg_rule_first_type(rule)->rank);
+}
+
+static void infer_repeat(tg_rule *rule)
+{
+    tg_type counts = read_repeats(rule), self = lifted(rule, tg_rule_first_type(rule), counts.rank);
+    tg_shape *shape = tg_rule_result(rule, self.rank);
+    for (int i = 0; i < self.rank; i++)
+        shape->sizes[i] = tg_sym_mul(rule->ctx, self.sizes[i], counts.sizes[i]);
+}
+
+static void onnx_repeat(tg_lower *lower)
+{
+    tg_type counts = read_repeats(lower->rule);
+    tg_type self = lifted(lower->rule, tg_rule_first_type(lower->rule), counts.rank);
+    bool only_broadcasts = true;
+    for (int i = 0; i < self.rank; i++)
+        only_broadcasts &= tg_sym_is(self.sizes[i], 1) || tg_sym_is(counts.sizes[i], 1);
+    tg_value *x = tg_onnx_input(lower, "self");
+    tg_value *repeats = tg_onnx_sizes(lower, counts.sizes, (size_t)counts.rank);
+    if (!only_broadcasts)
+        x = TG_ONNX(lower, "Tile", regrouped(lower, &lower->node->args[0], self), repeats);
+    else if (!tg_type_same_sizes(tg_rule_first_type(lower->rule), tg_onnx_result_type(lower, 0)))
+        x = TG_ONNX(lower, "Expand", x, repeats);
+    tg_onnx_return(lower, x);
+}
+
+/* What repeat_interleave works on: `self`, or without a `dim` its elements in one row. */
+static tg_type interleaved_type(tg_rule *rule, int *axis)
+{
+    const tg_type *self = tg_rule_first_type(rule);
+    *axis = 0;
+    if (self->rank > 0 && tg_rule_has(rule, "dim")) {
+        *axis = tg_rule_axis(rule, "dim", self->rank);
+        return *self;
+    }
+    tg_sym numel = tg_type_numel(rule->ctx, self);
+    return tg_tensor_type(self->dtype, 1, TG_COPY(rule->arena, tg_sym, &numel, 1));
+}
+
+static void infer_interleave(tg_rule *rule)
+{
+    int axis;
+    tg_type self = interleaved_type(rule, &axis);
+    tg_sym size = NULL;
+    if (tg_rule_arg(rule, "repeats")->kind == TG_ARG_NUMBER)
+        size = tg_sym_mul(rule->ctx, self.sizes[axis], tg_rule_sym(rule, "repeats"));
+    else if (tg_rule_has(rule, "output_size"))
+        size = tg_rule_sym(rule, "output_size");
+    tg_rule_result_spliced(rule, &self, axis, 1, &size, 1);
+}
+
+static void onnx_interleave_evenly(tg_lower *lower)
+{
+    int axis;
+    tg_type self = interleaved_type(lower->rule, &axis);
+    tg_value *x = regrouped(lower, &lower->node->args[0], self);
+    tg_sym repeats = tg_rule_sym(lower->rule, "repeats");
+    if (!tg_sym_is(repeats, 1)) {
+        tg_sym *counts = TG_ARRAY(lower->arena, tg_sym, self.rank - axis);
+        for (int i = 0; i < self.rank - axis; i++)
+            counts[i] = i == 0 ? repeats : tg_sym_int(lower->ctx, 1);
+        x = TG_ONNX(lower, "Expand", tg_onnx_unsqueeze(lower, x, axis + 1),
+                    tg_onnx_sizes(lower, counts, (size_t)(self.rank - axis)));
+        x = tg_onnx_reshape(lower, x, tg_onnx_result_type(lower, 0)->sizes, (size_t)self.rank);
+    }
+    tg_onnx_return(lower, x);
+}
+
+/* Each `i` as often as `repeats[i]`. */
+static tg_value *repeated_places(tg_lower *lower, tg_value *repeats)
+{
+    tg_value *ends = TG_ONNX(lower, "CumSum", repeats, tg_onnx_scalar(lower, TG_I64, 0));
+    tg_value *total = tg_onnx_reduce(lower, "ReduceSum", repeats, (int64_t[]){0}, 1, true);
+    return tg_onnx_count_up(lower, ends, total);
+}
+
+static void onnx_repeated_places(tg_lower *lower)
+{
+    tg_onnx_return(lower, repeated_places(lower, tg_onnx_input_as(lower, "repeats", TG_I64)));
+}
+
+static void onnx_interleave(tg_lower *lower)
+{
+    int axis;
+    tg_type self = interleaved_type(lower->rule, &axis);
+    tg_value *repeats =
+        tg_onnx_expand(lower, tg_onnx_input_as(lower, "repeats", TG_I64), self.sizes + axis, 1);
+    tg_value *x = regrouped(lower, &lower->node->args[0], self);
+    tg_onnx_return(lower, tg_onnx_gather(lower, x, axis, repeated_places(lower, repeats)));
+}
+
+/* Operators that expand each of their tensors to common sizes. */
+
+static void infer_broadcast_tensors(tg_rule *rule)
+{
+    const tg_arg *list = tg_rule_list(rule, "tensors");
+    tg_shape common = {0};
+    for (size_t i = 0; i < list->count; i++)
+        tg_rule_broadcast(rule, &common, tg_rule_type_of(rule, &list->items[i]));
+    for (size_t i = 0; i < list->count; i++)
+        tg_rule_result_sized(rule, common.sizes, (size_t)common.rank);
+}
+
+static void set_expanded(tg_lower *lower, size_t index, tg_value *x)
+{
+    const tg_type *result = tg_onnx_result_type(lower, index);
+    tg_onnx_set(lower, index, tg_onnx_expand(lower, x, result->sizes, (size_t)result->rank));
+}
+
+static void onnx_broadcast_tensors(tg_lower *lower)
+{
+    const tg_arg *list = tg_rule_list(lower->rule, "tensors");
+    for (size_t i = 0; i < list->count; i++)
+        set_expanded(lower, i, tg_onnx_arg(lower, &list->items[i], TG_DTYPE_UNKNOWN));
+}
+
+/* The axis of the grid along which tensor number `index` runs. */
+static int grid_axis(const tg_rule *rule, size_t index)
+{
+    bool swaps = tg_equal(tg_rule_string(rule, "indexing"), "xy") && tensor_list(rule)->count > 1;
+    return (int)(swaps && index < 2 ? 1 - index : index);
+}
+
+static void infer_meshgrid(tg_rule *rule)
+{
+    const tg_arg *list = tensor_list(rule);
+    tg_sym *sizes = TG_ARRAY(rule->arena, tg_sym, list->count);
+    for (size_t i = 0; i < list->count; i++)
+        sizes[grid_axis(rule, i)] =
+            tg_type_numel(rule->ctx, tg_rule_type_of(rule, &list->items[i]));
+    for (size_t i = 0; i < list->count; i++)
+        tg_rule_result_sized(rule, sizes, list->count);
+}
+
+static void onnx_meshgrid(tg_lower *lower)
+{
+    const tg_arg *list = tensor_list(lower->rule);
+    for (size_t i = 0; i < list->count; i++) {
+        tg_value *x = tg_onnx_arg(lower, &list->items[i], TG_DTYPE_UNKNOWN);
+        if (tg_rule_type_of(lower->rule, &list->items[i])->rank == 1)
+            x = tg_onnx_column(lower, x, (int)list->count - 1 - grid_axis(lower->rule, i));
+        set_expanded(lower, i, x);
+    }
+}
+
+static const tg_op_row rows[] = {
+    {"aten::cat(Tensor[] tensors, int dim=0) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = CAT},
+    {"aten::concat(Tensor[] tensors, int dim=0) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = CAT},
+    {"aten::concatenate(Tensor[] tensors, int dim=0) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = CAT},
+    {"aten::stack(Tensor[] tensors, int dim=0) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = STACK},
+    {"aten::hstack(Tensor[] tensors) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = SIDE_BY_SIDE},
+    {"aten::vstack(Tensor[] tensors) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = ON_TOP},
+    {"aten::repeat(Tensor self, SymInt[] repeats) -> Tensor", infer_repeat, onnx_repeat},
+    {"aten::tile(Tensor self, SymInt[] dims) -> Tensor", infer_repeat, onnx_repeat},
+    {"aten::repeat_interleave.self_int(Tensor self, SymInt repeats, int? dim=None, *, SymInt? "
+     "output_size=None) -> Tensor",
+     infer_interleave, onnx_interleave_evenly},
+    {"aten::repeat_interleave.self_Tensor(Tensor self, Tensor repeats, int? dim=None, *, SymInt? "
+     "output_size=None) -> Tensor",
+     infer_interleave, onnx_interleave, TG_OP_DATA_SIZED},
+    {"aten::repeat_interleave.Tensor(Tensor repeats, *, SymInt? output_size=None) -> Tensor",
+     infer_interleave, onnx_repeated_places, TG_OP_DATA_SIZED},
+    {"aten::broadcast_tensors(Tensor[] tensors) -> Tensor[]", infer_broadcast_tensors,
+     onnx_broadcast_tensors},
+    {"aten::meshgrid(Tensor[] tensors) -> Tensor[]", infer_meshgrid, onnx_meshgrid},
+    {"aten::meshgrid.indexing(Tensor[] tensors, *, str indexing) -> Tensor[]", infer_meshgrid,
+     onnx_meshgrid},
+};
+
+TG_FAMILY(joining, "Joining and repeating", rows);
