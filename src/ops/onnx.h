@@ -40,6 +40,9 @@ tg_value *tg_onnx_input_as(tg_lower *lower, const char *name, tg_dtype dtype);
  * target's, and may be narrower than the one PyTorch computes in. */
 const tg_type *tg_onnx_result_type(const tg_lower *lower, size_t index);
 
+/* The type that stands for `type` in ONNX, where there are no complex or Python numbers. */
+tg_type tg_onnx_type(tg_lower *lower, const tg_type *type);
+
 /* Whether anything reads this result. One that is not needed may be left unset. */
 bool tg_onnx_is_needed(const tg_lower *lower, size_t index);
 

@@ -35,40 +35,14 @@ tg_shape *tg_rule_result_spliced(tg_rule *rule, const tg_type *type, int axis, i
     return shape;
 }
 
+void tg_infer_vector_from_data(tg_rule *rule)
+{
+    tg_rule_result(rule, 1);
+}
+
 tg_sym tg_type_numel(tg_context *ctx, const tg_type *type)
 {
     return tg_sym_product(ctx, type->sizes, (size_t)type->rank);
-}
-
-tg_type tg_onnx_stored_type(tg_lower *lower, const tg_type *type)
-{
-    if (!tg_dtype_is_complex(type->dtype))
-        return *type;
-    tg_sym *sizes = TG_ARRAY(lower->arena, tg_sym, type->rank + 1);
-    for (int i = 0; i < type->rank; i++)
-        sizes[i] = type->sizes[i];
-    sizes[type->rank] = tg_sym_int(lower->ctx, 2);
-    return tg_tensor_type(tg_dtype_real(type->dtype), type->rank + 1, sizes);
-}
-
-tg_value *tg_onnx_converted(tg_lower *lower, const tg_arg *arg, tg_dtype dtype)
-{
-    tg_dtype real = tg_dtype_real(dtype);
-    bool to_complex = tg_dtype_is_complex(dtype);
-    bool from_complex = arg->kind == TG_ARG_COMPLEX ||
-                        (arg->kind == TG_ARG_VALUE && tg_dtype_is_complex(arg->value->type.dtype));
-    if (from_complex && dtype == TG_BOOL)
-        tg_onnx_decline(lower, "a complex tensor as bool");
-    tg_value *x = arg->kind == TG_ARG_COMPLEX
-                      ? tg_onnx_constant(lower, real, (int64_t[]){2}, 1,
-                                         (double[]){arg->real, arg->imaginary})
-                      : tg_onnx_arg(lower, arg, real);
-    if (from_complex == to_complex)
-        return x;
-    if (from_complex)
-        return tg_onnx_gather(lower, x, -1, tg_onnx_scalar(lower, TG_I64, 0));
-    return TG_ONNX(lower, "Pad", tg_onnx_unsqueeze(lower, x, -1), TG_ONNX_INTS(lower, 0, 1), NULL,
-                   TG_ONNX_INTS(lower, -1));
 }
 
 const tg_shape *tg_onnx_shapes(tg_lower *lower)
@@ -102,19 +76,19 @@ tg_value *tg_onnx_regroup(tg_lower *lower, tg_value *x, const tg_type *from, con
     if (!find_unit_axes(longer, shorter, axes))
         return tg_onnx_reshape(lower, x, to->sizes, (size_t)to->rank);
     size_t count = (size_t)(longer->rank - shorter->rank);
-    if (count == 0)
-        return x;
-    return TG_ONNX(lower, grows ? "Unsqueeze" : "Squeeze", x, tg_onnx_ints(lower, axes, count));
+    if (!grows && count > 1)
+        return TG_ONNX(lower, "Squeeze", x, tg_onnx_ints(lower, axes, count));
+    for (size_t i = 0; i < count; i++)
+        x = grows ? tg_onnx_unsqueeze(lower, x, (int)axes[i])
+                  : tg_onnx_squeeze(lower, x, (int)axes[i]);
+    return x;
 }
 
 tg_value *tg_onnx_column(tg_lower *lower, tg_value *x, int count)
 {
-    if (count == 0)
-        return x;
-    int64_t *axes = TG_ARRAY(lower->arena, int64_t, count);
-    for (int i = 0; i < count; i++)
-        axes[i] = i + 1;
-    return TG_ONNX(lower, "Unsqueeze", x, tg_onnx_ints(lower, axes, (size_t)count));
+    for (int axis = 1; axis <= count; axis++)
+        x = tg_onnx_unsqueeze(lower, x, axis);
+    return x;
 }
 
 tg_value *tg_onnx_gather(tg_lower *lower, tg_value *x, int axis, tg_value *index)
@@ -192,6 +166,11 @@ tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *i
 tg_value *tg_onnx_flat(tg_lower *lower, tg_value *x, int rank)
 {
     return rank == 1 ? x : TG_ONNX(lower, "Reshape", x, TG_ONNX_INTS(lower, -1));
+}
+
+tg_value *tg_onnx_flat_input(tg_lower *lower, const char *name)
+{
+    return tg_onnx_flat(lower, tg_onnx_input(lower, name), tg_rule_type(lower->rule, name)->rank);
 }
 
 tg_operand tg_onnx_with_axis(tg_lower *lower, const char *name, tg_dtype dtype)

@@ -17,15 +17,12 @@ int tg_rule_real_axis(tg_rule *rule, const char *name, const tg_type *type);
 tg_shape *tg_rule_result_spliced(tg_rule *rule, const tg_type *type, int axis, int removed,
                                  const tg_sym *sizes, size_t count);
 
+/* One result: a vector whose length depends on the data. */
+void tg_infer_vector_from_data(tg_rule *rule);
+
 tg_sym tg_type_numel(tg_context *ctx, const tg_type *type);
 
-/* Lowerings. Those that take a type take the stored one. */
-
-/* The type that a tensor has in ONNX: for a complex one, a real one with a last axis of 2. */
-tg_type tg_onnx_stored_type(tg_lower *lower, const tg_type *type);
-
-/* A tensor or number argument converted to `dtype`. Either side may be complex. */
-tg_value *tg_onnx_converted(tg_lower *lower, const tg_arg *arg, tg_dtype dtype);
+/* Lowerings. Those that take a type take it as tg_onnx_type gives it. */
 
 /* What the row's shape rule says of the node. */
 const tg_shape *tg_onnx_shapes(tg_lower *lower);
@@ -64,6 +61,7 @@ tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *i
 
 /* `x`, which has this rank, as a vector. */
 tg_value *tg_onnx_flat(tg_lower *lower, tg_value *x, int rank);
+tg_value *tg_onnx_flat_input(tg_lower *lower, const char *name);
 
 typedef struct tg_operand {
     tg_value *value;

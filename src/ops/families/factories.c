@@ -9,27 +9,28 @@ static void infer_sized(tg_rule *rule)
     tg_rule_result_sized(rule, sizes.items, sizes.count);
 }
 
-/* The element is `fill_value`, or else the row's variant. */
+/* The element is an argument, or else the row's variant. */
 static void onnx_filled(tg_lower *lower)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
-    tg_type stored = tg_onnx_stored_type(lower, result);
-    tg_arg fill = tg_rule_has(lower->rule, "fill_value")
-                      ? *tg_rule_arg(lower->rule, "fill_value")
+    tg_type stored = tg_onnx_type(lower, result);
+    const char *name = tg_rule_has(lower->rule, "value") ? "value" : "fill_value";
+    tg_arg fill = tg_rule_has(lower->rule, name)
+                      ? *tg_rule_arg(lower->rule, name)
                       : tg_arg_number(tg_sym_int(lower->ctx, lower->row->variant));
     size_t rank = (size_t)stored.rank;
     if (fill.kind == TG_ARG_NUMBER && !tg_dtype_is_complex(result->dtype)) {
         tg_onnx_return(lower, tg_onnx_full(lower, result->dtype, fill.number, stored.sizes, rank));
         return;
     }
-    tg_value *element = tg_onnx_converted(lower, &fill, result->dtype);
+    tg_value *element = tg_onnx_arg(lower, &fill, result->dtype);
     tg_onnx_return(lower, tg_onnx_expand(lower, element, stored.sizes, rank));
 }
 
 static void onnx_scalar_tensor(tg_lower *lower)
 {
     tg_dtype dtype = tg_onnx_result_type(lower, 0)->dtype;
-    tg_onnx_return(lower, tg_onnx_converted(lower, tg_rule_arg(lower->rule, "s"), dtype));
+    tg_onnx_return(lower, tg_onnx_arg(lower, tg_rule_arg(lower->rule, "s"), dtype));
 }
 
 /* Ranges. */
@@ -239,6 +240,8 @@ static const tg_op_row rows[] = {
     {"aten::new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, ScalarType? "
      "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      infer_sized, onnx_filled, EMPTY_LIKE},
+    {"aten::fill.Scalar(Tensor self, Scalar value) -> Tensor", tg_infer_like_first, onnx_filled,
+     FILLED_LIKE},
     {"aten::zero(Tensor self) -> Tensor", tg_infer_like_first, onnx_filled, FILLED_LIKE},
     {"aten::zeros_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",

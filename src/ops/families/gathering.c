@@ -40,15 +40,10 @@ static void onnx_gather(tg_lower *lower)
     tg_onnx_set_from_axis(lower, 0, tg_onnx_pick(lower, self.value, axis, index.value));
 }
 
-static tg_value *flat_input(tg_lower *lower, const char *name)
-{
-    return tg_onnx_flat(lower, tg_onnx_input(lower, name), tg_rule_type(lower->rule, name)->rank);
-}
-
 static void onnx_take(tg_lower *lower)
 {
-    tg_onnx_return(
-        lower, tg_onnx_gather(lower, flat_input(lower, "self"), 0, tg_onnx_input(lower, "index")));
+    tg_onnx_return(lower, tg_onnx_gather(lower, tg_onnx_flat_input(lower, "self"), 0,
+                                         tg_onnx_input(lower, "index")));
 }
 
 /* The two tensors broadcast on all axes but `dim`. */
@@ -73,8 +68,8 @@ static void onnx_take_along_dim(tg_lower *lower)
 {
     const tg_type *self = tg_rule_first_type(lower->rule), *result = tg_onnx_result_type(lower, 0);
     if (!tg_rule_has(lower->rule, "dim")) {
-        tg_onnx_return(lower, tg_onnx_gather(lower, flat_input(lower, "self"), 0,
-                                             flat_input(lower, "indices")));
+        tg_onnx_return(lower, tg_onnx_gather(lower, tg_onnx_flat_input(lower, "self"), 0,
+                                             tg_onnx_flat_input(lower, "indices")));
         return;
     }
     tg_value *x = tg_onnx_input(lower, "self");
@@ -125,8 +120,8 @@ static void onnx_one_hot(tg_lower *lower)
     if (count) {
         classes = tg_onnx_iota(lower, count);
     } else {
-        tg_value *largest =
-            tg_onnx_reduce(lower, "ReduceMax", flat_input(lower, "self"), (int64_t[]){0}, 1, false);
+        tg_value *largest = tg_onnx_reduce(lower, "ReduceMax", tg_onnx_flat_input(lower, "self"),
+                                           (int64_t[]){0}, 1, false);
         classes = TG_ONNX(lower, "Range", tg_onnx_scalar(lower, TG_I64, 0),
                           TG_ONNX(lower, "Add", largest, one), one);
     }
@@ -136,11 +131,6 @@ static void onnx_one_hot(tg_lower *lower)
 }
 
 /* Masks. */
-
-static void infer_vector_from_data(tg_rule *rule)
-{
-    tg_rule_result(rule, 1);
-}
 
 static void onnx_masked_select(tg_lower *lower)
 {
@@ -224,7 +214,7 @@ static const tg_op_row rows[] = {
      infer_embedding, onnx_embedding, TG_OP_COMPLEX},
     {"aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", infer_one_hot, onnx_one_hot,
      TG_OP_DATA_SIZED},
-    {"aten::masked_select(Tensor self, Tensor mask) -> Tensor", infer_vector_from_data,
+    {"aten::masked_select(Tensor self, Tensor mask) -> Tensor", tg_infer_vector_from_data,
      onnx_masked_select, TG_OP_DATA_SIZED},
     {"aten::nonzero(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},
     {"aten::argwhere(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},

@@ -88,7 +88,7 @@ static indexing stored_indexing(tg_lower *lower)
     indexing at;
     if (!read_indexing(lower->rule, &at) || at.self->rank == TG_MAX_RANK)
         tg_onnx_decline(lower, "indices that select along no axis");
-    tg_type stored = tg_onnx_stored_type(lower, at.self);
+    tg_type stored = tg_onnx_type(lower, at.self);
     at.self = TG_COPY(lower->arena, tg_type, &stored, 1);
     return at;
 }
@@ -181,8 +181,8 @@ static tg_operand read_values(tg_lower *lower)
 {
     tg_type given = *tg_rule_type(lower->rule, "values");
     given.dtype = tg_rule_first_type(lower->rule)->dtype;
-    tg_value *x = tg_onnx_converted(lower, tg_rule_arg(lower->rule, "values"), given.dtype);
-    given = tg_onnx_stored_type(lower, &given);
+    tg_value *x = tg_onnx_arg(lower, tg_rule_arg(lower->rule, "values"), given.dtype);
+    given = tg_onnx_type(lower, &given);
     tg_type trimmed = given;
     for (; trimmed.rank > 0 && tg_sym_is(trimmed.sizes[0], 1); trimmed.rank--)
         trimmed.sizes++;

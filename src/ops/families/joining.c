@@ -25,9 +25,9 @@ static tg_value *regrouped(tg_lower *lower, const tg_arg *arg, tg_type to)
 {
     tg_type from = *tg_rule_type_of(lower->rule, arg);
     from.dtype = to.dtype = tg_onnx_result_type(lower, 0)->dtype;
-    tg_value *x = tg_onnx_converted(lower, arg, to.dtype);
-    from = tg_onnx_stored_type(lower, &from);
-    to = tg_onnx_stored_type(lower, &to);
+    tg_value *x = tg_onnx_arg(lower, arg, to.dtype);
+    from = tg_onnx_type(lower, &from);
+    to = tg_onnx_type(lower, &to);
     return tg_onnx_regroup(lower, x, &from, &to);
 }
 

@@ -16,9 +16,9 @@ static window open_window(tg_lower *lower, const tg_shape *shape, tg_dtype dtype
     tg_type shown = tg_tensor_type(dtype, shape->rank, shape->sizes);
     return (window){
         .view = shape->view,
-        .base = tg_onnx_converted(lower, &lower->node->args[0], dtype),
-        .base_type = tg_onnx_stored_type(lower, &base),
-        .type = tg_onnx_stored_type(lower, &shown),
+        .base = tg_onnx_arg(lower, &lower->node->args[0], dtype),
+        .base_type = tg_onnx_type(lower, &base),
+        .type = tg_onnx_type(lower, &shown),
         .is_complex = tg_dtype_is_complex(dtype),
     };
 }
@@ -40,19 +40,6 @@ static tg_sym slice_end(tg_lower *lower, const window *w)
 static bool is_whole_axis(const window *w)
 {
     return w->type.sizes[w->view.axis] == w->base_type.sizes[w->view.axis];
-}
-
-/* Expand broadcasts both ways, so an axis that stays as it is needs no size. */
-static tg_value *read_expanded(tg_lower *lower, const window *w)
-{
-    if (tg_type_same_sizes(&w->base_type, &w->type))
-        return w->base;
-    tg_sym *sizes = TG_COPY(lower->arena, tg_sym, w->type.sizes, w->type.rank);
-    int added = w->type.rank - w->base_type.rank;
-    for (int i = added; i < w->type.rank; i++)
-        if (sizes[i] == w->base_type.sizes[i - added])
-            sizes[i] = tg_sym_int(lower->ctx, 1);
-    return TG_ONNX(lower, "Expand", w->base, tg_onnx_sizes(lower, sizes, (size_t)w->type.rank));
 }
 
 /* Where a diagonal starts in a matrix with these strides. */
@@ -132,7 +119,7 @@ static tg_value *read_window(tg_lower *lower, const window *w)
     case TG_VIEW_DIAGONAL:
         return read_diagonal(lower, w);
     case TG_VIEW_EXPAND:
-        return read_expanded(lower, w);
+        return tg_onnx_expand(lower, w->base, w->type.sizes, (size_t)w->type.rank);
     case TG_VIEW_UNFOLD:
         return read_unfolded(lower, w);
     case TG_VIEW_STRIDED:
@@ -214,7 +201,7 @@ tg_value *tg_onnx_write_view(tg_lower *lower, const tg_shape *view, const tg_arg
 {
     tg_dtype dtype = tg_rule_first_type(lower->rule)->dtype;
     window w = open_window(lower, view, dtype);
-    tg_value *elements = tg_onnx_converted(lower, source, dtype);
+    tg_value *elements = tg_onnx_arg(lower, source, dtype);
     if (w.view.kind == TG_VIEW_SELECT)
         return write_selected(lower, &w, elements);
     if (w.view.kind == TG_VIEW_SLICE)

@@ -320,19 +320,16 @@ static void infer_expand_as(tg_rule *rule)
 static void onnx_convert(tg_lower *lower)
 {
     tg_dtype dtype = tg_onnx_result_type(lower, 0)->dtype;
-    tg_onnx_return(lower, tg_onnx_converted(lower, &lower->node->args[0], dtype));
+    tg_onnx_return(lower, tg_onnx_arg(lower, &lower->node->args[0], dtype));
 }
 
-/* The second argument in the type of the first: copy, and fill with a tensor. */
+/* The second argument in the type of the first: copy, and fill. */
 static void onnx_copy(tg_lower *lower)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
-    const tg_arg *source = &lower->node->args[1];
-    tg_value *x = tg_onnx_converted(lower, source, result->dtype);
-    tg_type stored = tg_onnx_stored_type(lower, result);
-    if (source->kind != TG_ARG_VALUE || !tg_type_same_sizes(&source->value->type, result))
-        x = tg_onnx_expand(lower, x, stored.sizes, (size_t)stored.rank);
-    tg_onnx_return(lower, x);
+    tg_value *x = tg_onnx_arg(lower, &lower->node->args[1], result->dtype);
+    tg_type stored = tg_onnx_type(lower, result);
+    tg_onnx_return(lower, tg_onnx_expand(lower, x, stored.sizes, (size_t)stored.rank));
 }
 
 enum {
@@ -438,8 +435,7 @@ static const tg_op_row rows[] = {
      onnx_copy, OVERWRITES},
     {"aten::fill.Tensor(Tensor self, Tensor value) -> Tensor", tg_infer_like_first, onnx_copy,
      OVERWRITES},
-    {"aten::fill.Scalar(Tensor self, Scalar value) -> Tensor", tg_infer_like_first, onnx_copy,
-     OVERWRITES},
+
 };
 
 TG_FAMILY(views, "Views and copies", rows);

@@ -55,8 +55,6 @@ bool tg_onnx_is_visible(const tg_lower *lower, const tg_value *value);
 /* Whether `node`, which may be NULL, is of this ONNX operator. */
 bool tg_onnx_is(const tg_node *node, const char *op);
 
-/* The type that stands for `type` in ONNX, where there are no complex or Python numbers. */
-tg_type tg_onnx_type(tg_lower *lower, const tg_type *type);
 tg_dtype tg_onnx_number_dtype(tg_sym number);
 
 /* Notes sizes that `value` is known to have, any of which may be NULL. Returns `value`. */
