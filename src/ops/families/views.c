@@ -228,13 +228,6 @@ static void infer_matrix_transpose(tg_rule *rule)
     add_swapped(rule, tg_rule_first_type(rule)->rank < 2 ? -1 : -2, -1);
 }
 
-static void infer_adjoint(tg_rule *rule)
-{
-    infer_matrix_transpose(rule);
-    if (tg_dtype_is_complex(tg_rule_first_type(rule)->dtype))
-        rule->results.items[0].view.kind = TG_VIEW_NONE; /* it conjugates as well */
-}
-
 static void infer_reverse_axes(tg_rule *rule)
 {
     const tg_type *self = tg_rule_first_type(rule);
@@ -396,9 +389,9 @@ static const tg_op_row rows[] = {
 
     {"aten::t(Tensor(a) self) -> Tensor(a)", infer_matrix_transpose, tg_onnx_views, VIEW},
     {"aten::mT(Tensor(a) self) -> Tensor(a)", infer_matrix_transpose, tg_onnx_views, VIEW},
-    {"aten::mH(Tensor(a) self) -> Tensor(a)", infer_adjoint, tg_onnx_views},
-    {"aten::matrix_H(Tensor(a) self) -> Tensor(a)", infer_adjoint, tg_onnx_views},
-    {"aten::adjoint(Tensor(a) self) -> Tensor(a)", infer_adjoint, tg_onnx_views},
+    {"aten::mH(Tensor(a) self) -> Tensor(a)", infer_matrix_transpose, tg_onnx_views},
+    {"aten::matrix_H(Tensor(a) self) -> Tensor(a)", infer_matrix_transpose, tg_onnx_views},
+    {"aten::adjoint(Tensor(a) self) -> Tensor(a)", infer_matrix_transpose, tg_onnx_views},
     {"aten::numpy_T(Tensor(a) self) -> Tensor(a)", infer_reverse_axes, tg_onnx_views, VIEW},
     {"aten::transpose.int(Tensor(a) self, int dim0, int dim1) -> Tensor(a)", infer_transpose,
      tg_onnx_views, VIEW},
