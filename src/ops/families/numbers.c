@@ -1,6 +1,7 @@
 /* Operators whose result is a Python number, and assertions, which have none. */
 #include "ops/families/elements.h"
 #include "ops/formula.h"
+#include "ops/onnx/builder.h"
 
 static tg_value *sole_element(tg_lower *lower)
 {
@@ -77,6 +78,14 @@ static void require(tg_lower *lower, tg_sym condition)
     tg_graph_guard(lower->rule->graph, condition, lower->node->site);
 }
 
+static void onnx_assert_tensor(tg_lower *lower)
+{
+    tg_sym holds = tg_sym_symbol(lower->ctx, "assertion", TG_NUMBER_BOOL, TG_FROM_DATA,
+                                 (tg_range){0, 1}, &(tg_number){TG_NUMBER_BOOL, .i = true});
+    tg_onnx_bind(lower, holds, tg_onnx_cast(lower, sole_element(lower), TG_BOOL), -1);
+    require(lower, holds);
+}
+
 static void onnx_assert_scalar(tg_lower *lower)
 {
     tg_sym number = tg_rule_sym(lower->rule, "self");
@@ -122,6 +131,9 @@ static const tg_op_row rows[] = {
     {"aten::sym_numel(Tensor self) -> SymInt", tg_infer_scalar, onnx_size,
      TG_OP_SHAPE_ONLY | TG_OP_COMPLEX},
 
+    {"aten::_assert_async(Tensor self) -> ()", NULL, onnx_assert_tensor, TG_OP_EFFECT},
+    {"aten::_assert_async.msg(Tensor self, str assert_msg) -> ()", NULL, onnx_assert_tensor,
+     TG_OP_EFFECT},
     {"aten::_assert_scalar(Scalar self, str assert_msg) -> ()", NULL, onnx_assert_scalar,
      TG_OP_EFFECT},
     {"aten::sym_constrain_range(Scalar size, *, int? min=None, int? max=None) -> ()", NULL,
