@@ -21,26 +21,6 @@ static void onnx_truth_dims(tg_lower *lower)
         tg_onnx_formula(lower);
 }
 
-static void onnx_equal(tg_lower *lower)
-{
-    const tg_type *self = tg_rule_type(lower->rule, "self");
-    const tg_type *other = tg_rule_type(lower->rule, "other");
-    bool fit = self->rank == other->rank;
-    for (int axis = 0; fit && axis < self->rank; axis++)
-        fit = tg_rule_decide(lower->rule,
-                             tg_sym_eq(lower->ctx, self->sizes[axis], other->sizes[axis]));
-    if (fit)
-        tg_onnx_formula(lower);
-    else
-        tg_onnx_return(lower, tg_onnx_scalar(lower, TG_BOOL, 0));
-}
-
-static void onnx_is_nonzero(tg_lower *lower)
-{
-    tg_onnx_return(lower,
-                   tg_onnx_reshape(lower, tg_onnx_input_as(lower, "self", TG_BOOL), NULL, 0));
-}
-
 #define REDUCTION(schema, typing, formula)                                                         \
     {schema, tg_infer_reduced, tg_onnx_formula, 0, formula, typing}
 #define REDUCTION_COMPLEX(schema, typing, formula)                                                 \
@@ -120,12 +100,6 @@ static const tg_op_row rows[] = {
      onnx_truth_dims, .onnx = "any(self)"},
     {"aten::all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", infer_truth_dims,
      onnx_truth_dims, .onnx = "all(self)"},
-    {"aten::equal(Tensor self, Tensor other) -> bool", tg_infer_scalar, onnx_equal,
-     .onnx = "all(self == other)"},
-    {"aten::is_nonzero(Tensor self) -> bool", tg_infer_scalar, onnx_is_nonzero},
-    REDUCTION("aten::allclose(Tensor self, Tensor other, float rtol=1.0000000000000001e-05, float "
-              "atol=1e-08, bool equal_nan=False) -> bool",
-              TG_WIDE_FLOAT, "all(is_close(self, other))"),
 
     /* Statistics. */
     REDUCTION("aten::var(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,
