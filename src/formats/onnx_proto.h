@@ -2,6 +2,8 @@
 #ifndef TG_FORMATS_ONNX_PROTO_H
 #define TG_FORMATS_ONNX_PROTO_H
 
+#include "passes/lower.h" /* for how guards are marked */
+
 enum {
     ONNX_MODEL_IR_VERSION = 1,
     ONNX_MODEL_PRODUCER_NAME = 2,
@@ -104,7 +106,8 @@ enum {
     ONNX_TENSOR_DOUBLE_DATA = 10,
     ONNX_TENSOR_UINT64_DATA = 11,
     ONNX_TENSOR_EXTERNAL_DATA = 13,
-    ONNX_TENSOR_DATA_LOCATION = 14
+    ONNX_TENSOR_DATA_LOCATION = 14,
+    ONNX_TENSOR_METADATA = 16
 };
 
 enum { ONNX_LOCATION_EXTERNAL = 1 };
@@ -130,10 +133,7 @@ enum { ONNX_DIM_VALUE = 1, ONNX_DIM_PARAM = 2 };
 #define TG_ONNX_CLASS_KEY "truegraph.class"
 #define TG_ONNX_SOURCE_KEY "truegraph.source"
 
-/* Of the model: a line "condition (model.py:12)" for each guard. */
-#define TG_ONNX_GUARDS_KEY "truegraph.guards"
-
-/* How the name of a guard's node begins. */
-#define TG_ONNX_GUARD_PREFIX "truegraph_guard: "
+/* Of a weight that is not stored as the model has it: how it is. */
+#define TG_ONNX_STORED_KEY "truegraph.stored"
 
 #endif

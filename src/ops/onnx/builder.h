@@ -15,22 +15,23 @@ typedef struct tg_onnx_body {
 
 typedef struct tg_onnx_note {
     tg_onnx_body *body;
-    tg_dtype narrowed; /* the type that the node could not compute in; else unknown */
-    bool is_size;      /* arithmetic on sizes and other Python numbers */
+    tg_dtype narrowed;     /* the type that the node could not compute in; else unknown */
+    bool is_size;          /* arithmetic on sizes and other Python numbers */
+    const tg_node *placed; /* the node, if it is scheduled */
 } tg_onnx_note;
 
 /* The node that is being lowered, as its caller supplies it. */
-typedef struct tg_onnx_call {
+typedef struct tg_onnx_task {
     tg_value *(*operand)(void *state, tg_value *source);
     void *state;
     const bool *needed;
     tg_value **results;
-} tg_onnx_call;
+} tg_onnx_task;
 
 typedef struct tg_onnx_builder {
     tg_graph *graph;
     tg_arena *arena;
-    tg_onnx_call call;
+    tg_onnx_task call;
     tg_site site; /* of new nodes */
     tg_onnx_body *body;
     TG_VEC(tg_onnx_note) notes; /* by node id */
@@ -84,8 +85,8 @@ tg_value *tg_onnx_compute(tg_lower *lower, tg_sym sym);
 /* Whether `sym` has one value in the file: it is a constant, or comes from weights alone. */
 bool tg_onnx_is_settled(tg_lower *lower, tg_sym sym, tg_number *value);
 
-/* Fills the regions with the nodes that `needed` depend on, and the graph's weights with those
- * that these use. Nodes that `order` depend on come in that order, where they are needed. */
+/* Fills the regions with the nodes that the graph's outputs and `needed` depend on, and the graph's
+ * weights with those that they use. What `order` lists comes in that order, if it is needed. */
 void tg_onnx_schedule(tg_lower *lower, tg_onnx_values needed, tg_onnx_values order);
 
 #endif

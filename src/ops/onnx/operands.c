@@ -39,7 +39,7 @@ static tg_value *convert(tg_lower *lower, tg_value *x, bool is_complex, tg_dtype
 
 tg_value *tg_onnx_arg(tg_lower *lower, const tg_arg *arg, tg_dtype dtype)
 {
-    const tg_onnx_call *call = &lower->builder->call;
+    const tg_onnx_task *call = &lower->builder->call;
     switch (arg ? arg->kind : TG_ARG_NONE) {
     case TG_ARG_NONE:
         return NULL;

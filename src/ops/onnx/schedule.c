@@ -69,8 +69,9 @@ static void place(scheduler *walk, const tg_value *root)
         if (*state == ENTERED) {
             *state = PLACED;
             list_weights(walk, node);
-            tg_region_append(walk->builder->graph,
-                             walk->builder->notes.items[node->id].body->region, node);
+            tg_onnx_note *note = &walk->builder->notes.items[node->id];
+            note->placed = node;
+            tg_region_append(walk->builder->graph, note->body->region, node);
         }
     }
 }
@@ -80,14 +81,20 @@ void tg_onnx_schedule(tg_lower *lower, tg_onnx_values needed, tg_onnx_values ord
     tg_onnx_builder *builder = lower->builder;
     tg_graph *graph = builder->graph;
     graph->weights.count = 0;
-    for (size_t i = 0; i < builder->notes.count; i++)
+    for (size_t i = 0; i < builder->notes.count; i++) {
         builder->notes.items[i].body->region->nodes.count = 0;
+        builder->notes.items[i].placed = NULL;
+    }
     scheduler walk = {builder, TG_ARRAY(builder->arena, uint8_t, graph->node_count),
                       TG_ARRAY(builder->arena, bool, graph->value_count)};
+    for (size_t i = 0; i < graph->body.outputs.count; i++)
+        mark_needed(&walk, graph->body.outputs.items[i].arg.value);
     for (size_t i = 0; i < needed.count; i++)
         mark_needed(&walk, needed.items[i]);
     for (size_t i = 0; i < order.count; i++)
         place(&walk, order.items[i]);
     for (size_t i = 0; i < needed.count; i++)
         place(&walk, needed.items[i]);
+    for (size_t i = 0; i < graph->body.outputs.count; i++)
+        place(&walk, graph->body.outputs.items[i].arg.value);
 }

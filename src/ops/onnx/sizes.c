@@ -50,15 +50,6 @@ tg_value *tg_onnx_shape(tg_lower *lower, tg_value *x, int start, int end)
     return declare_vector(lower, TG_ONNX_WITH(lower, "Shape", range, x), (size_t)(end - start));
 }
 
-static tg_value *computed(tg_lower *lower, tg_sym sym)
-{
-    tg_number value;
-    if (tg_onnx_is_settled(lower, sym, &value))
-        return tg_onnx_exact(lower, tg_onnx_number_dtype(sym), value, 0);
-    tg_value *found = tg_map_get(&lower->builder->numbers, sym);
-    return found && tg_onnx_is_visible(lower, found) ? found : NULL;
-}
-
 static tg_value *read_symbol(tg_lower *lower, tg_sym symbol)
 {
     const tg_binding *binding = tg_map_get(&lower->builder->bindings, symbol);
@@ -71,9 +62,9 @@ static tg_value *read_symbol(tg_lower *lower, tg_sym symbol)
 
 static tg_value *fold_operands(tg_lower *lower, const char *op, tg_sym sym)
 {
-    tg_value *result = computed(lower, sym->operands[0]);
+    tg_value *result = tg_onnx_compute(lower, sym->operands[0]);
     for (size_t i = 1; i < sym->count; i++)
-        result = TG_ONNX(lower, op, result, computed(lower, sym->operands[i]));
+        result = TG_ONNX(lower, op, result, tg_onnx_compute(lower, sym->operands[i]));
     return result;
 }
 
@@ -91,7 +82,7 @@ static tg_value *add_integers(tg_lower *lower, tg_sym sum)
     for (size_t i = 0; i < sum->count; i++) {
         if (negated(sum->operands[i]))
             continue;
-        tg_value *term = computed(lower, sum->operands[i]);
+        tg_value *term = tg_onnx_compute(lower, sum->operands[i]);
         total = total ? TG_ONNX(lower, "Add", total, term) : term;
     }
     for (size_t i = 0; i < sum->count; i++) {
@@ -144,13 +135,15 @@ static const char *const direct_operators[TG_SYM_WHERE + 1] = {
     [TG_SYM_LOG] = "Log",     [TG_SYM_SIN] = "Sin",     [TG_SYM_COS] = "Cos",
     [TG_SYM_TANH] = "Tanh"};
 
-/* The operands are computed. The result may still need a cast. */
+/* The result may still need a cast. */
 static tg_value *apply(tg_lower *lower, tg_sym sym)
 {
     if (sym->op == TG_SYM_SYMBOL)
         return read_symbol(lower, sym);
-    tg_value *a = computed(lower, sym->operands[0]);
-    tg_value *b = sym->count > 1 ? computed(lower, sym->operands[1]) : NULL;
+    if (sym->op == TG_SYM_ADD && sym->kind == TG_NUMBER_INT)
+        return add_integers(lower, sym);
+    tg_value *a = tg_onnx_compute(lower, sym->operands[0]);
+    tg_value *b = sym->count > 1 ? tg_onnx_compute(lower, sym->operands[1]) : NULL;
     switch (sym->op) {
     case TG_SYM_FLOOR_DIV:
         return floor_divide(lower, sym, a, b);
@@ -168,10 +161,8 @@ static tg_value *apply(tg_lower *lower, tg_sym sym)
     case TG_SYM_TAN: /* ONNX Runtime's Tan is for float32 only */
         return TG_ONNX(lower, "Div", TG_ONNX(lower, "Sin", a), TG_ONNX(lower, "Cos", a));
     case TG_SYM_WHERE:
-        return TG_ONNX(lower, "Where", a, b, computed(lower, sym->operands[2]));
+        return TG_ONNX(lower, "Where", a, b, tg_onnx_compute(lower, sym->operands[2]));
     default:
-        if (sym->op == TG_SYM_ADD && sym->kind == TG_NUMBER_INT)
-            return add_integers(lower, sym);
         return b ? fold_operands(lower, direct_operators[sym->op], sym)
                  : TG_ONNX(lower, direct_operators[sym->op], a);
     }
@@ -179,30 +170,18 @@ static tg_value *apply(tg_lower *lower, tg_sym sym)
 
 tg_value *tg_onnx_compute(tg_lower *lower, tg_sym sym)
 {
-    tg_value *value = computed(lower, sym);
-    if (value)
-        return value;
     tg_onnx_builder *builder = lower->builder;
+    tg_number constant;
+    if (tg_onnx_is_settled(lower, sym, &constant))
+        return tg_onnx_exact(lower, tg_onnx_number_dtype(sym), constant, 0);
+    tg_value *value = tg_map_get(&builder->numbers, sym);
+    if (value && tg_onnx_is_visible(lower, value))
+        return value;
     bool was_computing = builder->is_computing_size;
     builder->is_computing_size = true;
-    TG_VEC(tg_sym) stack = {0};
-    TG_PUSH(lower->arena, &stack, sym);
-    while (stack.count) {
-        size_t depth = stack.count;
-        tg_sym top = stack.items[depth - 1];
-        value = computed(lower, top);
-        for (size_t i = 0; i < top->count && !value; i++)
-            if (!computed(lower, top->operands[i]))
-                TG_PUSH(lower->arena, &stack, top->operands[i]);
-        if (stack.count > depth)
-            continue;
-        if (!value) {
-            value = tg_onnx_cast(lower, apply(lower, top), tg_onnx_number_dtype(top));
-            tg_map_put(builder->arena, &builder->numbers, top, value);
-        }
-        stack.count--;
-    }
+    value = tg_onnx_cast(lower, apply(lower, sym), tg_onnx_number_dtype(sym));
     builder->is_computing_size = was_computing;
+    tg_map_put(builder->arena, &builder->numbers, sym, value);
     return value;
 }
 
