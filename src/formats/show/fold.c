@@ -35,7 +35,7 @@ static uint64_t hash_arg(uint64_t hash, const tg_arg *arg)
 
 static uint64_t hash_box(folder *f, const tg_box *box)
 {
-    uint64_t hash = tg_hash_mix(box->kind, box->wires.count);
+    uint64_t hash = tg_hash_mix(UINT64_MAX, box->kind);
     f->text.size = 0;
     for (size_t i = 0; i < box->value_count; i++)
         tg_type_print(&f->text, &box->values[i]->type);
@@ -67,6 +67,8 @@ static bool is_wired_alike(const folder *f, const run *r)
     bool is_fed = false;
     for (size_t at = r->begin + next * r->stride; at < r->begin + (next + 1) * r->stride; at++) {
         const tg_box *box = f->boxes.items[at], *model = f->boxes.items[at - r->stride];
+        if (box->wires.count != model->wires.count)
+            return false;
         for (size_t i = 0; i < box->wires.count; i++) {
             const tg_wire *wire = &box->wires.items[i], *like = &model->wires.items[i];
             size_t from = repeat_of(r, wire, next), like_from = repeat_of(r, like, next - 1);
