@@ -441,5 +441,6 @@ static void assume(tg_facts *facts, tg_sym condition, int depth)
 
 void tg_facts_assume(tg_facts *facts, tg_sym condition)
 {
-    assume(facts, condition, 0);
+    if (condition->kind == TG_NUMBER_BOOL)
+        assume(facts, condition, 0);
 }

@@ -46,6 +46,10 @@ const tg_op *tg_op_find(tg_context *ctx, const char *name);
 /* The same, but fails with TG_UNSUPPORTED if there is none. */
 const tg_op *tg_op_named(tg_context *ctx, const char *name);
 
+/* As tg_op_named, but `aten.` and `.default` may be left out: "relu", "add.Tensor". The failure
+ * lists the overloads that there are. */
+const tg_op *tg_op_abbreviated(tg_context *ctx, const char *name);
+
 /* A functional form of any operator that writes, named "functional.<space>_<base>.<overload>". It
  * takes the same arguments, and runs `op`, which it `wraps`, on copies of the written ones. Its
  * results are those of a node of `op`, then those copies in the order of the arguments. */

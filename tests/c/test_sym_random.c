@@ -150,8 +150,9 @@ static sample random_rounding(world *self, int depth)
     static const tg_sym_op ops[] = {TG_SYM_MUL, TG_SYM_TRUE_DIV, TG_SYM_ADD};
     sample value = random_integer(self, depth - 1);
     for (int64_t steps = pick(self, 1, 2); steps > 0; steps--) {
-        sample other = pick(self, 0, 3) ? constant(tg_sym_float(self->ctx, scales[pick(self, 0, 5)]))
-                                        : random_integer(self, 0);
+        sample other = pick(self, 0, 3)
+                           ? constant(tg_sym_float(self->ctx, scales[pick(self, 0, 5)]))
+                           : random_integer(self, 0);
         value = apply(self, ops[pick(self, 0, 2)], value, other);
     }
     return apply(self, (tg_sym_op)pick(self, TG_SYM_FLOOR, TG_SYM_ROUND), value, value);
