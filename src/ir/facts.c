@@ -295,12 +295,23 @@ static bool is_excluded(const tg_facts *facts, tg_sym sym, int64_t value)
     return value == (intptr_t)value && tg_map_find(&facts->excluded, sym, (uintptr_t)value);
 }
 
+/* Moves each bound inward to a value that has the remainder. */
+static tg_range fit_remainder(const knowledge *known, tg_range range)
+{
+    if (known->modulus == 1)
+        return range;
+    tg_range quotient =
+        unscaled(tg_range_add(range, tg_range_point(-known->residue)), known->modulus);
+    return meet(range,
+                tg_range_add(scaled(quotient, known->modulus), tg_range_point(known->residue)));
+}
+
 static void narrow(tg_facts *facts, tg_sym sym, tg_range range)
 {
     if (tg_sym_is_constant(sym) || facts->narrowings_left == 0)
         return;
     tg_range before = range_of(facts, sym);
-    range = meet(before, range);
+    range = fit_remainder(knowledge_of(facts, sym), meet(before, range));
     while (range.low < range.high && is_excluded(facts, sym, range.low))
         range.low++;
     while (range.low < range.high && is_excluded(facts, sym, range.high))
@@ -350,6 +361,8 @@ static void assume_remainder(tg_facts *facts, tg_sym equality)
         known->modulus * tg_floor_mod(-top.constant * top.terms[0].coefficient, divisor);
     known->modulus *= divisor;
     facts->version++;
+    facts->narrowings_left = MAX_NARROWINGS;
+    narrow(facts, symbol, TG_UNBOUNDED);
 }
 
 typedef struct search {
