@@ -93,3 +93,8 @@ void tg_map_put(tg_arena *arena, tg_map *map, const void *key, const void *point
 {
     tg_map_insert(arena, map, key, 0)->constant = pointer;
 }
+
+uint64_t tg_hash_text(uint64_t seed, const char *text)
+{
+    return tg_hash_bytes(seed, text ? text : "", text ? strlen(text) : 0);
+}

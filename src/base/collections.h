@@ -48,5 +48,6 @@ void tg_map_put(tg_arena *arena, tg_map *map, const void *key, const void *point
 
 uint64_t tg_hash_mix(uint64_t hash, uint64_t word);
 uint64_t tg_hash_bytes(uint64_t seed, const void *bytes, size_t size);
+uint64_t tg_hash_text(uint64_t seed, const char *text); /* NULL counts as empty */
 
 #endif

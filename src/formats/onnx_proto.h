@@ -136,4 +136,10 @@ enum { ONNX_DIM_VALUE = 1, ONNX_DIM_PARAM = 2 };
 /* Of a weight that is not stored as the model has it: how it is. */
 #define TG_ONNX_STORED_KEY "truegraph.stored"
 
+/* The properties of a graph that hold the fields of a model. The others are its metadata. */
+#define TG_ONNX_PROPERTY_PREFIX "onnx."
+#define TG_ONNX_PRODUCER_PROPERTY "onnx.producer"
+#define TG_ONNX_VERSION_PROPERTY "onnx.ir_version"
+#define TG_ONNX_OPSET_PROPERTY "onnx.opset" /* then a dot and the domain, but for the default */
+
 #endif

@@ -152,3 +152,31 @@ void tg_node_visit(const tg_node *node, const tg_visitor *visitor)
     for (size_t i = 0; i < node->arg_count; i++)
         tg_arg_visit(&node->args[i], visitor);
 }
+
+static void list_nested(const tg_arg *args, size_t count, tg_arena *arena, tg_node_list *list);
+
+static void list_nodes(const tg_region *region, tg_arena *arena, tg_node_list *list)
+{
+    for (size_t i = 0; i < region->nodes.count; i++) {
+        tg_node *node = region->nodes.items[i];
+        TG_PUSH(arena, list, node);
+        list_nested(node->args, node->arg_count, arena, list);
+    }
+}
+
+static void list_nested(const tg_arg *args, size_t count, tg_arena *arena, tg_node_list *list)
+{
+    for (size_t i = 0; i < count; i++) {
+        if (args[i].kind == TG_ARG_REGION)
+            list_nodes(args[i].region, arena, list);
+        else if (args[i].kind == TG_ARG_LIST)
+            list_nested(args[i].items, args[i].count, arena, list);
+    }
+}
+
+tg_node_list tg_region_flatten(const tg_region *region, tg_arena *arena)
+{
+    tg_node_list list = {0};
+    list_nodes(region, arena, &list);
+    return list;
+}

@@ -282,6 +282,11 @@ const char *tg_guard_text(tg_arena *arena, const tg_node *guard);
 
 /* Reading. */
 
+static inline bool tg_value_is_weight(const tg_value *value)
+{
+    return value->origin != TG_ORIGIN_RESULT && value->origin != TG_ORIGIN_INPUT;
+}
+
 /* The argument or attribute called `name`, or NULL. */
 const tg_arg *tg_node_arg(const tg_node *node, const char *name);
 
@@ -303,6 +308,11 @@ typedef struct tg_visitor {
 /* Visits all that is used, in order: through lists, and by the nodes and outputs of regions. */
 void tg_arg_visit(const tg_arg *arg, const tg_visitor *visitor);
 void tg_node_visit(const tg_node *node, const tg_visitor *visitor);
+
+typedef TG_VEC(tg_node *) tg_node_list;
+
+/* The nodes of a region in order, each followed by those of its own regions. */
+tg_node_list tg_region_flatten(const tg_region *region, tg_arena *arena);
 
 typedef struct tg_binding {
     tg_value *value;

@@ -123,11 +123,6 @@ static void define(verifier *self, const tg_value *value)
         bind(self, value->type.sizes[axis]);
 }
 
-static bool is_weight(const tg_value *value)
-{
-    return value->origin != TG_ORIGIN_RESULT && value->origin != TG_ORIGIN_INPUT;
-}
-
 static value_state *state_of(const verifier *self, const tg_value *value)
 {
     bool is_ours = value->id < self->graph->value_count && self->values[value->id].value == value;
@@ -139,7 +134,8 @@ static void check_use(verifier *self, const tg_value *value)
     if (!value)
         fault(self, "a tensor argument has no value");
     /* A foreign node's tensor attribute is in no list. */
-    if (!state_of(self, value) && self->node && !self->node->op->schema && is_weight(value)) {
+    if (!state_of(self, value) && self->node && !self->node->op->schema &&
+        tg_value_is_weight(value)) {
         define(self, value);
         check_type(self, value);
     }
@@ -345,7 +341,7 @@ static void define_sources(verifier *self, tg_value *const *values, size_t count
 {
     for (size_t i = 0; i < count; i++) {
         *self->culprit = values[i];
-        if (are_weights ? !is_weight(values[i]) : values[i]->origin != TG_ORIGIN_INPUT)
+        if (are_weights ? !tg_value_is_weight(values[i]) : values[i]->origin != TG_ORIGIN_INPUT)
             fault(self, "%s is listed as %s, but has another origin", describe(self, values[i]),
                   are_weights ? "a weight" : "an input");
         define(self, values[i]);

@@ -101,11 +101,6 @@ static const char *local_name(const tg_value *weight, const tg_scope *user)
 
 /* Wires. */
 
-static bool is_weight(const tg_value *value)
-{
-    return value->origin != TG_ORIGIN_RESULT && value->origin != TG_ORIGIN_INPUT;
-}
-
 static void add_wire(builder *b, tg_box *from, uint32_t slot)
 {
     tg_box *reader = b->reader;
@@ -131,7 +126,7 @@ static void wire_value(void *state, tg_value *value)
     const source *from = &b->sources[value->id];
     if (from->box) {
         add_wire(b, from->box, from->slot);
-    } else if (is_weight(value)) {
+    } else if (tg_value_is_weight(value)) {
         const tg_scope *user = b->reader->node ? b->reader->node->site.scope : NULL;
         add_wire(b, value_box(b, TG_BOX_WEIGHT, local_name(value, user), b->reader, value), 0);
     }
@@ -347,7 +342,7 @@ static const char *role_suffix(const tg_output *output)
 /* A model has too many weights for their new values and gradients to be at the top level. */
 static tg_box *state_box(builder *b, const tg_output *output)
 {
-    if (!output->target || !is_weight(output->target) || output->arg.kind != TG_ARG_VALUE)
+    if (!output->target || !tg_value_is_weight(output->target) || output->arg.kind != TG_ARG_VALUE)
         return NULL;
     tg_box *maker = b->sources[output->arg.value->id].box;
     if (!maker || maker->kind != TG_BOX_OPERATOR)

@@ -5,11 +5,8 @@
 #include "formats/protobuf.h"
 #include "formats/show/arrange.h"
 #include "formats/tensorboard.h"
+#include "formats/tensorboard_proto.h"
 
-enum { GRAPH_NODE = 1 };
-enum { NODE_NAME = 1, NODE_OP = 2, NODE_INPUT = 3, NODE_ATTR = 5 };
-enum { ENTRY_KEY = 1, ENTRY_VALUE = 2, ATTR_LIST = 1, ATTR_STRING = 2, LIST_SHAPE = 7 };
-enum { SHAPE_DIM = 2, SHAPE_UNKNOWN_RANK = 3, DIM_SIZE = 1 };
 enum { RUN_STEP_STATS = 1, STEP_DEVICE_STATS = 1, DEVICE_NAME = 1, DEVICE_NODE_STATS = 2 };
 enum { STATS_NAME = 1, STATS_START = 2, STATS_DURATION = 5, STATS_MEMORY = 6 };
 enum { MEMORY_ALLOCATOR = 1, MEMORY_BYTES = 2 };
@@ -154,7 +151,7 @@ static void put_attr(encoder *e, const char *key, const char *text)
 
 static void put_shape(tg_buffer *out, const tg_type *type)
 {
-    size_t shape = tg_pb_open(out, LIST_SHAPE);
+    size_t shape = tg_pb_open(out, ATTR_SHAPE);
     /* The page would label the shape [0] "scalar". */
     bool is_mislabelled = type->rank == 1 && type->sizes[0] && tg_sym_is(type->sizes[0], 0);
     if (type->kind == TG_TYPE_NONE || type->kind == TG_TYPE_OTHER ||
