@@ -39,6 +39,7 @@ target_include_directories(truegraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_D
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(truegraph PUBLIC m)
 
+add_subdirectory(src/cli)
 if(TG_PYTHON)
   add_subdirectory(src/python)
 endif()

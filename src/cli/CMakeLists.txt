@@ -1,0 +1,12 @@
+file(GLOB program_sources CONFIGURE_DEPENDS *.c)
+add_executable(truegraph_program ${program_sources})
+target_link_libraries(truegraph_program PRIVATE truegraph)
+set_target_properties(truegraph_program PROPERTIES OUTPUT_NAME truegraph
+                                                   RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+if(SKBUILD)
+  # The program itself goes on the PATH: a Python launcher would take longer than its work.
+  install(TARGETS truegraph_program DESTINATION ${SKBUILD_SCRIPTS_DIR})
+else()
+  install(TARGETS truegraph_program)
+endif()
