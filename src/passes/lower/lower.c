@@ -2,29 +2,6 @@
 #include "passes/lower/pass.h"
 #include "passes/passes.h"
 
-static void use_symbol(void *state, tg_sym symbol)
-{
-    (void)state; /* the walk itself leaves the symbol in its map */
-    (void)symbol;
-}
-
-static void use_number(void *state, tg_sym number)
-{
-    tg_unit *unit = state;
-    tg_sym_visit(unit->pass->arena, &unit->used_symbols, number, use_symbol, NULL);
-}
-
-static void use_value(void *state, tg_value *value)
-{
-    tg_unit *unit = state;
-    if (unit->is_used[value->id])
-        return;
-    unit->is_used[value->id] = true;
-    for (int axis = 0; axis < value->type.rank; axis++)
-        if (value->type.sizes[axis]->sources & ~(unsigned)TG_FROM_INPUT)
-            use_number(unit, value->type.sizes[axis]);
-}
-
 tg_unit *tg_unit_new(tg_lowering *pass, const tg_graph *graph)
 {
     tg_arena *arena = pass->arena;
@@ -32,13 +9,10 @@ tg_unit *tg_unit_new(tg_lowering *pass, const tg_graph *graph)
     *unit = (tg_unit){.pass = pass,
                       .graph = graph,
                       .twins = TG_ARRAY(arena, tg_value *, graph->value_count),
-                      .is_used = TG_ARRAY(arena, bool, graph->value_count),
+                      .needs = tg_find_live(graph, arena, TG_DROP_RANDOM, NULL).values,
                       .constancy = TG_ARRAY(arena, uint8_t, graph->value_count),
                       .is_evaluated = TG_ARRAY(arena, bool, graph->node_count),
                       .frame = pass->host ? tg_frame_new(graph, pass->host) : NULL};
-    tg_visitor visitor = {use_value, use_number, unit};
-    for (size_t i = 0; i < graph->body.nodes.count; i++)
-        tg_node_visit(graph->body.nodes.items[i], &visitor);
     for (size_t i = 0; i < graph->weights.count; i++) {
         const tg_value *weight = graph->weights.items[i];
         unit->constancy[weight->id] =
@@ -46,7 +20,7 @@ tg_unit *tg_unit_new(tg_lowering *pass, const tg_graph *graph)
     }
     for (size_t i = 0; i < graph->body.outputs.count; i++) {
         const tg_output *output = &graph->body.outputs.items[i];
-        tg_arg_visit(&output->arg, &visitor);
+        
         if (output->target && output->role != TG_ROLE_GRADIENT)
             unit->constancy[output->target->id] = TG_VARIES;
     }
@@ -73,25 +47,6 @@ tg_value *tg_unit_twin(tg_unit *unit, const tg_value *value)
         unit->twins[value->id] =
             value->node ? tg_fold_constant(unit, value) : import_weight(unit->pass, value);
     return unit->twins[value->id];
-}
-
-/* The symbol that `value` would bind at `axis` (-1 for a number's own), or NULL. */
-static tg_sym fresh_symbol(const tg_unit *unit, const tg_value *value, int axis)
-{
-    const tg_type *type = &value->type;
-    tg_sym sym = axis >= 0 ? type->sizes[axis] : type->kind == TG_TYPE_NUMBER ? type->number : NULL;
-    return sym && sym->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(unit->pass->lower, sym) ? sym
-                                                                                        : NULL;
-}
-
-static bool is_needed(const tg_unit *unit, const tg_value *value)
-{
-    for (int axis = -1; axis < value->type.rank && !unit->is_used[value->id]; axis++) {
-        tg_sym symbol = fresh_symbol(unit, value, axis);
-        if (symbol && tg_map_find(&unit->used_symbols, symbol, 0))
-            return true;
-    }
-    return unit->is_used[value->id];
 }
 
 /* One node on its way into ONNX. */
@@ -220,7 +175,7 @@ static bool try_each_way(task *job)
     const tg_node *node = job->node;
     bool has_elements = (node->op->flags & TG_OP_EFFECT) != 0;
     for (size_t i = 0; i < node->result_count; i++) {
-        job->needed[i] = is_needed(job->unit, node->results[i]);
+        job->needed[i] = job->unit->needs[node->results[i]->id] != TG_NEED_NOTHING;
         has_elements |= job->needed[i] && !is_empty(&node->results[i]->type);
     }
     if (!has_elements)
@@ -251,9 +206,9 @@ static void take_result(tg_unit *unit, const tg_value *value, tg_value *twin)
     unit->twins[value->id] = twin;
     TG_PUSH(pass->arena, &pass->order, twin);
     for (int axis = -1; axis < value->type.rank; axis++) {
-        tg_sym symbol = fresh_symbol(unit, value, axis);
-        if (symbol)
-            tg_onnx_bind(pass->lower, symbol, twin, axis);
+        tg_sym sym = axis < 0 ? value->type.number : value->type.sizes[axis];
+        if (sym && sym->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(pass->lower, sym))
+            tg_onnx_bind(pass->lower, sym, twin, axis);
     }
 }
 

@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "ops/onnx/builder.h"
+#include "passes/liveness.h"
 #include "passes/lower.h"
 
 typedef struct tg_file_guard {
@@ -50,11 +51,10 @@ typedef struct tg_unit {
 
     /* By value id. */
     tg_value **twins;
-    bool *is_used;
+    const tg_need *needs;
     uint8_t *constancy;
 
     bool *is_evaluated; /* by node id */
-    tg_map used_symbols;
     tg_frame *frame; /* NULL without a host */
 } tg_unit;
 
