@@ -125,8 +125,7 @@ static void report_guards(tg_lowering *pass)
         TG_PUSH(graph->arena, &graph->properties,
                 (tg_property){TG_ONNX_GUARDS_KEY, tg_buffer_text(&lines)});
 
-    rebuild_conditions(pass);
-    tg_tidy_guards(pass->conditions);
+    rebuild_conditions(pass); /* without the guards that weights settled */
     const tg_node **reported;
     size_t count = tg_reported_guards(pass->conditions, pass->arena, &reported);
     for (size_t i = 0; i < count; i++) {

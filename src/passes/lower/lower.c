@@ -20,7 +20,7 @@ tg_unit *tg_unit_new(tg_lowering *pass, const tg_graph *graph)
     }
     for (size_t i = 0; i < graph->body.outputs.count; i++) {
         const tg_output *output = &graph->body.outputs.items[i];
-        
+
         if (output->target && output->role != TG_ROLE_GRADIENT)
             unit->constancy[output->target->id] = TG_VARIES;
     }

@@ -55,7 +55,7 @@ typedef struct tg_unit {
     uint8_t *constancy;
 
     bool *is_evaluated; /* by node id */
-    tg_frame *frame; /* NULL without a host */
+    tg_frame *frame;    /* NULL without a host */
 } tg_unit;
 
 /* lower.c */
