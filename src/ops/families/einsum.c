@@ -233,7 +233,8 @@ static tg_value *full_operand(tg_lower *lower, const contraction *c, const term 
     tg_value *x = tg_onnx_arg(lower, t->operand, dtype);
     if (tg_type_same_sizes(&full, tg_rule_type_of(lower->rule, t->operand)))
         return x;
-    return tg_onnx_expand(lower, x, sizes, (size_t)t->rank);
+    full = tg_onnx_type(lower, &full);
+    return tg_onnx_expand(lower, x, full.sizes, (size_t)full.rank);
 }
 
 static bool has_empty_label(const contraction *c)
@@ -270,14 +271,35 @@ static tg_value *contract(tg_lower *lower, const contraction *c, tg_dtype dtype)
     return y ? TG_ONNX(lower, "Mul", sum, y) : sum;
 }
 
+/* The parts of two complex operands are one more sum, with the multiplication table of 1 and i. */
+static tg_value *contract_pairs(tg_lower *lower, const contraction *c, tg_dtype dtype)
+{
+    static const double table[] = {1, 0, 0, 1, 0, 1, -1, 0};
+    if (c->count != 2)
+        tg_onnx_decline(lower, "%zu complex operands, where only 2 are supported", c->count);
+    char letters[LABELS + 1] = {[LABELS] = 3}; /* a, b and c are taken */
+    tg_buffer equation = {.arena = lower->arena};
+    print_term(lower, &equation, &c->inputs[0], letters);
+    tg_buffer_puts(&equation, "a,");
+    print_term(lower, &equation, &c->inputs[1], letters);
+    tg_buffer_puts(&equation, "b,abc->");
+    print_term(lower, &equation, &c->output, letters);
+    tg_buffer_putc(&equation, 'c');
+    return TG_ONNX_WITH(
+        lower, "Einsum", TG_ATTRS(TG_STR("equation", tg_buffer_text(&equation))),
+        full_operand(lower, c, &c->inputs[0], dtype), full_operand(lower, c, &c->inputs[1], dtype),
+        tg_onnx_constant(lower, tg_dtype_real(dtype), (int64_t[]){2, 2, 2}, 3, table));
+}
+
 static void onnx_contraction(tg_lower *lower)
 {
     const contraction *c = read_contraction(lower->rule);
     const tg_type *type = tg_onnx_result_type(lower, 0);
     if (type->dtype == TG_BOOL)
         tg_onnx_decline(lower, "bool operands");
-    tg_value *y =
-        has_empty_label(c) ? tg_layer_zero_result(lower) : contract(lower, c, type->dtype);
+    tg_value *y = has_empty_label(c)                 ? tg_layer_zero_result(lower)
+                  : tg_dtype_is_complex(type->dtype) ? contract_pairs(lower, c, type->dtype)
+                                                     : contract(lower, c, type->dtype);
     if (tg_rule_has(lower->rule, "bias"))
         y = TG_ONNX(lower, "Add", y, tg_onnx_input_as(lower, "bias", type->dtype));
     tg_onnx_return(lower, y);
@@ -285,9 +307,11 @@ static void onnx_contraction(tg_lower *lower)
 
 static const tg_op_row rows[] = {
     {"aten::einsum(str equation, Tensor[] tensors, *, int[]? path=None) -> Tensor",
-     infer_contraction, onnx_contraction, .variant = EINSUM, .multiply_adds = count_einsum},
+     infer_contraction, onnx_contraction, TG_OP_COMPLEX, .variant = EINSUM,
+     .multiply_adds = count_einsum},
     {"aten::tensordot(Tensor self, Tensor other, int[] dims_self, int[] dims_other) -> Tensor",
-     infer_contraction, onnx_contraction, .variant = TENSORDOT, .multiply_adds = count_tensordot},
+     infer_contraction, onnx_contraction, TG_OP_COMPLEX, .variant = TENSORDOT,
+     .multiply_adds = count_tensordot},
     {"aten::bilinear(Tensor input1, Tensor input2, Tensor weight, Tensor? bias=None) -> Tensor",
      infer_contraction, onnx_contraction, .variant = BILINEAR, .multiply_adds = count_bilinear},
 };

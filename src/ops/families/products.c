@@ -39,23 +39,47 @@ static int64_t count_product(const tg_node *node)
                                      : count;
 }
 
-/* ONNX Runtime mishandles some empty operands, and its fusions take every operand for a matrix. */
-static tg_value *multiply(tg_lower *lower, const char *left_name, const char *right_name)
+/* Vectors become matrices, because ONNX Runtime's fusions take every operand for one. */
+static tg_value *multiply_reals(tg_lower *lower, tg_value *const operands[2],
+                                const bool is_vector[2])
 {
-    if (tg_layer_is_empty(lower->rule, left_name) || tg_layer_is_empty(lower->rule, right_name))
-        return tg_layer_zero_result(lower);
-    tg_dtype dtype = tg_onnx_result_type(lower, 0)->dtype;
-    bool is_row = tg_rule_type(lower->rule, left_name)->rank == 1;
-    bool is_column = tg_rule_type(lower->rule, right_name)->rank == 1;
-    tg_value *left = tg_onnx_input_as(lower, left_name, dtype);
-    tg_value *right = tg_onnx_input_as(lower, right_name, dtype);
-    tg_value *y = TG_ONNX(lower, "MatMul", is_row ? tg_onnx_unsqueeze(lower, left, 0) : left,
-                          is_column ? tg_onnx_unsqueeze(lower, right, 1) : right);
+    tg_value *y = TG_ONNX(lower, "MatMul",
+                          is_vector[0] ? tg_onnx_unsqueeze(lower, operands[0], 0) : operands[0],
+                          is_vector[1] ? tg_onnx_unsqueeze(lower, operands[1], 1) : operands[1]);
     if (lower->row->variant == SUMMED_BATCHES)
         return tg_onnx_reduce(lower, "ReduceSum", y, (int64_t[]){0}, 1, false);
-    if (is_row)
+    if (is_vector[0])
         y = tg_onnx_squeeze(lower, y, -2);
-    return is_column ? tg_onnx_squeeze(lower, y, -1) : y;
+    return is_vector[1] ? tg_onnx_squeeze(lower, y, -1) : y;
+}
+
+static tg_value *multiply_pairs(tg_lower *lower, tg_value *const operands[2],
+                                const bool is_vector[2])
+{
+    tg_value *terms[4];
+    for (int i = 0; i < 4; i++) {
+        tg_value *parts[] = {
+            tg_onnx_gather(lower, operands[0], -1, tg_onnx_scalar(lower, TG_I64, i >= 2)),
+            tg_onnx_gather(lower, operands[1], -1, tg_onnx_scalar(lower, TG_I64, i % 2))};
+        terms[i] = tg_onnx_unsqueeze(lower, multiply_reals(lower, parts, is_vector), -1);
+    }
+    return tg_onnx_concat(lower, -1,
+                          TG_VALUES(TG_ONNX(lower, "Sub", terms[0], terms[3]),
+                                    TG_ONNX(lower, "Add", terms[1], terms[2])));
+}
+
+static tg_value *multiply(tg_lower *lower, const char *left, const char *right)
+{
+    /* ONNX Runtime mishandles some empty operands. */
+    if (tg_layer_is_empty(lower->rule, left) || tg_layer_is_empty(lower->rule, right))
+        return tg_layer_zero_result(lower);
+    tg_dtype dtype = tg_onnx_result_type(lower, 0)->dtype;
+    tg_value *operands[] = {tg_onnx_input_as(lower, left, dtype),
+                            tg_onnx_input_as(lower, right, dtype)};
+    bool is_vector[] = {tg_rule_type(lower->rule, left)->rank == 1,
+                        tg_rule_type(lower->rule, right)->rank == 1};
+    return (tg_dtype_is_complex(dtype) ? multiply_pairs : multiply_reals)(lower, operands,
+                                                                          is_vector);
 }
 
 static void onnx_product(tg_lower *lower)
@@ -224,13 +248,19 @@ static void onnx_grouped(tg_lower *lower)
 static const tg_op_row rows[] = {
     {"aten::linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor", infer_linear,
      onnx_linear, .multiply_adds = count_linear},
-    {"aten::matmul(Tensor self, Tensor other) -> Tensor", PRODUCT(onnx_product, SELF_OTHER)},
-    {"aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", PRODUCT(onnx_product, SELF_OTHER)},
-    {"aten::mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2)},
+    {"aten::matmul(Tensor self, Tensor other) -> Tensor", PRODUCT(onnx_product, SELF_OTHER),
+     .flags = TG_OP_COMPLEX},
+    {"aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", PRODUCT(onnx_product, SELF_OTHER),
+     .flags = TG_OP_COMPLEX},
+    {"aten::mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2),
+     .flags = TG_OP_COMPLEX},
     {"aten::_int_mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2)},
-    {"aten::bmm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2)},
-    {"aten::mv(Tensor self, Tensor vec) -> Tensor", PRODUCT(onnx_product, SELF_VEC)},
-    {"aten::dot(Tensor self, Tensor tensor) -> Tensor", PRODUCT(onnx_product, SELF_TENSOR)},
+    {"aten::bmm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2),
+     .flags = TG_OP_COMPLEX},
+    {"aten::mv(Tensor self, Tensor vec) -> Tensor", PRODUCT(onnx_product, SELF_VEC),
+     .flags = TG_OP_COMPLEX},
+    {"aten::dot(Tensor self, Tensor tensor) -> Tensor", PRODUCT(onnx_product, SELF_TENSOR),
+     .flags = TG_OP_COMPLEX},
     {"aten::vdot(Tensor self, Tensor other) -> Tensor", PRODUCT(onnx_product, SELF_OTHER)},
     {"aten::addmm(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1) -> "
      "Tensor",
