@@ -71,7 +71,8 @@ static parts read_parts(tg_rule *rule)
     return all;
 }
 
-/* A part of a lower rank than the others is an empty vector, which PyTorch passes over. */
+/* A part of a lower rank than the others is an empty vector, which PyTorch passes over. Along the
+ * other axes all parts have one size, and its plainest expression is taken. */
 static void infer_cat(tg_rule *rule)
 {
     parts all = read_parts(rule);
@@ -81,7 +82,7 @@ static void infer_cat(tg_rule *rule)
             tg_sym size = all.types[part].sizes[i];
             if (sizes[i] && i == all.axis)
                 sizes[i] = tg_sym_add(rule->ctx, sizes[i], size);
-            else if (!sizes[i] || size->op < sizes[i]->op) /* all are equal; take the plainest */
+            else if (!sizes[i] || tg_sym_is_constant(size) || size->depth < sizes[i]->depth)
                 sizes[i] = size;
         }
     }
