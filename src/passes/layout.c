@@ -296,6 +296,11 @@ static const char *format_of(const tg_node *node)
     return format && format->kind == TG_ARG_STRING ? format->string : NULL;
 }
 
+bool tg_layout_is_asked_for(const tg_node *node)
+{
+    return format_of(node) && !tg_equal(format_of(node), "preserve_format");
+}
+
 bool tg_layout_decides(const tg_node *node)
 {
     if (!(node->op->flags & TG_OP_MAY_COPY) || node->result_count != 1 ||
@@ -307,7 +312,7 @@ bool tg_layout_decides(const tg_node *node)
         return false;
     const char *base = node->op->base;
     if (tg_node_arg(node, "memory_format"))
-        return format_of(node) && !tg_equal(format_of(node), "preserve_format");
+        return tg_layout_is_asked_for(node);
     return !tg_equal(base, "type_as") && !tg_starts_with(base, "resolve_");
 }
 

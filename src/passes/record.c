@@ -223,3 +223,39 @@ tg_value *tg_record_permute(tg_recorder *recorder, tg_value *root, const int *or
     tg_record_node(recorder, node, &observed, 1);
     return node->results[0];
 }
+
+static bool is_set(const tg_node *node, const char *name, bool if_absent)
+{
+    const tg_arg *arg = tg_node_arg(node, name);
+    if (!arg || arg->kind != TG_ARG_NUMBER)
+        return arg ? arg->kind != TG_ARG_NONE : if_absent;
+    return tg_number_as_double(arg->number->hint) != 0;
+}
+
+static bool is_training(const tg_node *node)
+{
+    if (!(node->op->flags & (TG_OP_RANDOM | TG_OP_UPDATES_STATS)) && !node->op->is_mutable)
+        return false;
+    return is_set(node, "dropout_p", false) ||
+           (is_set(node, "train", false) && is_set(node, "p", true) &&
+            is_set(node, "dropout", true)) ||
+           ((is_set(node, "training", false) || is_set(node, "use_input_stats", false)) &&
+            is_set(node, "running_mean", true));
+}
+
+void tg_note_training_mode(tg_graph *graph)
+{
+    for (size_t i = 0; i < graph->body.nodes.count; i++) {
+        const tg_node *node = graph->body.nodes.items[i];
+        if (!is_training(node))
+            continue;
+        const char *message =
+            tg_format(tg_scratch(graph->ctx),
+                      "%s runs as in training. Call `model.eval()` first if you want inference.",
+                      node->op->base);
+        tg_graph_add_finding(graph, (tg_finding){"training-mode",
+                                                 node->site.scope ? node->site.scope->path : "",
+                                                 message, TG_WARNING, node->site});
+        return;
+    }
+}

@@ -66,6 +66,9 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
  * Needs: the graph's outputs. */
 void tg_record_finish(tg_recorder *recorder);
 
+/* Adds the finding training-mode at the first node that acts as it does only in training. */
+void tg_note_training_mode(tg_graph *graph);
+
 /* Layouts. Each function leaves the guards that its answer rests on. */
 
 const tg_layout *tg_layout_of(tg_recorder *recorder, tg_value *value, tg_site site);
@@ -75,6 +78,9 @@ tg_sym tg_layout_is_dense(tg_recorder *recorder, tg_value *value, const int *ord
 
 /* The order of axes for a memory format such as "channels_last"; NULL for their own order. */
 const int *tg_format_order(const char *format, int rank);
+
+/* Whether `node` names a memory format other than its operand's own. */
+bool tg_layout_is_asked_for(const tg_node *node);
 
 /* Whether `node` gives a view or a copy depending on its operand's layout. */
 bool tg_layout_decides(const tg_node *node);

@@ -39,6 +39,10 @@ typedef struct py_graph {
 /* A new reference, or NULL with an exception set. */
 py_context *py_context_new(PyObject *module);
 
+/* The lock is recursive. Hold it to touch the context outside `py_try`. */
+void py_lock(py_context *context);
+void py_unlock(py_context *context);
+
 /* `tg_try` under the context's lock. A failure becomes the Python exception for its status (a
  * truegraph.Error; OSError for TG_IO), and the result is then false. */
 bool py_try(py_context *context, void (*body)(tg_context *ctx, void *state), void *state);
@@ -63,5 +67,7 @@ py_graph *py_as_graph(PyObject *module, PyObject *object);
 
 /* Each bind_*.c has a table of functions, which module.c adds to the module. */
 extern PyMethodDef py_graph_functions[];
+extern PyMethodDef py_recorder_functions[];
+extern PyMethodDef py_state_functions[];
 
 #endif

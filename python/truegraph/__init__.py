@@ -1,0 +1,19 @@
+"""The graph that a PyTorch model really ran, for TensorBoard or as ONNX."""
+
+from . import _core, _setup
+from ._capture import capture
+from ._errors import Error, GraphWarning, GuardError, UnsupportedError, UsageError
+from ._graph import Graph
+
+_setup.configure()
+
+__version__ = _core.VERSION
+__all__ = [
+    "Error",
+    "Graph",
+    "GraphWarning",
+    "GuardError",
+    "UnsupportedError",
+    "UsageError",
+    "capture",
+]

@@ -1,0 +1,211 @@
+"""PyTorch's and Python's global state around a run of the model."""
+
+from __future__ import annotations
+
+import contextlib
+import random
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import nn
+
+from . import _torch
+from ._errors import UsageError
+from ._findings import Severity
+from ._session import Session
+from ._state import State, unwrapped
+
+_lock = threading.Lock()
+_holder = threading.local()
+
+
+@contextlib.contextmanager
+def exclusive() -> Iterator[None]:
+    """A capture changes process-wide settings, so captures take turns."""
+    if getattr(_holder, "is_capturing", False):
+        raise UsageError("a capture cannot start inside the model that is being captured")
+    with _lock:
+        _holder.is_capturing = True
+        try:
+            yield
+        finally:
+            _holder.is_capturing = False
+
+
+class Generators:
+    """The states of the global random generators."""
+
+    def __init__(self) -> None:
+        self._cpu = torch.default_generator.get_state()
+        self._cuda = torch.cuda.get_rng_state_all() if torch.cuda.is_initialized() else []
+        self._python = random.getstate()
+        self._numpy = _numpy_state()
+
+    def python_has_drawn(self) -> bool:
+        if random.getstate() != self._python:
+            return True
+        before, now = self._numpy, _numpy_state()
+        return before is not None and (now[2:] != before[2:] or (now[1] != before[1]).any())
+
+    def restore(self) -> None:
+        torch.default_generator.set_state(self._cpu)
+        if self._cuda:
+            torch.cuda.set_rng_state_all(self._cuda)
+        if self.python_has_drawn():
+            random.setstate(self._python)
+            if self._numpy is not None:
+                sys.modules["numpy.random"].set_state(self._numpy)
+
+
+def _numpy_state() -> Any:
+    state = sys.modules["numpy.random"].get_state() if "numpy.random" in sys.modules else None
+    return state if isinstance(state, tuple) else None
+
+
+@contextlib.contextmanager
+def _setting(get: Callable[[], Any], put: Callable[[Any], Any], value: Any) -> Iterator[None]:
+    before = get()
+    put(value)
+    try:
+        yield
+    finally:
+        put(before)
+
+
+@contextlib.contextmanager
+def eager(state: State) -> Iterator[Generators]:
+    """What every run of the model has: no compiler, no fused shortcut, and no lasting effect."""
+    mha = torch.backends.mha
+    generators = Generators()
+    try:
+        with (
+            _torch.without_compilation(),
+            _setting(mha.get_fastpath_enabled, mha.set_fastpath_enabled, False),
+            # Its cache would hand a run the casts of another.
+            _setting(torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled, False),
+            _setting(torch.get_default_dtype, torch.set_default_dtype, torch.get_default_dtype()),
+            _torch.replaced(
+                nn.parallel.DistributedDataParallel,
+                "forward",
+                lambda module, *args, **kwargs: module.module(*args, **kwargs),
+            ),
+        ):
+            torch.clear_autocast_cache()
+            yield generators
+    finally:
+        torch.clear_autocast_cache()
+        state.restore()
+        generators.restore()
+
+
+class Observer:
+    """Tells a session which module is running, and notes where attributes are set."""
+
+    def __init__(self, session: Session, state: State) -> None:
+        self._session = session
+        self._state = state
+        self._thread = threading.get_ident()
+        self._weight_count = 0
+        self.assignments: dict[str, Any] = {}  # a location by path
+        self.sequence: list[tuple[int, str]] = []  # from which autograd node on which module ran
+        self._running = [""]
+
+    def add_new_weights(self) -> None:
+        weights = self._state.weights
+        with _torch.Aside():
+            for origin, name, tensor, handle in weights[self._weight_count :]:
+                # One that cannot be captured is refused only if the model uses it.
+                if self._session.can_hold(tensor):
+                    self._session.add_weight(origin, name, tensor, handle)
+        self._weight_count = len(weights)
+
+    def _adopt(self, module: nn.Module) -> str:
+        self._state.add_module(module, self._state.free_name(type(module).__name__))
+        self.add_new_weights()
+        return self._state.paths[id(module)]
+
+    def _module_call(self) -> Callable[..., Any]:
+        paths, recorder, plain = self._state.paths, self._session.recorder, nn.Module.__call__
+        get_ident, call_module = threading.get_ident, _torch.call_module
+
+        def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            if get_ident() != self._thread:
+                return plain(module, *args, **kwargs)
+            path = paths.get(id(module))
+            if path is None:
+                path = self._adopt(module)
+            recorder.enter(path, type(module).__name__)
+            try:
+                if self._session.has_autograd:
+                    return self._call_in_sequence(module, path, args, kwargs)
+                return call_module(module)(*args, **kwargs)
+            finally:
+                recorder.leave()
+
+        return call
+
+    def _call_in_sequence(self, module: nn.Module, path: str, args: Any, kwargs: Any) -> Any:
+        self._running.append(path)
+        self.sequence.append((_torch.sequence_number(), path))
+        try:
+            return _torch.call_module(module)(*args, **kwargs)
+        finally:
+            self._running.pop()
+            self.sequence.append((_torch.sequence_number(), self._running[-1]))
+
+    def _module_setattr(self) -> Callable[..., None]:
+        plain = nn.Module.__setattr__
+
+        def assign(module: nn.Module, name: str, value: Any) -> None:
+            path = self._state.paths.get(id(module))
+            if path is not None:
+                self.assignments[f"{path}.{name}" if path else name] = (
+                    self._session.recorder.location()
+                )
+            plain(module, name, value)
+
+        return assign
+
+    def _reseeding(self, plain: Callable[..., Any]) -> Callable[..., Any]:
+        def reseed(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() == self._thread:
+                message = "The model seeds the generator, which a graph cannot. Seed it outside."
+                self._session.find("python-state", "seed", message, Severity.BLOCKER)
+            with _torch.Aside():
+                return plain(*args, **kwargs)
+
+        return reseed
+
+    def _higher_order(self, name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
+        def refuse(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() != self._thread:
+                return plain(*args, **kwargs)
+            operator = name or args[0].name()
+            return self._session.refuse(
+                f"the higher-order operator `{operator}` cannot be captured. Python's own `if` "
+                "and `while` can, and leave guards."
+            )
+
+        return refuse
+
+    @contextlib.contextmanager
+    def installed(self) -> Iterator[None]:
+        higher_order = _torch.HigherOrderOperator
+        replacements = (
+            (nn.Module, "__call__", self._module_call()),
+            (nn.Module, "__setattr__", self._module_setattr()),
+            (nn.DataParallel, "forward", lambda m, *a, **k: unwrapped(m)(*a, **k)),
+            (torch, "manual_seed", self._reseeding(torch.manual_seed)),
+            (torch.random, "manual_seed", self._reseeding(torch.random.manual_seed)),
+            (torch, "cond", self._higher_order("cond", torch.cond)),
+            (torch, "while_loop", self._higher_order("while_loop", torch.while_loop)),
+            (higher_order, "__call__", self._higher_order("", higher_order.__call__)),
+        )
+        with contextlib.ExitStack() as stack:
+            stack.enter_context(_torch.as_if_exporting())
+            for replacement in replacements:
+                stack.enter_context(_torch.replaced(*replacement))
+            yield

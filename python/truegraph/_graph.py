@@ -1,0 +1,100 @@
+"""`Graph`, and what it shows of itself."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from . import _core
+from ._errors import UsageError
+from ._findings import Finding
+from ._locations import Location
+from ._program import Program
+
+
+@dataclass(frozen=True)
+class Value:
+    name: str
+    type: str  # "f32[batch, 4]"
+
+
+@dataclass(frozen=True)
+class Node:
+    op: str  # "aten.add.Tensor"
+    inputs: tuple[Value, ...]
+    outputs: tuple[Value, ...]
+    module: str  # its path; "" for the model itself
+    location: Location | None
+
+
+@dataclass(frozen=True)
+class Guard:
+    condition: str
+    location: Location | None
+
+    def __str__(self) -> str:
+        return self.condition + (f" ({self.location})" if self.location else "")
+
+
+def _location(raw: tuple[str, int] | None) -> Location | None:
+    return Location(*raw) if raw else None
+
+
+class Graph:
+    """What `capture`, `load` and the other functions return. It does not change."""
+
+    def __init__(self, core: _core.Graph, program: Program | None = None) -> None:
+        self._core = core
+        self._program = program
+
+    @cached_property
+    def _functional(self) -> _core.Graph:
+        """Has the findings and the user's dead code; this is what runs and is written out."""
+        return _core.functionalize(self._core, self._program is not None)
+
+    @property
+    def nodes(self) -> list[Node]:
+        """The operators, in the order that they ran."""
+        return list(self._nodes)
+
+    @cached_property
+    def _nodes(self) -> list[Node]:
+        return [
+            Node(op, *(tuple(Value(*v) for v in side) for side in sides), module, _location(at))  # type: ignore[call-arg]
+            for op, *sides, module, at in _core.nodes(self._core)
+        ]
+
+    @property
+    def findings(self) -> list[Finding]:
+        return [
+            Finding(kind, subject, message, _location(at))
+            for kind, subject, message, at, _ in _core.findings(self._functional)
+        ]
+
+    @property
+    def guards(self) -> list[Guard]:
+        """The conditions under which the graph is the model."""
+        return [Guard(condition, _location(at)) for condition, at in _core.guards(self._core)]
+
+    def functionalize(self) -> Graph:
+        """A graph in which no operator writes to anything, without dead code."""
+        graph = Graph(_core.without_dead_code(self._functional), self._program)
+        graph._functional = graph._core
+        return graph
+
+    def run(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Replays the graph on PyTorch's kernels, with the model's result and side effects.
+
+        Raises:
+            GuardError: The graph does not hold for this call. Nothing has been changed.
+        """
+        if self._program is None:
+            raise UsageError(
+                "only a captured graph can run; this one has neither weights nor a call. "
+                "Use `truegraph.capture` on the model."
+            )
+        return self._program.run(self._functional, args, kwargs)
+
+    def __repr__(self) -> str:
+        return f"<truegraph.Graph of {len(self._nodes)} nodes>"

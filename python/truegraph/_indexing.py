@@ -1,0 +1,144 @@
+"""`t[i]`, `t[i] = x` and `torch.tensor([...])`, without the pins that PyTorch's C++ would leave."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from . import _torch
+from ._numbers import is_symbolic, pinned
+from ._wrapper import mapped, real
+
+if TYPE_CHECKING:
+    from ._session import Session
+
+aten = torch.ops.aten
+_MASKS = (torch.bool, torch.uint8)
+_PLAIN = frozenset({int, type(None), type(...)})
+
+
+def _leaves(data: Any) -> list[Any]:
+    if not isinstance(data, list | tuple):
+        return [data]
+    return [leaf for item in data for leaf in _leaves(item)]
+
+
+def _is_recorded(leaf: Any) -> bool:
+    return is_symbolic(leaf) or isinstance(leaf, Tensor)
+
+
+def from_data(session: Session, make: Callable[..., Tensor], *args: Any, **options: Any) -> Tensor:
+    """`torch.tensor(data)` and its kin, where `data`, the last of `args`, may hold sizes."""
+    data = args[-1] if args else None
+    leaves = [] if isinstance(data, Tensor) else _leaves(data)
+    if not any(map(_is_recorded, leaves)):
+        return make(*args, **options)
+    with _torch.Aside():
+        example = make(*mapped(real, args), **options)
+    if example.numel() != len(leaves):  # it holds arrays as well
+        return make(*mapped(pinned, args), **options)
+    kind: dict[str, Any] = {"dtype": example.dtype, "device": example.device}
+    scalars = [
+        leaf.detach().reshape(()).to(**kind, copy=True)
+        if isinstance(leaf, Tensor)
+        else torch.scalar_tensor(leaf, **kind)
+        for leaf in leaves
+    ]
+    made = torch.stack(scalars) if example.ndim else scalars[0]
+    made = made.reshape(example.shape) if example.ndim > 1 else made
+    return made.requires_grad_(example.requires_grad)
+
+
+def _as_number(session: Session, value: Any) -> Any:
+    is_scalar = isinstance(value, Tensor) and value.ndim == 0 and value.dtype not in _MASKS
+    is_index = is_scalar and not value.dtype.is_floating_point
+    return session.recorder.number(aten.item.default(value)) if is_index else value
+
+
+def _resolved(session: Session, item: Any) -> Any:
+    """One part of a subscript, with tensors that stand for numbers made numbers."""
+    kind = type(item)
+    if kind in _PLAIN:
+        return item
+    if kind is slice:
+        if type(item.start) in _PLAIN and type(item.stop) in _PLAIN:
+            return item
+        return slice(*(_as_number(session, n) for n in (item.start, item.stop, item.step)))
+    if kind is list and any(map(is_symbolic, item)) and all(isinstance(n, int) for n in item):
+        return from_data(session, torch.tensor, item)
+    return _as_number(session, item)
+
+
+def get_item(session: Session, tensor: Tensor, index: Any) -> Tensor:
+    if type(index) is tuple:
+        index = tuple([_resolved(session, item) for item in index])
+    else:
+        index = _resolved(session, index)
+    return _torch.TensorBase.__getitem__(tensor, index)
+
+
+def _axes_taken(item: Any) -> int:
+    if isinstance(item, Tensor) and item.dtype in _MASKS:
+        return item.ndim
+    return 0 if item is None or item is ... else 1
+
+
+def _is_ordinary(item: Any) -> bool:
+    if isinstance(item, Tensor):
+        return item.ndim > 0
+    return type(item) in _PLAIN or type(item) is slice or is_symbolic(item)
+
+
+def _split(tensor: Tensor, items: list[Any]) -> tuple[Tensor, list[Tensor | None]]:
+    """The view that the basic parts of a subscript select, and the index tensors into it."""
+    basic: list[Any] = []
+    indices: list[Tensor | None] = []
+    for item in items:
+        if isinstance(item, Tensor):
+            basic += [slice(None)] * _axes_taken(item)
+            indices.append(item)
+            continue
+        basic.append(item)
+        if item is ...:
+            indices += [None] * (tensor.ndim - sum(map(_axes_taken, items)))
+        elif item is None or type(item) is slice:
+            indices.append(None)
+    while indices and indices[-1] is None:
+        indices.pop()
+    is_whole = all(type(item) is slice and item == slice(None) for item in basic)
+    return tensor if is_whole else _torch.TensorBase.__getitem__(tensor, tuple(basic)), indices
+
+
+def _index_tensor(item: Any, device: torch.device) -> Any:
+    is_ints = type(item) is list and item and all(type(n) is int for n in item)
+    return torch.tensor(item, device=device) if is_ints else item
+
+
+def set_item(session: Session, tensor: Tensor, index: Any, value: Any) -> None:
+    """PyTorch compares the two sides' sizes to find shortcuts, and each comparison is a guard."""
+    parts = index if type(index) is tuple else (index,)
+    items = [_index_tensor(_resolved(session, item), tensor.device) for item in parts]
+    is_number = type(value) in (int, float) and tensor.dtype in (torch.float32, torch.float64)
+    if not (is_number or _is_recorded(value)) or not all(map(_is_ordinary, items)):
+        index = tuple(items) if type(index) is tuple else items[0]
+        return _torch.TensorBase.__setitem__(tensor, index, value)
+
+    view, indices = _split(tensor, items)
+    given = [item for item in indices if item is not None]
+    if not isinstance(value, Tensor):
+        if not given:
+            view.fill_(value)
+            return None
+        value = torch.scalar_tensor(value, dtype=tensor.dtype, device=tensor.device)
+    rank = view.ndim - sum(map(_axes_taken, given))
+    rank += max((1 if item.dtype in _MASKS else item.ndim for item in given), default=0)
+    while value.ndim > rank and value.shape[0] == 1:
+        value = value.squeeze(0)
+    if given:
+        aten.index_put_.default(view, indices, value)
+    else:
+        view.copy_(value)
+    return None

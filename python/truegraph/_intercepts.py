@@ -1,0 +1,185 @@
+"""Calls of PyTorch's Python API that would bypass the dispatcher, or pin a size before it.
+
+The function mode hands these over for any tensor. A wrapper also has the methods as its own,
+because that mode is off in other threads and inside PyTorch's Python functions.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from . import _escapes, _indexing, _torch
+from ._numbers import is_symbolic, pinned
+from ._wrapper import Wrapper, mapped, real
+
+if TYPE_CHECKING:
+    from ._session import Session
+
+aten = torch.ops.aten
+Handler = Callable[..., Any]  # (session, *args, **kwargs)
+
+
+class NeedsAutograd(BaseException):
+    """The model asks for gradients. Not an Exception, so that the model does not catch it."""
+
+
+def _item(session: Session, tensor: Tensor) -> Any:
+    with _torch.Aside():
+        return session.recorder.__torch_dispatch__(aten.item.default, (), (tensor,))
+
+
+def _converted(name: str) -> Handler:
+    def convert(session: Session, tensor: Tensor) -> Any:
+        with _torch.Aside():
+            plain = getattr(real(tensor), name)()
+        number = _item(session, tensor)
+        pinned(int(number) if name == "__int__" else number)
+        return plain
+
+    return convert
+
+
+def _format(session: Session, tensor: Tensor, style: str) -> str:
+    return format(_item(session, tensor) if tensor.ndim == 0 else repr(tensor), style)
+
+
+def _contiguous(
+    session: Session, tensor: Tensor, memory_format: Any = torch.contiguous_format
+) -> Tensor:
+    return aten.contiguous.default(tensor, memory_format=memory_format)
+
+
+def _is_contiguous(
+    session: Session, tensor: Tensor, memory_format: Any = torch.contiguous_format
+) -> bool:
+    if type(tensor) is Wrapper:
+        session.recorder.guard_density(tensor, str(memory_format).removeprefix("torch."))
+    with _torch.Aside():
+        return real(tensor).is_contiguous(memory_format=memory_format)
+
+
+def _of_real(name: str) -> Handler:
+    def ask(session: Session, tensor: Tensor) -> Any:
+        with _torch.Aside():
+            return getattr(real(tensor), name)()
+
+    return ask
+
+
+def _sharing(name: str) -> Handler:
+    def share(session: Session, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+        shared = _escapes.share(session, tensor, name.strip("_"))
+        with _torch.Aside():
+            return getattr(shared.detach(), name)(*args, **kwargs)
+
+    return share
+
+
+def _deep_copy(session: Session, tensor: Tensor, memo: dict[int, Any]) -> Tensor:
+    return tensor.detach().clone()
+
+
+def _set_data(session: Session, tensor: Tensor, data: Tensor) -> None:
+    session.replace(tensor, session.record(aten.alias.default, data))
+
+
+def _refused(message: str) -> Handler:
+    return lambda session, *args, **kwargs: session.refuse(message)
+
+
+def _grad(session: Session, *args: Any, **kwargs: Any) -> Any:
+    if not session.has_autograd:
+        raise NeedsAutograd
+    return torch.autograd.grad(*args, **kwargs)
+
+
+def _from_data(make: Callable[..., Tensor]) -> Handler:
+    return lambda session, *args, **options: _indexing.from_data(session, make, *args, **options)
+
+
+def _with_plain_ints(function: Callable[..., Any], operator: _torch.Operator) -> Handler:
+    """The schema says `int` where a size is natural, so the dispatcher would pin it."""
+    names = {argument.name for argument in _torch.schema(operator).arguments}
+
+    def call(session: Session, *args: Any, **kwargs: Any) -> Any:
+        given = (*args, *kwargs.values())
+        fits = names >= kwargs.keys() and not isinstance(kwargs.get("device"), str | int)
+        if not any(map(is_symbolic, given)) or not fits or session.has_autograd:
+            return function(*args, **kwargs)
+        with _torch.Aside():
+            function(*mapped(real, args), **mapped(real, kwargs))  # for its errors
+        return session.record(operator, *args, **kwargs)
+
+    return call
+
+
+_BACKWARD = _refused(
+    "the model calls `backward()`, which writes to `.grad` outside the graph. "
+    "Use `torch.autograd.grad`, or capture with `backward=True`."
+)
+_METHODS: dict[str, Handler] = {
+    "item": _item,
+    "tolist": _escapes.to_list,
+    "data_ptr": _escapes.address,
+    "contiguous": _contiguous,
+    "is_contiguous": _is_contiguous,
+    "backward": _BACKWARD,
+    "__format__": _format,
+    "__deepcopy__": _deep_copy,
+    **{name: _of_real(name) for name in ("is_conj", "is_neg")},
+    **{name: _converted(name) for name in ("__int__", "__index__", "__float__", "__complex__")},
+    **{
+        name: _sharing(name)
+        for name in ("numpy", "__array__", "__dlpack__", "__reduce_ex__", "untyped_storage")
+    },
+    **{
+        name: _refused(f"`{name}` runs Python on each element. Use PyTorch's operators instead.")
+        for name in ("apply_", "map_", "map2_")
+    },
+}
+_DATA: Any = _torch.TensorBase.data
+INTERCEPTS: dict[Any, Handler] = {
+    **{getattr(Tensor, name): handler for name, handler in _METHODS.items()},
+    _DATA.__set__: _set_data,
+    Tensor.__getitem__: _indexing.get_item,
+    Tensor.__setitem__: _indexing.set_item,
+    Tensor.__repr__: _of_real("__repr__"),
+    torch.autograd.grad: _grad,
+    torch.autograd.backward: _BACKWARD,
+    **{
+        make: _from_data(make)
+        for make in (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
+    },
+    **{
+        function: _with_plain_ints(function, operator)
+        for function, operator in (
+            (torch.triu_indices, aten.triu_indices.default),
+            (torch.tril_indices, aten.tril_indices.default),
+            (torch.linspace, aten.linspace.default),
+            (torch.logspace, aten.logspace.default),
+            (torch.diagonal, aten.diagonal.default),
+            (Tensor.unfold, aten.unfold.default),
+            (_torch.one_hot, aten.one_hot.default),
+            (_torch.pad_packed_sequence, aten._pad_packed_sequence.default),
+        )
+    },
+}
+
+
+def _method(handler: Handler, plain: Callable[..., Any]) -> Callable[..., Any]:
+    def method(self: Wrapper, *args: Any, **kwargs: Any) -> Any:
+        session = self._link.recorder.session
+        if session is None:
+            return plain(self._link.real, *args, **kwargs)
+        return handler(session, self, *args, **kwargs)
+
+    return method
+
+
+for _name, _handler in _METHODS.items():
+    setattr(Wrapper, _name, _method(_handler, getattr(Tensor, _name)))
+Wrapper.data = property(_DATA.__get__, _method(_set_data, _DATA.__set__))  # type: ignore[assignment]

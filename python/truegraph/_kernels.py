@@ -1,0 +1,104 @@
+"""What the C core asks of PyTorch: schemas, kernels, and the bytes of tensors."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _memory, _torch
+from ._errors import GuardError, UnsupportedError
+
+# The schema; whether the operator is random; whether its results' sizes depend on data.
+Declaration = tuple[str, bool, bool]
+
+
+def declaration(operator: _torch.Operator) -> Declaration:
+    return (
+        str(_torch.schema(operator)),
+        torch.Tag.nondeterministic_seeded in operator.tags,
+        torch.Tag.dynamic_output_shape in operator.tags,
+    )
+
+
+def overloads(space: str, base: str) -> list[_torch.Operator]:
+    packet = getattr(getattr(torch.ops, space), base, None)
+    names = packet.overloads() if hasattr(packet, "overloads") else []  # type: ignore[union-attr]
+    return [getattr(packet, name) for name in names]
+
+
+@functools.lru_cache(maxsize=1024)
+def _aten_schemas(base: str) -> tuple[Declaration, ...]:
+    return tuple(map(declaration, overloads("aten", base)))
+
+
+def schemas(space: str, base: str) -> tuple[Declaration, ...]:
+    if space == "aten":
+        return _aten_schemas(base)
+    return tuple(map(declaration, overloads(space, base)))
+
+
+def kernel(space: str, base: str, overload: str) -> Callable[..., Any]:
+    if (space, base) == ("truegraph", "overlay"):
+        return _memory.overlay
+    packet = getattr(getattr(torch.ops, space), base, None)
+    operator = getattr(packet, overload or "default", None)
+    if operator is None:
+        raise UnsupportedError(
+            f"PyTorch has no operator {space}::{base}. Import the library that defines it."
+        )
+    return _torch.kernel(operator)
+
+
+def _copied(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_copied(item) for item in value]
+    return value.clone() if isinstance(value, Tensor) else value
+
+
+def on_copies(
+    mutating: Callable[..., Any], written: Sequence[int | str], kept: Sequence[bool]
+) -> Callable[..., Any]:
+    """A kernel that gives the `kept` returns of `mutating`, then its `written` arguments."""
+
+    def functional(*args: Any, **kwargs: Any) -> list[Any]:
+        given: dict[Any, Any] = dict(enumerate(args)) | kwargs
+        given |= {key: _copied(given[key]) for key in written}
+        result = mutating(*(given[i] for i in range(len(args))), **{k: given[k] for k in kwargs})
+        returns = [result] if len(kept) == 1 else result or ()
+        results = [one for one, keep in zip(returns, kept, strict=True) if keep]
+        return results + [given[key] for key in written if given[key] is not None]
+
+    return functional
+
+
+def current(handle: Tensor | tuple[Any, Any, str]) -> Any:
+    """A weight: itself, or whatever its (container, key, name) holds now."""
+    if isinstance(handle, Tensor):
+        return handle
+    container, key, name = handle
+    try:
+        return container[key]
+    except LookupError:
+        raise GuardError(f"the model no longer has the weight `{name}`; capture again") from None
+
+
+def from_bytes(data: bytearray, dtype: torch.dtype, sizes: tuple[int, ...]) -> Tensor:
+    if not data:
+        return torch.empty(sizes, dtype=dtype, device="cpu")
+    return torch.frombuffer(data, dtype=dtype).reshape(sizes)
+
+
+def in_main_memory(tensor: Tensor) -> tuple[Tensor, int, int]:
+    """A row-major tensor with these elements, its address, and its size in bytes."""
+    with _torch.Aside():
+        if tensor.is_meta:
+            raise UnsupportedError(
+                "the model is on the meta device, so its weights have no values to write. "
+                "Load them first; drawing works without."
+            )
+        dense = tensor.detach().cpu().resolve_conj().resolve_neg().contiguous()
+        return dense, dense.data_ptr(), dense.nbytes

@@ -1,0 +1,69 @@
+"""Which source files are the user's."""
+
+from __future__ import annotations
+
+import enum
+import functools
+import inspect
+import os
+import traceback
+from typing import Any, NamedTuple
+
+import torch
+
+
+class Location(NamedTuple):
+    file: str
+    line: int
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+class FileKind(enum.IntEnum):
+    """As `file_kind` in src/python/locate.c."""
+
+    USER = 0
+    TORCH = 1
+    OTHER = 2
+
+
+_OWN = os.path.dirname(__file__) + os.sep
+_TORCH = os.path.dirname(torch.__file__) + os.sep
+_STANDARD = os.path.dirname(os.__file__) + os.sep
+_TORCH_MODELS = (_TORCH + "nn" + os.sep, _TORCH + "functional.py")
+
+
+@functools.lru_cache(maxsize=4096)
+def classify_file(name: str) -> FileKind:
+    if name.startswith(_TORCH):
+        return FileKind.TORCH
+    is_standard = name.startswith(_STANDARD) and "-packages" not in name
+    is_numpy = f"-packages{os.sep}numpy{os.sep}" in name
+    if name.startswith((_OWN, "<frozen ")) or is_standard or is_numpy:
+        return FileKind.OTHER
+    return FileKind.USER
+
+
+def may_be_model(name: str) -> bool:
+    return classify_file(name) is FileKind.USER or name.startswith(_TORCH_MODELS)
+
+
+def of_definition(model: Any) -> Location | None:
+    code = getattr(inspect.unwrap(getattr(model, "forward", model)), "__code__", None)
+    return Location(code.co_filename, code.co_firstlineno) if code else None
+
+
+def of_error(error: BaseException) -> Location | None:
+    """The user's innermost line in the traceback."""
+    lines = [
+        Location(frame.f_code.co_filename, line)
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if classify_file(frame.f_code.co_filename) is FileKind.USER
+    ]
+    return lines[-1] if lines else None
+
+
+def at(location: tuple[str, int] | None) -> str:
+    """The last line of a message."""
+    return f"\n  at {Location(*location)}" if location else ""

@@ -1,0 +1,34 @@
+"""Hands the extension the Python objects that it needs; src/python/state.h lists them."""
+
+import torch
+
+from . import _core, _errors, _kernels, _locations, _numbers, _operators, _torch
+from ._intercepts import INTERCEPTS
+from ._wrapper import Wrapper
+
+
+def configure() -> None:
+    _core.configure(
+        {
+            "torch": torch,
+            "Tensor": torch.Tensor,
+            "Size": torch.Size,
+            "SymInt": torch.SymInt,
+            "SymFloat": torch.SymFloat,
+            "SymBool": torch.SymBool,
+            "Wrapper": Wrapper,
+            "Int": _numbers.Int,
+            "Float": _numbers.Float,
+            "UsageError": _errors.UsageError,
+            "UnsupportedError": _errors.UnsupportedError,
+            "GuardError": _errors.GuardError,
+            "kernels": _kernels,
+            "intercepts": INTERCEPTS,
+            "describe_operator": _operators.describe_operator,
+            "classify_file": _locations.classify_file,
+            "make_wrapper": _torch.make_wrapper,
+            "storage_address": _torch.storage_address,
+            "is_autocast_on": _torch.is_autocast_on,
+            "allow_lazy_negation": _torch.allow_lazy_negation,
+        }
+    )

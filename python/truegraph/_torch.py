@@ -1,0 +1,189 @@
+"""Every private name of PyTorch that truegraph uses. tests/python/test_torch.py checks each."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import sys
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+_C: Any = torch._C
+_Key = _C.DispatchKey
+
+Operator = Any  # a torch._ops.OpOverload
+TensorBase = _C.TensorBase
+make_wrapper = Tensor._make_wrapper_subclass
+storage_address: Callable[[Tensor], int] = _C._storage_address
+is_autocast_on: Callable[[], bool] = _C._is_any_autocast_enabled
+no_torch_function = _C._disabled_torch_function_impl
+sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
+pad_packed_sequence = torch._pad_packed_sequence
+one_hot = _C._nn.one_hot
+HigherOrderOperator = torch._ops.HigherOrderOperator
+
+# What every module has in its `__dict__`, and the part of that which a call may change.
+MODULE_INTERNALS = frozenset(vars(nn.Module()))
+PARAMETERS, BUFFERS, CHILDREN = "_parameters", "_buffers", "_modules"
+HOOKS = ("_forward_hooks", "_forward_pre_hooks")
+
+
+def call_module(module: nn.Module) -> Callable[..., Any]:
+    """The module's hooks and `forward`, even if `module.compile()` has replaced them."""
+    return module._call_impl
+
+
+def schema(operator: Operator) -> Any:
+    return operator._schema
+
+
+def kernel(operator: Operator) -> Callable[..., Any]:
+    """Calls the operator with no Python frame in between."""
+    return operator._op
+
+
+def takes_numbers_as_tensors(operator: Operator) -> bool:
+    space, _, name = operator._schema.name.partition("::")
+    return space == "prims" or (space == "aten" and _C._should_allow_numbers_as_tensors(name))
+
+
+def _has_kernel(operator: Operator, key: str) -> bool:
+    name = operator.name()
+    return _C._dispatch_has_kernel(name) and _C._dispatch_has_kernel_for_dispatch_key(name, key)
+
+
+def is_composite(operator: Operator) -> bool:
+    return _has_kernel(operator, "CompositeImplicitAutograd")
+
+
+def has_autocast_rule(operator: Operator, device: torch.device) -> bool:
+    key = f"Autocast{device.type.upper()}"
+    return hasattr(_Key, key) and _has_kernel(operator, key)
+
+
+def run_composite(operator: Operator, *args: Any, **kwargs: Any) -> Any:
+    """Runs the C++ kernel that expresses the operator through others."""
+    return operator._op_dk(_Key.CompositeImplicitAutograd, *args, **kwargs)
+
+
+def allow_lazy_negation() -> None:
+    """Inside a dispatch mode, has kernels see conjugate and negative bits until it returns."""
+    exclude = _C._dispatch_tls_set_dispatch_key_excluded
+    exclude(_Key.Conjugate, False)
+    exclude(_Key.Negative, False)
+    exclude(_Key.ZeroTensor, False)
+
+
+def below_autograd() -> contextlib.AbstractContextManager[Any]:
+    """Operators reach a mode whole, and nothing counts versions or tracks views."""
+    return _C._AutoDispatchBelowADInplaceOrView()
+
+
+def as_when_dispatched() -> contextlib.AbstractContextManager[Any]:
+    """Inside a dispatch mode, brings back autocast as the operator's caller had it."""
+    return _C._RestorePythonTLSSnapshot()
+
+
+def without_autocast() -> contextlib.AbstractContextManager[Any]:
+    return _C._DisableAutocast()
+
+
+class Aside:
+    """Tensor operations in here are not seen by any mode or subclass."""
+
+    def __enter__(self) -> None:
+        self._guards = _C._DisableTorchDispatch(), _C.DisableTorchFunction()
+        for guard in self._guards:
+            guard.__enter__()
+
+    def __exit__(self, *_: object) -> None:
+        for guard in reversed(self._guards):
+            guard.__exit__(None, None, None)
+
+
+# The modes go onto PyTorch's stacks directly: a subclass of TorchDispatchMode would cost a Python
+# frame for each operator, and import torch._dynamo.
+
+
+@contextlib.contextmanager
+def dispatch_mode(mode: object) -> Iterator[None]:
+    _C._push_on_torch_dispatch_stack(mode)
+    try:
+        yield
+    finally:
+        _C._pop_torch_dispatch_stack(None)
+
+
+@contextlib.contextmanager
+def function_mode(mode: object) -> Iterator[None]:
+    _C._push_on_torch_function_stack(mode)
+    try:
+        yield
+    finally:
+        _C._pop_torch_function_stack()
+
+
+@contextlib.contextmanager
+def replaced(owner: object, name: str, value: object) -> Iterator[None]:
+    before = getattr(owner, name)
+    setattr(owner, name, value)
+    try:
+        yield
+    finally:
+        setattr(owner, name, before)
+
+
+@contextlib.contextmanager
+def as_if_exporting() -> Iterator[None]:
+    """Libraries then keep from reading tensors in Python to choose a shortcut."""
+    with (
+        replaced(torch.compiler, "_is_compiling_flag", True),
+        replaced(torch.compiler, "_is_exporting_flag", True),
+    ):
+        yield
+
+
+def without_compilation() -> contextlib.AbstractContextManager[Any]:
+    """Compiled functions run as they are written. None exists until dynamo is imported."""
+    if "torch._dynamo" not in sys.modules:
+        return contextlib.nullcontext()
+    return torch.compiler.set_stance("force_eager")
+
+
+def uncompiled(model: Any) -> Any:
+    """What `torch.compile` was given; anything else as it is."""
+    if "torch._dynamo" not in sys.modules:
+        return model
+    if isinstance(model, nn.Module):
+        return vars(model)[CHILDREN]["_orig_mod"] if is_compiled_module(model) else model
+    original = getattr(model, "__dict__", {}).get("_torchdynamo_orig_callable", model)
+    return model if hasattr(model, "__self__") else original
+
+
+def is_compiled_module(module: nn.Module) -> bool:
+    frames = sys.modules.get("torch._dynamo.eval_frame")
+    return frames is not None and isinstance(module, frames.OptimizedModule)
+
+
+def has_own_dispatch(tensor: Tensor) -> bool:
+    """Whether the tensor's class, such as DTensor, handles operators itself."""
+    return type(tensor).__torch_dispatch__ is not _C._disabled_torch_dispatch_impl
+
+
+def generator_identity(generator: torch.Generator) -> int:
+    """Equal for the Python objects that stand for one generator."""
+    return generator._cdata  # type: ignore[attr-defined]
+
+
+def grad_fn_number(node: Any) -> int:
+    return node._sequence_nr()
+
+
+@functools.cache
+def slot_names(kind: type) -> tuple[str, ...]:
+    import copyreg
+
+    return tuple(copyreg._slotnames(kind))  # type: ignore[attr-defined]

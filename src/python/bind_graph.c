@@ -1,0 +1,277 @@
+/* truegraph._core.Graph: reading a graph, functionalizing it and running it. */
+#include "passes/passes.h"
+#include "passes/replay.h"
+#include "python/state.h"
+
+static void free_graph(py_context *context, tg_graph *graph)
+{
+    py_lock(context);
+    tg_graph_free(graph);
+    py_unlock(context);
+}
+
+PyObject *py_graph_new(py_context *context, tg_graph *graph)
+{
+    py_graph *self = py_allocate(context->state->Graph);
+    if (!self) {
+        free_graph(context, graph);
+        return NULL;
+    }
+    self->context = (py_context *)Py_NewRef((PyObject *)context);
+    self->graph = graph;
+    return (PyObject *)self;
+}
+
+py_graph *py_as_graph(PyObject *module, PyObject *object)
+{
+    const py_state *state = PyModule_GetState(module);
+    if (py_is(object, state->Graph))
+        return (py_graph *)object;
+    PyErr_SetString(PyExc_TypeError, "expected a truegraph._core.Graph");
+    return NULL;
+}
+
+static int graph_traverse(PyObject *self, visitproc visit, void *arg)
+{
+    Py_VISIT(Py_TYPE(self));
+    Py_VISIT(((py_graph *)self)->context);
+    return 0;
+}
+
+static void graph_dealloc(PyObject *object)
+{
+    py_graph *self = (py_graph *)object;
+    PyObject_GC_UnTrack(object);
+    free_graph(self->context, self->graph);
+    Py_DECREF(self->context);
+    py_free(object);
+}
+
+static PyType_Slot graph_slots[] = {
+    PY_SLOT(tp_dealloc, graph_dealloc), PY_SLOT(tp_traverse, graph_traverse), {0}};
+PyType_Spec py_graph_spec = {"truegraph._core.Graph", sizeof(py_graph), 0,
+                             PY_SEALED | Py_TPFLAGS_HAVE_GC, graph_slots};
+
+/* A call of a function that takes a graph and at most one more argument. */
+typedef struct request {
+    py_context *context;
+    tg_graph *graph;
+    PyObject *argument;
+    PyObject *reply; /* owned; a list, until the body replaces it */
+} request;
+
+static PyObject *serve(PyObject *module, PyObject *args, void (*body)(tg_context *, void *))
+{
+    PyObject *first = NULL;
+    request job = {.argument = Py_None};
+    if (!PyArg_ParseTuple(args, "O|O", &first, &job.argument))
+        return NULL;
+    py_graph *graph = py_as_graph(module, first);
+    job.reply = graph ? PyList_New(0) : NULL;
+    if (!job.reply)
+        return NULL;
+    job.context = graph->context;
+    job.graph = graph->graph;
+    if (!py_try(job.context, body, &job))
+        Py_CLEAR(job.reply);
+    return job.reply;
+}
+
+#define SERVED(name)                                                                               \
+    static PyObject *serve_##name(PyObject *module, PyObject *args)                                \
+    {                                                                                              \
+        return serve(module, args, name);                                                          \
+    }
+
+/* Takes the new reference `item`. */
+static void append(tg_context *ctx, PyObject *list, PyObject *item)
+{
+    int failed = PyList_Append(list, py_check(ctx, item));
+    Py_DECREF(item);
+    py_check(ctx, failed ? NULL : list);
+}
+
+static void reply_with_graph(request *job, tg_graph *graph)
+{
+    Py_DECREF(job->reply);
+    job->reply = py_graph_new(job->context, graph);
+    py_check(job->context->ctx, job->reply);
+}
+
+typedef struct value_list {
+    tg_context *ctx;
+    PyObject *items;
+} value_list;
+
+/* (name, type) */
+static void add_value(void *state, tg_value *value)
+{
+    value_list *list = state;
+    tg_arena *arena = tg_scratch(list->ctx);
+    const char *name = value->name ? value->name : tg_format(arena, "%%%u", (unsigned)value->id);
+    const char *type = tg_type_text(arena, &value->type);
+    append(list->ctx, list->items, Py_BuildValue("(NN)", py_text(name), py_text(type)));
+}
+
+/* Each is (op, inputs, outputs, module, location). Guards are left out. */
+static void nodes(tg_context *ctx, void *state)
+{
+    request *job = state;
+    for (size_t i = 0; i < job->graph->body.nodes.count; i++) {
+        const tg_node *node = job->graph->body.nodes.items[i];
+        if (tg_node_is_guard(node))
+            continue;
+        value_list inputs = {ctx, py_temporary(ctx, PyList_New(0))};
+        value_list outputs = {ctx, py_temporary(ctx, PyList_New(0))};
+        for (size_t at = 0; at < node->arg_count; at++)
+            if (node->args[at].kind != TG_ARG_REGION)
+                tg_arg_visit(&node->args[at], &(tg_visitor){add_value, NULL, &inputs});
+        for (size_t at = 0; at < node->result_count; at++)
+            add_value(&outputs, node->results[at]);
+        append(ctx, job->reply,
+               Py_BuildValue("(NOONN)", py_text(node->op->name), inputs.items, outputs.items,
+                             py_text(node->site.scope ? node->site.scope->path : ""),
+                             py_location(node->site)));
+    }
+}
+
+/* Each is (kind, subject, message, location, severity). */
+static void findings(tg_context *ctx, void *state)
+{
+    request *job = state;
+    for (size_t i = 0; i < job->graph->findings.count; i++) {
+        const tg_finding *finding = &job->graph->findings.items[i];
+        append(ctx, job->reply,
+               Py_BuildValue("(NNNNi)", py_text(finding->kind), py_text(finding->subject),
+                             py_text(finding->message), py_location(finding->site),
+                             (int)finding->severity));
+    }
+}
+
+/* Takes a tuple like those of `findings`. */
+static void add_finding(tg_context *ctx, void *state)
+{
+    request *job = state;
+    PyObject *texts[3];
+    PyObject *location = NULL;
+    int severity = 0;
+    if (!PyArg_ParseTuple(job->argument, "UUUOi", &texts[0], &texts[1], &texts[2], &location,
+                          &severity))
+        py_check(ctx, NULL);
+    tg_finding finding = {py_intern(ctx, texts[0]), py_intern(ctx, texts[1]),
+                          py_intern(ctx, texts[2]), (tg_severity)severity};
+    finding.site.location = py_to_location(ctx, location);
+    tg_graph_add_finding(job->graph, finding);
+}
+
+/* Each is (condition, location). */
+static void guards(tg_context *ctx, void *state)
+{
+    request *job = state;
+    tg_arena *arena = tg_scratch(ctx);
+    const tg_node **found = NULL;
+    size_t count = tg_reported_guards(job->graph, arena, &found);
+    for (size_t i = 0; i < count; i++)
+        append(ctx, job->reply,
+               Py_BuildValue("(NN)", py_text(tg_guard_text(arena, found[i])),
+                             py_location(found[i]->site)));
+}
+
+/* The functional graph, with the user's dead code. A true argument adds the findings. */
+static void functionalize(tg_context *ctx, void *state)
+{
+    (void)ctx;
+    request *job = state;
+    tg_graph *functional = tg_functionalize(job->graph, &job->context->host);
+    reply_with_graph(job, functional);
+    if (job->argument == Py_True)
+        tg_lint(functional);
+}
+
+/* A copy of a functional graph, without its dead code. */
+static void without_dead_code(tg_context *ctx, void *state)
+{
+    request *job = state;
+    functionalize(ctx, job);
+    tg_remove_dead(((py_graph *)job->reply)->graph, TG_KEEP_RANDOM);
+}
+
+static void add_place(request *job, const tg_value *value, PyObject *tensor, const bool *is_written)
+{
+    append(job->context->ctx, job->reply,
+           Py_BuildValue("(NOIi)", py_text(value->name), tensor, (unsigned)value->overlap_group,
+                         (int)is_written[value->id]));
+}
+
+/* Each is (name, tensor, overlap group, is written), for the tuple of inputs and then for the
+ * weights. The list is empty if the graph writes nothing. */
+static void places(tg_context *ctx, void *state)
+{
+    request *job = state;
+    const tg_host *host = &job->context->host;
+    const tg_region *body = &job->graph->body;
+    bool *is_written = TG_ARRAY(tg_scratch(ctx), bool, job->graph->value_count);
+    bool writes = false;
+    for (size_t i = 0; i < body->outputs.count; i++)
+        if (body->outputs.items[i].role == TG_ROLE_WRITE)
+            writes = is_written[body->outputs.items[i].target->id] = true;
+    for (size_t i = 0; writes && i < body->inputs.count; i++)
+        add_place(job, body->inputs.items[i],
+                  py_check(ctx, PyTuple_GetItem(job->argument, (Py_ssize_t)i)), is_written);
+    for (size_t i = 0; writes && i < job->graph->weights.count; i++) {
+        const tg_value *weight = job->graph->weights.items[i];
+        if (weight->handle)
+            add_place(job, weight, py_temporary(ctx, (PyObject *)host->weight(host, weight)),
+                      is_written);
+    }
+}
+
+/* Runs a functional graph on a tuple of inputs. Each item is (role, object, target or None). */
+static void run(tg_context *ctx, void *state)
+{
+    static const char *const roles[] = PY_ROLE_NAMES;
+    request *job = state;
+    const tg_region *body = &job->graph->body;
+    tg_refuse_if_blocked(job->graph, "run this graph");
+    if (PyTuple_Size(job->argument) != (Py_ssize_t)body->inputs.count)
+        tg_fail(ctx, TG_INVALID, "the graph takes a tuple of %zu inputs", body->inputs.count);
+    tg_frame *frame = tg_frame_new(job->graph, &job->context->host);
+    for (size_t i = 0; i < body->inputs.count; i++)
+        frame->objects[body->inputs.items[i]->id] =
+            (tg_object *)Py_NewRef(PyTuple_GetItem(job->argument, (Py_ssize_t)i));
+    tg_replay(frame);
+    for (size_t i = 0; i < body->outputs.count; i++) {
+        const tg_output *output = &body->outputs.items[i];
+        const tg_arg *arg = &output->arg;
+        PyObject *object = Py_None;
+        if (arg->kind == TG_ARG_VALUE)
+            object = (PyObject *)frame->objects[arg->value->id];
+        else if (arg->kind == TG_ARG_NUMBER)
+            object = py_temporary(
+                ctx, py_from_number(tg_frame_number(frame, arg->number, (tg_site){0})));
+        PyObject *target =
+            output->target ? (PyObject *)frame->objects[output->target->id] : Py_None;
+        append(ctx, job->reply, Py_BuildValue("(sOO)", roles[output->role], object, target));
+    }
+}
+
+SERVED(nodes)
+SERVED(findings)
+SERVED(add_finding)
+SERVED(guards)
+SERVED(functionalize)
+SERVED(without_dead_code)
+SERVED(places)
+SERVED(run)
+
+PyMethodDef py_graph_functions[] = {
+    {"nodes", serve_nodes, METH_VARARGS},
+    {"findings", serve_findings, METH_VARARGS},
+    {"add_finding", serve_add_finding, METH_VARARGS},
+    {"guards", serve_guards, METH_VARARGS},
+    {"functionalize", serve_functionalize, METH_VARARGS},
+    {"without_dead_code", serve_without_dead_code, METH_VARARGS},
+    {"places", serve_places, METH_VARARGS},
+    {"run", serve_run, METH_VARARGS},
+    {NULL},
+};
