@@ -288,7 +288,7 @@ static PyObject *get_node(PyObject *self, void *unused)
                                      number->sym);
 }
 
-static PyObject *get_hint(PyObject *self, void *unused)
+PyObject *py_number_hint(PyObject *self, void *unused)
 {
     (void)unused;
     return py_from_number(((py_number *)self)->sym->hint);
@@ -305,7 +305,7 @@ static PyObject *get_is_live_size(PyObject *self, void *unused)
 static PyMethodDef methods[] = {
     {"pin", number_pin, METH_NOARGS}, {"apply", number_apply, METH_VARARGS}, {NULL}};
 static PyGetSetDef getters[] = {
-    {"node", get_node}, {"hint", get_hint}, {"is_live_size", get_is_live_size}, {NULL}};
+    {"node", get_node}, {"hint", py_number_hint}, {"is_live_size", get_is_live_size}, {NULL}};
 static PyType_Slot slots[] = {
     PY_SLOT(tp_dealloc, py_number_dealloc),
     PY_SLOT(tp_methods, methods),

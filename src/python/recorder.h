@@ -97,6 +97,7 @@ tg_number py_pin(py_recorder *recorder, tg_sym sym);
 
 py_number *py_number_new(py_recorder *recorder, PyObject *type, tg_sym sym); /* a new reference */
 void py_number_dealloc(PyObject *self);
+PyObject *py_number_hint(PyObject *self, void *unused);
 
 /* Python's `a / b`, `a ** b`, and comparisons by Py_LT and its kin. */
 tg_sym py_sym_true_div(tg_context *ctx, tg_sym a, tg_sym b);

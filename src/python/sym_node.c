@@ -132,6 +132,9 @@ METHODS(DEFINE)
 
 #define LIST(name, numbers, reply) {#name, PY_FAST(node_##name)},
 static PyMethodDef methods[] = {METHODS(LIST){NULL}};
-static PyType_Slot slots[] = {
-    PY_SLOT(tp_dealloc, py_number_dealloc), PY_SLOT(tp_methods, methods), {0}};
+static PyGetSetDef getters[] = {{"hint", py_number_hint}, {NULL}};
+static PyType_Slot slots[] = {PY_SLOT(tp_getset, getters),
+                              PY_SLOT(tp_dealloc, py_number_dealloc),
+                              PY_SLOT(tp_methods, methods),
+                              {0}};
 PyType_Spec py_node_spec = {"truegraph._core.Node", sizeof(py_number), 0, PY_SEALED, slots};
