@@ -38,6 +38,9 @@ add_library(truegraph STATIC ${core_sources})
 target_include_directories(truegraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(truegraph PUBLIC m)
+if(NOT SKBUILD)
+  include(cmake/install_library.cmake)
+endif()
 
 add_subdirectory(src/cli)
 if(TG_PYTHON)

@@ -8,6 +8,9 @@
  * ends of its lines. */
 void tg_text_print(tg_buffer *out, const tg_graph *graph);
 
+/* Writes that text to a file, which appears whole or not at all. */
+void tg_text_save(const tg_graph *graph, const char *path);
+
 /* Whether the text begins as a `.tg` file of any version does. */
 bool tg_text_recognize(const char *text, size_t size);
 

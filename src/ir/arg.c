@@ -117,6 +117,28 @@ tg_arg tg_arg_default(tg_graph *graph, const tg_op *op, const tg_param *param)
     return list;
 }
 
+size_t tg_arg_place(tg_context *ctx, const tg_op *op, const tg_arg *args, size_t index,
+                    const char *name)
+{
+    size_t place = name ? (size_t)tg_op_param(op, name) : index;
+    if (place < op->param_count && !args[place].name &&
+        (name || index == 0 || args[index - 1].name))
+        return place;
+    tg_fail(ctx, TG_INVALID, "argument %zu %s; the schema is %s", index + 1,
+            place >= op->param_count ? "has no parameter"
+            : args[place].name       ? "is given twice"
+                                     : "needs a name, as the one before has",
+            tg_printable(tg_scratch(ctx), op->schema));
+}
+
+tg_node *tg_node_from_named(tg_graph *graph, const tg_op *op, tg_arg *args, tg_site site)
+{
+    for (size_t i = 0; i < op->param_count; i++)
+        if (!args[i].name)
+            args[i] = tg_arg_default(graph, op, &op->params[i]);
+    return tg_node_new(graph, op, args, op->param_count, site);
+}
+
 tg_arg tg_arg_map(tg_graph *graph, tg_arg arg, tg_value *(*map)(void *state, tg_value *value),
                   void *state)
 {

@@ -230,6 +230,15 @@ tg_value *tg_graph_import(tg_graph *graph, const tg_value *value);
  * and the others get their defaults; fails with TG_INVALID if one has none. */
 tg_node *tg_node_new(tg_graph *graph, const tg_op *op, const tg_arg *args, size_t count,
                      tg_site site);
+
+/* For arguments that come as in Python, by position and then by name. `args` has a zeroed item for
+ * each parameter, and one counts as given once it has its name. The first says where argument
+ * number `index` of the call goes (`name` may be NULL), or fails with TG_INVALID. The second fills
+ * in the defaults. */
+size_t tg_arg_place(tg_context *ctx, const tg_op *op, const tg_arg *args, size_t index,
+                    const char *name);
+tg_node *tg_node_from_named(tg_graph *graph, const tg_op *op, tg_arg *args, tg_site site);
+
 tg_value *tg_node_add_result(tg_graph *graph, tg_node *node, tg_type type);
 
 /* A guard that is appended to the body becomes one of the graph's facts. */

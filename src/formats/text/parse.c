@@ -128,35 +128,18 @@ static tg_node *parse_foreign_call(tg_parser *self, const tg_op *op)
     return tg_node_new(self->graph, op, args.items, args.count, (tg_site){0});
 }
 
-/* Takes the name of argument number `index`, if it has one, and returns its place in the schema. */
-static size_t parse_position(tg_parser *self, const tg_op *op, const tg_arg *args, size_t index)
-{
-    const char *start = tg_position(self), *name = tg_take_key(self);
-    size_t position = name ? (size_t)tg_op_param(op, name) : index;
-    if (position < op->param_count && !args[position].name &&
-        (name || index == 0 || args[index - 1].name))
-        return position;
-    self->at = start;
-    tg_fail(self->ctx, TG_INVALID, "this argument %s; the schema is %s",
-            position >= op->param_count ? "has no parameter"
-            : args[position].name       ? "is given twice"
-                                        : "needs a name, as the one before has",
-            tg_printable(self->arena, op->schema));
-}
-
 static tg_node *parse_schema_call(tg_parser *self, const tg_op *op)
 {
-    /* Here an argument has a name once it has been given. */
     tg_arg *args = TG_ARRAY(self->arena, tg_arg, op->param_count);
     for (size_t i = 0; tg_has_item(self, ")", i); i++) {
-        size_t position = parse_position(self, op, args, i);
-        args[position] = parse_arg(self);
-        args[position].name = op->params[position].name;
+        const char *start = tg_position(self), *name = tg_take_key(self), *value = self->at;
+        self->at = start; /* where a failure is shown */
+        size_t place = tg_arg_place(self->ctx, op, args, i, name);
+        self->at = value;
+        args[place] = parse_arg(self);
+        args[place].name = op->params[place].name;
     }
-    for (size_t i = 0; i < op->param_count; i++)
-        if (!args[i].name)
-            args[i] = tg_arg_default(self->graph, op, &op->params[i]);
-    return tg_node_new(self->graph, op, args, op->param_count, (tg_site){0});
+    return tg_node_from_named(self->graph, op, args, (tg_site){0});
 }
 
 /* A keyword is not one where it is the name of an operator, as in `replace(`. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "formats/output.h"
 #include "formats/text.h"
 #include "formats/text/printer.h"
 #include "ir/element.h"
@@ -356,4 +357,11 @@ void tg_text_print(tg_buffer *out, const tg_graph *graph)
 {
     if (tg_try(graph->ctx, print_graph, &(request){out, graph}) != TG_OK)
         tg_fail_again(graph->ctx);
+}
+
+void tg_text_save(const tg_graph *graph, const char *path)
+{
+    tg_buffer text = {.arena = tg_scratch(graph->ctx)};
+    tg_text_print(&text, graph);
+    tg_write_file(graph->ctx, path, text.data, text.size);
 }
