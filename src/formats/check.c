@@ -65,16 +65,33 @@ static void check_outputs(tg_graph *graph, tg_arena *arena)
     }
 }
 
-tg_problems tg_check(tg_document document, tg_arena *arena)
+static bool has_lost_edges(const tg_graph *graph)
 {
-    tg_graph *graph = tg_document_dataflow(document);
-    if (document.kind == TG_FILE_TEXT)
-        tg_lint(graph);
-    else
+    for (size_t i = 0; i < graph->findings.count; i++) {
+        const char *kind = graph->findings.items[i].kind;
+        if (tg_equal(kind, "cycle") || tg_equal(kind, "dangling-edge"))
+            return true;
+    }
+    return false;
+}
+
+static void check_dependence(tg_document document, tg_graph *graph, tg_arena *arena)
+{
+    bool is_as_read = graph == document.graph;
+    if (is_as_read)
         check_inputs(graph, arena);
+    else
+        tg_lint(graph);
     /* An event file need not mark its inputs. */
     if (document.kind != TG_FILE_EVENTS || graph->body.inputs.count > 0)
         check_outputs(graph, arena);
+}
+
+tg_problems tg_check(tg_document document, tg_arena *arena)
+{
+    tg_graph *graph = tg_document_dataflow(document);
+    if (!has_lost_edges(graph))
+        check_dependence(document, graph, arena);
 
     static const tg_severity severities[] = {TG_BLOCKER, TG_WARNING};
     tg_problems problems = {0};

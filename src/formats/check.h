@@ -7,7 +7,8 @@
 typedef TG_VEC(tg_finding) tg_problems;
 
 /* The faults (TG_BLOCKER) and then the warnings of a document: those that reading it found, inputs
- * that nothing depends on, and outputs that depend on no input. */
+ * that nothing depends on, and outputs that depend on no input. The last two are not looked for
+ * where an edge is lost, since they would only repeat that fault. */
 tg_problems tg_check(tg_document document, tg_arena *arena);
 
 #endif

@@ -88,9 +88,24 @@ tg_graph *tg_load(tg_context *ctx, const char *path)
     return tg_read_document(ctx, path, TG_TO_EXPORT).graph;
 }
 
+static void functionalize(tg_context *ctx, void *state)
+{
+    (void)ctx;
+    tg_graph **graph = state;
+    *graph = tg_functionalize(*graph, NULL);
+}
+
 tg_graph *tg_document_dataflow(tg_document document)
 {
-    return document.kind == TG_FILE_TEXT ? tg_functionalize(document.graph, NULL) : document.graph;
+    tg_graph *graph = document.graph;
+    tg_context *ctx = graph->ctx;
+    tg_status status = document.kind == TG_FILE_TEXT ? tg_try(ctx, functionalize, &graph) : TG_OK;
+    if (status == TG_NO_MEMORY)
+        tg_fail_again(ctx);
+    if (status != TG_OK)
+        tg_graph_add_finding(graph,
+                             (tg_finding){"cannot-functionalize", "", ctx->message, TG_BLOCKER});
+    return graph;
 }
 
 /* "condition (model.py:12)" */

@@ -35,7 +35,8 @@ tg_document tg_parse_document(tg_context *ctx, tg_bytes bytes, tg_purpose purpos
 /* The graph of a file, read with TG_TO_EXPORT. */
 tg_graph *tg_load(tg_context *ctx, const char *path);
 
-/* The graph to draw: a `.tg` graph is functionalized, so that each write is an edge. */
+/* The graph to draw: a `.tg` graph is functionalized, so that each write is an edge. Where that
+ * fails, the document's own graph is returned, with a finding that says why. */
 tg_graph *tg_document_dataflow(tg_document document);
 
 typedef struct tg_guard_line {

@@ -97,6 +97,9 @@ const tg_scope *tg_loader_scope(tg_loader *loader, const tg_scope *parent, const
 /* Takes the next part, interned and perhaps empty, off a path. NULL after the last. */
 const char *tg_loader_segment(tg_loader *loader, const char **path);
 
+/* What follows the first dot of a module's path; NULL if it has none. */
+const char *tg_after_dot(const char *path);
+
 /* Files name modules, not calls. In a sorted graph, gives a module a new scope wherever data that
  * has left it comes back, which would else be drawn as a loop. Constant nodes join their first
  * user. */

@@ -45,7 +45,7 @@ static const char *name_within(const tg_scope *parent, const char *name)
 {
     if (!parent)
         return name;
-    for (const char *tail = parent->path; tail; tail = strchr(tail, '.'), tail += tail != NULL) {
+    for (const char *tail = parent->path; tail; tail = tg_after_dot(tail)) {
         size_t length = strlen(tail);
         if (strncmp(name, tail, length) == 0 && name[length] == '.' && name[length + 1])
             return name + length + 1;

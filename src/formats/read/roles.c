@@ -64,7 +64,7 @@ static const tg_scope *torch_scope(tg_loader *loader, const tg_scope *parent, co
 /* The end of the first whole run of dotted parts in `path` that is `name`; or NULL. */
 static const char *end_of_parts(const char *path, const char *name, size_t length)
 {
-    for (const char *at = path; at; at = strchr(at, '.'), at += at != NULL) {
+    for (const char *at = path; at; at = tg_after_dot(at)) {
         if (strncmp(at, name, length) == 0 && (!at[length] || at[length] == '.'))
             return at + length;
     }

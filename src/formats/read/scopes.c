@@ -29,6 +29,12 @@ const char *tg_loader_segment(tg_loader *loader, const char **path)
     return tg_loader_name(loader, (tg_bytes){(const uint8_t *)start, length});
 }
 
+const char *tg_after_dot(const char *path)
+{
+    const char *dot = strchr(path, '.');
+    return dot ? dot + 1 : NULL;
+}
+
 tg_location tg_parse_location(tg_context *ctx, const char *text)
 {
     enum { MAX_DIGITS = 9 };
