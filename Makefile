@@ -4,7 +4,7 @@ BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: build test test-c test-python clean
+.PHONY: build fuzz test test-c test-python clean
 
 $(VENV)/.installed: requirements-dev.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
@@ -32,6 +32,23 @@ test-python: build
 	$(BIN)/python -m pytest
 
 test: test-c test-python
+
+FUZZ_READERS ?= onnx events text
+FUZZ_SECONDS ?= 10
+FUZZ_SEED ?= 1
+
+build/fuzz/build.ninja: | $(VENV)/.installed
+	cmake -S . -B build/fuzz -G Ninja -DTG_FUZZ=ON -DTG_CHECKED=ON -DTG_SANITIZE=ON \
+		-DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
+
+fuzz: build/fuzz/build.ninja
+	cmake --build build/fuzz --target $(FUZZ_READERS:%=fuzz_%)
+	PYTHONPATH=tests/python $(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus
+	for reader in $(FUZZ_READERS); do \
+		build/fuzz/tests/fuzz/fuzz_$$reader build/fuzz/corpus/$$reader -seed=$(FUZZ_SEED) \
+			-max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=60 -verbosity=0 \
+			-print_final_stats=1 -artifact_prefix=build/fuzz/$$reader- || exit; \
+	done
 
 clean:
 	rm -rf build python/truegraph/*.so

@@ -1,0 +1,5 @@
+foreach(reader onnx events text)
+  add_executable(fuzz_${reader} fuzz_${reader}.c exercise.c)
+  target_link_libraries(fuzz_${reader} PRIVATE truegraph)
+  target_link_options(fuzz_${reader} PRIVATE -fsanitize=fuzzer)
+endforeach()
