@@ -1,9 +1,11 @@
 """The graph that a PyTorch model really ran, for TensorBoard or as ONNX."""
 
 from . import _core, _setup
+from ._autograd import from_autograd
 from ._capture import capture
 from ._errors import Error, GraphWarning, GuardError, UnsupportedError, UsageError
 from ._graph import Graph
+from ._show import add_graph
 
 _setup.configure()
 
@@ -15,5 +17,7 @@ __all__ = [
     "GuardError",
     "UnsupportedError",
     "UsageError",
+    "add_graph",
     "capture",
+    "from_autograd",
 ]

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from . import _core
-from ._errors import UsageError
+from . import _core, _event_writers
+from ._errors import UnsupportedError, UsageError
 from ._findings import Finding
 from ._locations import Location
 from ._program import Program
@@ -39,6 +40,22 @@ class Guard:
 
 def _location(raw: tuple[str, int] | None) -> Location | None:
     return Location(*raw) if raw else None
+
+
+def _depth(depth: int | None) -> int:
+    """As the core takes it, where 0 leaves the choice to it."""
+    if depth is None:
+        return 0
+    if isinstance(depth, bool) or not isinstance(depth, int) or depth < 1:
+        raise UsageError(f"`depth` must be a whole number from 1 up, or None, not {depth!r}")
+    return min(depth, 2**31 - 1)
+
+
+class _Text(str):
+    """Shows as itself at a prompt and in a notebook."""
+
+    def __repr__(self) -> str:
+        return str(self)
 
 
 class Graph:
@@ -95,6 +112,34 @@ class Graph:
                 "Use `truegraph.capture` on the model."
             )
         return self._program.run(self._functional, args, kwargs)
+
+    def summary(self, depth: int | None = None) -> str:
+        """A table of each module's output, parameters and multiply-adds, then the findings.
+
+        Args:
+            depth: How many levels of modules to list. By default, as many as keep it short.
+        """
+        return _Text(_core.summary(self._functional, _depth(depth)).rstrip("\n"))
+
+    def draw(self, path: str | os.PathLike[str], depth: int | None = None) -> None:
+        """Writes a picture: `.svg`, `.png` or `.pdf`, which need Graphviz, or `.dot`.
+
+        Args:
+            depth: How many levels of modules to show. By default, as many as keep it readable.
+        """
+        _core.draw(self._functional, os.fsencode(path), _depth(depth))
+
+    def to_tensorboard(self, logdir: Any) -> None:
+        """Makes this the graph of a run, given by its directory or by a SummaryWriter."""
+        _event_writers.write(self._functional, logdir)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        """A notebook shows the picture; without Graphviz, the summary and what to install."""
+        try:
+            picture = _core.render(self._functional, "svg").decode()
+        except UnsupportedError as error:
+            return {"text/plain": f"{self.summary()}\n\n{error}"}
+        return {"text/plain": repr(self), "image/svg+xml": picture}
 
     def __repr__(self) -> str:
         return f"<truegraph.Graph of {len(self._nodes)} nodes>"

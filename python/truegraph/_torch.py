@@ -182,6 +182,28 @@ def grad_fn_number(node: Any) -> int:
     return node._sequence_nr()
 
 
+def forward_results(node: Any) -> list[tuple[torch.dtype, Any]]:
+    """The element type and shape of each result of the operator that made a `grad_fn`."""
+    return [(result.dtype, result.shape) for result in node._input_metadata]
+
+
+def saved_operands(node: Any) -> Iterator[Tensor]:
+    """What a `grad_fn` still holds of its operands. No hook is run to bring one back."""
+    for name in dir(node):
+        if name.startswith("_raw_saved_") and not name.startswith("_raw_saved_result"):
+            try:
+                saved = getattr(node, name)
+            except RuntimeError:  # `backward()` has freed a list
+                continue
+            for item in saved if isinstance(saved, tuple) else [saved]:
+                if item is not None and item.unpack_hook is None and item.data is not None:
+                    yield item.data
+
+
+def view_base(tensor: Tensor) -> Tensor:
+    return tensor if tensor._base is None else tensor._base
+
+
 @functools.cache
 def slot_names(kind: type) -> tuple[str, ...]:
     import copyreg

@@ -80,7 +80,9 @@ static int64_t multiply_adds(const tg_node *node)
     const tg_op *op = node->op;
     if (op->row && op->row->multiply_adds)
         return op->row->multiply_adds(node);
-    return !op->schema && strcmp(op->space, "onnx") == 0 ? onnx_multiply_adds(node) : 0;
+    if (op->schema)
+        return 0;
+    return strcmp(op->space, "onnx") == 0 ? onnx_multiply_adds(node) : -1;
 }
 
 /* Outputs. */

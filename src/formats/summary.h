@@ -12,7 +12,7 @@ typedef struct tg_summary_row {
     int64_t parameters;    /* elements; a tied parameter counts once, where it is first used */
     int64_t multiply_adds; /* in the example, of the forward pass */
     int64_t nanoseconds;   /* in a profiled graph */
-    bool is_partial;       /* some multiply-adds are missing, because sizes are unknown */
+    bool is_partial;       /* some multiply-adds are missing: a size or an operator is unknown */
 } tg_summary_row;
 
 typedef struct tg_summary {

@@ -69,5 +69,7 @@ py_graph *py_as_graph(PyObject *module, PyObject *object);
 extern PyMethodDef py_graph_functions[];
 extern PyMethodDef py_recorder_functions[];
 extern PyMethodDef py_state_functions[];
+extern PyMethodDef py_show_functions[];
+extern PyMethodDef py_autograd_functions[];
 
 #endif

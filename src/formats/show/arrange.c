@@ -37,7 +37,7 @@ tg_box *tg_wrap_boxes(tg_diagram *diagram, tg_box *const *boxes, size_t count, c
 {
     tg_box *group = tg_box_new(diagram, TG_BOX_GROUP, name, NULL);
     group->parent = boxes[0]->parent;
-    group->is_backward = group->parent->is_backward;
+    group->is_backward = boxes[0]->is_backward;
     group->first_operator = boxes[0]->first_operator;
     group->begin = boxes[0]->begin;
     group->end = boxes[count - 1]->end;
@@ -72,7 +72,8 @@ static size_t operators_in_modules(const tg_box *group)
 {
     size_t count = 0;
     for (size_t i = 0; i < group->children.count; i++)
-        if (group->children.items[i]->scope)
+        if (group->children.items[i]->scope &&
+            group->children.items[i]->is_backward == group->is_backward)
             count += group->children.items[i]->operator_count;
     return count;
 }
@@ -165,7 +166,7 @@ static size_t first_view_size(const tg_box *root)
 
 static bool is_wrapper(const tg_box *box, size_t total)
 {
-    if (!box->scope || operators_in_modules(box) == 0)
+    if (!box->scope || box->is_backward || operators_in_modules(box) == 0)
         return false;
     return 100 * box->operator_count >= (total >= LARGE_MODEL ? WRAPPER_PERCENT : 100) * total;
 }
@@ -173,7 +174,7 @@ static bool is_wrapper(const tg_box *box, size_t total)
 /* Whether a module does nothing but call several blocks of one class. */
 static bool is_stack(const tg_box *box, size_t total)
 {
-    if (!box->scope || total < LARGE_MODEL || box->children.count < 2)
+    if (!box->scope || box->is_backward || total < LARGE_MODEL || box->children.count < 2)
         return false;
     const tg_box *first = box->children.items[0];
     for (size_t i = 0; i < box->children.count; i++) {

@@ -24,7 +24,6 @@ typedef struct builder {
     source *sources; /* by value id */
     tg_map bindings;
     tg_map groups; /* by scope, and the id of the place's group */
-    tg_box *backward;
     int region_depth;
 
     /* The box being wired. */
@@ -73,15 +72,6 @@ static tg_box *group_for(builder *b, place at, const tg_scope *scope)
     group->scope = scope;
     tg_map_insert(b->arena, &b->groups, scope, at.group->id)->pointer = group;
     return group;
-}
-
-static place backward_place(builder *b)
-{
-    if (!b->backward) {
-        b->backward = tg_box_new(b->diagram, TG_BOX_GROUP, "backward", b->diagram->root);
-        b->backward->is_backward = true;
-    }
-    return (place){b->backward, NULL};
 }
 
 /* The name of a weight as the module that uses it would write it. */
@@ -309,9 +299,12 @@ static void add_node(builder *b, const tg_node *node, place at)
     tg_box *box = tg_box_new(b->diagram, TG_BOX_OPERATOR, node->op->base, group);
     box->node = node;
     TG_PUSH(b->arena, &b->diagram->operators, box);
-    for (tg_box *outer = box; outer; outer = outer->parent)
-        if (outer->operator_count++ == 0)
-            outer->first_operator = b->diagram->operators.count;
+    for (tg_box *outer = box; outer; outer = outer->parent) {
+        if (outer->operator_count++ > 0)
+            continue;
+        outer->first_operator = b->diagram->operators.count;
+        outer->is_backward = outer->parent && (node->flags & TG_NODE_BACKWARD);
+    }
 
     wire_operands(b, box);
     for (size_t i = 0; i < node->arg_count; i++) {
@@ -324,12 +317,9 @@ static void add_node(builder *b, const tg_node *node, place at)
 
 static void add_nodes(builder *b, const tg_region *region, place at)
 {
-    for (size_t i = 0; i < region->nodes.count; i++) {
-        const tg_node *node = region->nodes.items[i];
-        bool starts_backward = (node->flags & TG_NODE_BACKWARD) && b->region_depth == 0;
-        if (is_shown(b, node))
-            add_node(b, node, starts_backward ? backward_place(b) : at);
-    }
+    for (size_t i = 0; i < region->nodes.count; i++)
+        if (is_shown(b, region->nodes.items[i]))
+            add_node(b, region->nodes.items[i], at);
 }
 
 /* Outputs. */

@@ -1,0 +1,43 @@
+"""torch's SummaryWriter, with truegraph's `add_graph`. Needs the `tensorboard` package."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from torch.utils import tensorboard as _torch_tensorboard
+
+from ._graph import Graph
+from ._show import add_graph as _add_graph
+
+__all__ = ["SummaryWriter"]
+
+
+class SummaryWriter(_torch_tensorboard.SummaryWriter):
+    """`torch.utils.tensorboard.SummaryWriter`, in all but `add_graph`."""
+
+    def add_graph(  # type: ignore[override]
+        self,
+        model: Callable[..., Any],
+        input_to_model: Any = None,
+        verbose: bool = False,
+        use_strict_trace: bool = True,
+        *,
+        kwargs: Mapping[str, Any] | None = None,
+        dynamic: Mapping[str, Any] | None = None,
+        profile: bool = False,
+    ) -> Graph:
+        """Makes one call of `model` this run's graph, and returns the graph.
+
+        A list or tuple in `input_to_model` holds the positional arguments; anything else is the
+        only one. `verbose` prints the graph. `use_strict_trace` has no effect: any result is fine.
+        The other arguments are those of `truegraph.add_graph`.
+        """
+        if input_to_model is None:
+            args = ()
+        elif isinstance(input_to_model, list | tuple):
+            args = tuple(input_to_model)
+        else:
+            args = (input_to_model,)
+        graph = _add_graph(self, model, args, kwargs, dynamic=dynamic, profile=profile)
+        if verbose:
+            print(graph)
+        return graph
