@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from . import _core, _event_writers
-from ._errors import UnsupportedError, UsageError
+from ._errors import Error, UnsupportedError, UsageError
 from ._findings import Finding
 from ._locations import Location
 from ._program import Program
@@ -140,6 +140,21 @@ class Graph:
         except UnsupportedError as error:
             return {"text/plain": f"{self.summary()}\n\n{error}"}
         return {"text/plain": repr(self), "image/svg+xml": picture}
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes `str(graph)` as a `.tg` file: structure and small constants, but no weights."""
+        _core.text(self._core, (self._linted, os.fsencode(path)))
+
+    @property
+    def _linted(self) -> _core.Graph:
+        """A graph that cannot be functionalized can still be read, with the findings it has."""
+        try:
+            return self._functional
+        except Error:
+            return self._core
+
+    def __str__(self) -> str:
+        return _core.text(self._core, (self._linted, None))
 
     def __repr__(self) -> str:
         return f"<truegraph.Graph of {len(self._nodes)} nodes>"

@@ -25,10 +25,10 @@ const tg_op_family *tg_op_family_at(size_t index)
     return index < TG_COUNT(families) ? families[index] : NULL;
 }
 
-/* The row whose schema begins with `head`, such as "aten::add.Tensor(". */
+/* The row whose schema begins as `head` does up to its bracket, such as "aten::add.Tensor(". */
 static const tg_op_row *row_starting(const char *head)
 {
-    size_t size = strlen(head);
+    size_t size = strcspn(head, "(") + 1;
     size_t telling = sizeof "aten::" - 1; /* the first letter of the name rules most rows out */
     const tg_op_family *family = NULL;
     for (size_t i = 0; size > telling && (family = tg_op_family_at(i)) != NULL; i++)
@@ -47,8 +47,8 @@ static const char *schema_head(tg_context *ctx, const char *space, const char *b
 tg_op *tg_op_declare(tg_context *ctx, const char *schema)
 {
     tg_op *op = tg_op_parse(ctx, schema);
-    if (!op->row) {
-        op->row = row_starting(schema_head(ctx, op->space, op->base, op->overload));
+    if (!op->row) { /* nothing here may fail, or the operator would stay without its row */
+        op->row = row_starting(op->schema);
         op->flags |= op->row ? op->row->flags : 0;
     }
     return op;

@@ -1,4 +1,5 @@
 /* truegraph._core.Graph: reading a graph, functionalizing it and running it. */
+#include "formats/text.h"
 #include "passes/passes.h"
 #include "passes/replay.h"
 #include "python/state.h"
@@ -196,6 +197,29 @@ static void without_dead_code(tg_context *ctx, void *state)
     tg_remove_dead(((py_graph *)job->reply)->graph, TG_KEEP_RANDOM);
 }
 
+/* The text form, with the findings of the graph that is the first of a pair. It is returned, or
+ * else written to the second, a path in bytes. */
+static void text(tg_context *ctx, void *state)
+{
+    request *job = state;
+    PyObject *linted = NULL, *path = NULL;
+    if (!PyArg_ParseTuple(job->argument, "O!O", job->context->state->Graph, &linted, &path))
+        py_check(ctx, NULL);
+    tg_graph shown = *job->graph;
+    shown.findings = ((py_graph *)linted)->graph->findings;
+    if (path != Py_None) {
+        char *name = NULL;
+        py_check(ctx, PyBytes_AsStringAndSize(path, &name, NULL) == 0 ? path : NULL);
+        tg_text_save(&shown, name);
+        return;
+    }
+    tg_buffer out = {.arena = tg_scratch(ctx)};
+    tg_text_print(&out, &shown);
+    Py_DECREF(job->reply);
+    job->reply = py_text(tg_buffer_text(&out));
+    py_check(ctx, job->reply);
+}
+
 static void add_place(request *job, const tg_value *value, PyObject *tensor, const bool *is_written)
 {
     append(job->context->ctx, job->reply,
@@ -261,6 +285,7 @@ SERVED(add_finding)
 SERVED(guards)
 SERVED(functionalize)
 SERVED(without_dead_code)
+SERVED(text)
 SERVED(places)
 SERVED(run)
 
@@ -271,6 +296,7 @@ PyMethodDef py_graph_functions[] = {
     {"guards", serve_guards, METH_VARARGS},
     {"functionalize", serve_functionalize, METH_VARARGS},
     {"without_dead_code", serve_without_dead_code, METH_VARARGS},
+    {"text", serve_text, METH_VARARGS},
     {"places", serve_places, METH_VARARGS},
     {"run", serve_run, METH_VARARGS},
     {NULL},
