@@ -5,6 +5,7 @@ from ._autograd import from_autograd
 from ._capture import capture
 from ._errors import Error, GraphWarning, GuardError, UnsupportedError, UsageError
 from ._graph import Graph
+from ._onnx import export_onnx
 from ._show import add_graph
 
 _setup.configure()
@@ -19,5 +20,6 @@ __all__ = [
     "UsageError",
     "add_graph",
     "capture",
+    "export_onnx",
     "from_autograd",
 ]

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from . import _core, _event_writers
+from . import _core, _event_writers, _verify
 from ._errors import Error, UnsupportedError, UsageError
-from ._findings import Finding
+from ._findings import Finding, RawFinding, warn
 from ._locations import Location
+from ._onnx_file import Destination, FileOptions, Target, checked_target
 from ._program import Program
 
 
@@ -132,6 +134,23 @@ class Graph:
     def to_tensorboard(self, logdir: Any) -> None:
         """Makes this the graph of a run, given by its directory or by a SummaryWriter."""
         _event_writers.write(self._functional, logdir)
+
+    def to_onnx(self, f: Target, *, verify: bool | Sequence[Any] = False, **options: Any) -> None:
+        """Writes an ONNX file with the weights' present values, whole or not at all.
+
+        Args:
+            f: A path, or a binary file.
+            verify: Calls on which ONNX Runtime must agree with `run` first.
+            **options: As `export_onnx` takes them: `input_names`, `output_names`, `opset_version`,
+                `external_data`, `state_as_inputs`, `guards` and `decompositions`.
+        """
+        destination, chosen = checked_target(f), FileOptions.of(options)
+        _verify.check_request(verify)
+        self._write_onnx(destination, chosen, _verify.verify(self, chosen, destination, verify))
+
+    def _write_onnx(self, to: Destination, options: FileOptions, notes: list[RawFinding]) -> None:
+        own = options.write(self._functional, to)
+        warn([*own, *notes, *_core.findings(self._functional)])
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """A notebook shows the picture; without Graphviz, the summary and what to install."""

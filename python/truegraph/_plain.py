@@ -60,7 +60,8 @@ def run(model: Any, call: Call, state: State, attempt: Attempt) -> tuple[Tree, l
         session.undo()
 
 
-def _difference(got: Tensor, want: Tensor) -> str | None:
+def difference(got: Tensor, want: Tensor) -> str | None:
+    """How `got` differs by more than rounding, if it does."""
     if got.shape != want.shape or got.dtype != want.dtype:
         return f"is {got.dtype}{list(got.shape)} instead of {want.dtype}{list(want.shape)}"
     if got.is_meta or want.is_meta or torch.equal(got, want):
@@ -92,8 +93,8 @@ def compare(attempt: Attempt, tree: Tree, tensors: list[Tensor]) -> str | None:
     if len(captured) != len(tensors):
         return f"the result has {len(captured)} tensors instead of {len(tensors)}"
     for (name, got), want in zip(captured, tensors, strict=True):
-        if difference := _difference(got, want):
-            return f"`{name}` {difference}"
+        if how := difference(got, want):
+            return f"`{name}` {how}"
     plain = {output_name(path): value for path, value in _plain_values(tree, ()).items()}
     values = {output_name(p): v for p, v in _plain_values(attempt.result_tree, ()).items()}
     for name, got in (values | dict(attempt.results)).items():

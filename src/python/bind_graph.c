@@ -53,18 +53,10 @@ static PyType_Slot graph_slots[] = {
 PyType_Spec py_graph_spec = {"truegraph._core.Graph", sizeof(py_graph), 0,
                              PY_SEALED | Py_TPFLAGS_HAVE_GC, graph_slots};
 
-/* A call of a function that takes a graph and at most one more argument. */
-typedef struct request {
-    py_context *context;
-    tg_graph *graph;
-    PyObject *argument;
-    PyObject *reply; /* owned; a list, until the body replaces it */
-} request;
-
-static PyObject *serve(PyObject *module, PyObject *args, void (*body)(tg_context *, void *))
+PyObject *py_serve(PyObject *module, PyObject *args, void (*body)(tg_context *, void *))
 {
     PyObject *first = NULL;
-    request job = {.argument = Py_None};
+    py_request job = {.argument = Py_None};
     if (!PyArg_ParseTuple(args, "O|O", &first, &job.argument))
         return NULL;
     py_graph *graph = py_as_graph(module, first);
@@ -78,21 +70,14 @@ static PyObject *serve(PyObject *module, PyObject *args, void (*body)(tg_context
     return job.reply;
 }
 
-#define SERVED(name)                                                                               \
-    static PyObject *serve_##name(PyObject *module, PyObject *args)                                \
-    {                                                                                              \
-        return serve(module, args, name);                                                          \
-    }
-
-/* Takes the new reference `item`. */
-static void append(tg_context *ctx, PyObject *list, PyObject *item)
+void py_append(tg_context *ctx, PyObject *list, PyObject *item)
 {
     int failed = PyList_Append(list, py_check(ctx, item));
     Py_DECREF(item);
     py_check(ctx, failed ? NULL : list);
 }
 
-static void reply_with_graph(request *job, tg_graph *graph)
+static void reply_with_graph(py_request *job, tg_graph *graph)
 {
     Py_DECREF(job->reply);
     job->reply = py_graph_new(job->context, graph);
@@ -111,13 +96,13 @@ static void add_value(void *state, tg_value *value)
     tg_arena *arena = tg_scratch(list->ctx);
     const char *name = value->name ? value->name : tg_format(arena, "%%%u", (unsigned)value->id);
     const char *type = tg_type_text(arena, &value->type);
-    append(list->ctx, list->items, Py_BuildValue("(NN)", py_text(name), py_text(type)));
+    py_append(list->ctx, list->items, Py_BuildValue("(NN)", py_text(name), py_text(type)));
 }
 
 /* Each is (op, inputs, outputs, module, location). Guards are left out. */
 static void nodes(tg_context *ctx, void *state)
 {
-    request *job = state;
+    py_request *job = state;
     for (size_t i = 0; i < job->graph->body.nodes.count; i++) {
         const tg_node *node = job->graph->body.nodes.items[i];
         if (tg_node_is_guard(node))
@@ -129,30 +114,35 @@ static void nodes(tg_context *ctx, void *state)
                 tg_arg_visit(&node->args[at], &(tg_visitor){add_value, NULL, &inputs});
         for (size_t at = 0; at < node->result_count; at++)
             add_value(&outputs, node->results[at]);
-        append(ctx, job->reply,
-               Py_BuildValue("(NOONN)", py_text(node->op->name), inputs.items, outputs.items,
-                             py_text(node->site.scope ? node->site.scope->path : ""),
-                             py_location(node->site)));
+        py_append(ctx, job->reply,
+                  Py_BuildValue("(NOONN)", py_text(node->op->name), inputs.items, outputs.items,
+                                py_text(node->site.scope ? node->site.scope->path : ""),
+                                py_location(node->site)));
     }
 }
 
-/* Each is (kind, subject, message, location, severity). */
+void py_append_findings(PyObject *list, const tg_graph *graph)
+{
+    for (size_t i = 0; i < graph->findings.count; i++) {
+        const tg_finding *finding = &graph->findings.items[i];
+        py_append(graph->ctx, list,
+                  Py_BuildValue("(NNNNi)", py_text(finding->kind), py_text(finding->subject),
+                                py_text(finding->message), py_location(finding->site),
+                                (int)finding->severity));
+    }
+}
+
 static void findings(tg_context *ctx, void *state)
 {
-    request *job = state;
-    for (size_t i = 0; i < job->graph->findings.count; i++) {
-        const tg_finding *finding = &job->graph->findings.items[i];
-        append(ctx, job->reply,
-               Py_BuildValue("(NNNNi)", py_text(finding->kind), py_text(finding->subject),
-                             py_text(finding->message), py_location(finding->site),
-                             (int)finding->severity));
-    }
+    (void)ctx;
+    py_request *job = state;
+    py_append_findings(job->reply, job->graph);
 }
 
 /* Takes a tuple like those of `findings`. */
 static void add_finding(tg_context *ctx, void *state)
 {
-    request *job = state;
+    py_request *job = state;
     PyObject *texts[3];
     PyObject *location = NULL;
     int severity = 0;
@@ -168,21 +158,21 @@ static void add_finding(tg_context *ctx, void *state)
 /* Each is (condition, location). */
 static void guards(tg_context *ctx, void *state)
 {
-    request *job = state;
+    py_request *job = state;
     tg_arena *arena = tg_scratch(ctx);
     const tg_node **found = NULL;
     size_t count = tg_reported_guards(job->graph, arena, &found);
     for (size_t i = 0; i < count; i++)
-        append(ctx, job->reply,
-               Py_BuildValue("(NN)", py_text(tg_guard_text(arena, found[i])),
-                             py_location(found[i]->site)));
+        py_append(ctx, job->reply,
+                  Py_BuildValue("(NN)", py_text(tg_guard_text(arena, found[i])),
+                                py_location(found[i]->site)));
 }
 
 /* The functional graph, with the user's dead code. A true argument adds the findings. */
 static void functionalize(tg_context *ctx, void *state)
 {
     (void)ctx;
-    request *job = state;
+    py_request *job = state;
     tg_graph *functional = tg_functionalize(job->graph, &job->context->host);
     reply_with_graph(job, functional);
     if (job->argument == Py_True)
@@ -192,7 +182,7 @@ static void functionalize(tg_context *ctx, void *state)
 /* A copy of a functional graph, without its dead code. */
 static void without_dead_code(tg_context *ctx, void *state)
 {
-    request *job = state;
+    py_request *job = state;
     functionalize(ctx, job);
     tg_remove_dead(((py_graph *)job->reply)->graph, TG_KEEP_RANDOM);
 }
@@ -201,7 +191,7 @@ static void without_dead_code(tg_context *ctx, void *state)
  * else written to the second, a path in bytes. */
 static void text(tg_context *ctx, void *state)
 {
-    request *job = state;
+    py_request *job = state;
     PyObject *linted = NULL, *path = NULL;
     if (!PyArg_ParseTuple(job->argument, "O!O", job->context->state->Graph, &linted, &path))
         py_check(ctx, NULL);
@@ -220,18 +210,19 @@ static void text(tg_context *ctx, void *state)
     py_check(ctx, job->reply);
 }
 
-static void add_place(request *job, const tg_value *value, PyObject *tensor, const bool *is_written)
+static void add_place(py_request *job, const tg_value *value, PyObject *tensor,
+                      const bool *is_written)
 {
-    append(job->context->ctx, job->reply,
-           Py_BuildValue("(NOIi)", py_text(value->name), tensor, (unsigned)value->overlap_group,
-                         (int)is_written[value->id]));
+    py_append(job->context->ctx, job->reply,
+              Py_BuildValue("(NOIi)", py_text(value->name), tensor, (unsigned)value->overlap_group,
+                            (int)is_written[value->id]));
 }
 
 /* Each is (name, tensor, overlap group, is written), for the tuple of inputs and then for the
  * weights. The list is empty if the graph writes nothing. */
 static void places(tg_context *ctx, void *state)
 {
-    request *job = state;
+    py_request *job = state;
     const tg_host *host = &job->context->host;
     const tg_region *body = &job->graph->body;
     bool *is_written = TG_ARRAY(tg_scratch(ctx), bool, job->graph->value_count);
@@ -254,7 +245,7 @@ static void places(tg_context *ctx, void *state)
 static void run(tg_context *ctx, void *state)
 {
     static const char *const roles[] = PY_ROLE_NAMES;
-    request *job = state;
+    py_request *job = state;
     const tg_region *body = &job->graph->body;
     tg_refuse_if_blocked(job->graph, "run this graph");
     if (PyTuple_Size(job->argument) != (Py_ssize_t)body->inputs.count)
@@ -275,19 +266,19 @@ static void run(tg_context *ctx, void *state)
                 ctx, py_from_number(tg_frame_number(frame, arg->number, (tg_site){0})));
         PyObject *target =
             output->target ? (PyObject *)frame->objects[output->target->id] : Py_None;
-        append(ctx, job->reply, Py_BuildValue("(sOO)", roles[output->role], object, target));
+        py_append(ctx, job->reply, Py_BuildValue("(sOO)", roles[output->role], object, target));
     }
 }
 
-SERVED(nodes)
-SERVED(findings)
-SERVED(add_finding)
-SERVED(guards)
-SERVED(functionalize)
-SERVED(without_dead_code)
-SERVED(text)
-SERVED(places)
-SERVED(run)
+PY_SERVED(nodes)
+PY_SERVED(findings)
+PY_SERVED(add_finding)
+PY_SERVED(guards)
+PY_SERVED(functionalize)
+PY_SERVED(without_dead_code)
+PY_SERVED(text)
+PY_SERVED(places)
+PY_SERVED(run)
 
 PyMethodDef py_graph_functions[] = {
     {"nodes", serve_nodes, METH_VARARGS},

@@ -65,11 +65,35 @@ PyObject *py_graph_new(py_context *context, tg_graph *graph);
 /* `object` if it is a Graph; else NULL, with a TypeError. */
 py_graph *py_as_graph(PyObject *module, PyObject *object);
 
+/* A call of a function that takes a graph and at most one more argument. */
+typedef struct py_request {
+    py_context *context;
+    tg_graph *graph;
+    PyObject *argument;
+    PyObject *reply; /* owned; a list, until the body replaces it */
+} py_request;
+
+/* Calls `body` with a `py_request` inside `py_try`, and returns its reply. */
+PyObject *py_serve(PyObject *module, PyObject *args, void (*body)(tg_context *, void *));
+
+#define PY_SERVED(name)                                                                            \
+    static PyObject *serve_##name(PyObject *module, PyObject *args)                                \
+    {                                                                                              \
+        return py_serve(module, args, name);                                                       \
+    }
+
+/* Inside `py_try`: appends the new reference `item`, and takes it. */
+void py_append(tg_context *ctx, PyObject *list, PyObject *item);
+
+/* Each is (kind, subject, message, location, severity). */
+void py_append_findings(PyObject *list, const tg_graph *graph);
+
 /* Each bind_*.c has a table of functions, which module.c adds to the module. */
 extern PyMethodDef py_graph_functions[];
 extern PyMethodDef py_recorder_functions[];
 extern PyMethodDef py_state_functions[];
 extern PyMethodDef py_show_functions[];
+extern PyMethodDef py_onnx_functions[];
 extern PyMethodDef py_autograd_functions[];
 
 #endif

@@ -1,4 +1,5 @@
 /* truegraph._core: the module and its state. */
+#include "passes/lower.h"
 #include "python/recorder.h"
 
 enum { STATE_OBJECTS = sizeof(py_state) / sizeof(PyObject *) };
@@ -73,7 +74,7 @@ static int execute(PyObject *module)
 {
     static PyMethodDef *const tables[] = {
         py_graph_functions, py_recorder_functions, py_state_functions,
-        py_show_functions,  py_autograd_functions,
+        py_show_functions,  py_onnx_functions,     py_autograd_functions,
     };
     py_state *state = PyModule_GetState(module);
     bool ok = make_constants(state) && add_type(module, &state->Context, &py_context_spec) &&
@@ -82,6 +83,8 @@ static int execute(PyObject *module)
               add_type(module, &state->Link, &py_link_spec) &&
               add_type(module, &state->Number, &py_number_spec) &&
               add_type(module, &state->Node, &py_node_spec) &&
+              PyModule_AddIntConstant(module, "FIRST_OPSET", TG_OPSET_FIRST) == 0 &&
+              PyModule_AddIntConstant(module, "LAST_OPSET", TG_OPSET_LAST) == 0 &&
               PyModule_AddStringConstant(module, "VERSION", TG_VERSION) == 0;
     for (size_t i = 0; i < TG_COUNT(tables); i++)
         ok = ok && PyModule_AddFunctions(module, tables[i]) == 0;
