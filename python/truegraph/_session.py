@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import weakref
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
@@ -10,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from . import _core, _locations, _memory, _torch
+from . import _branches, _core, _locations, _memory, _torch
 from ._errors import UnsupportedError
 from ._findings import RawFinding, Severity
 from ._shadow import Shadows
@@ -194,9 +195,13 @@ class Session:
             saved = argument, argument.get_state(), self.recorder.location()
             self.generators.setdefault(_torch.generator_identity(argument), saved)
 
-    def on_pin(self) -> None:
+    def on_pin(self, is_comparison: bool) -> bool:
+        """Whether the caller's question about a number needs a guard."""
+        if is_comparison and _branches.is_moot(sys._getframe(1)):
+            return False
         if self._shadows is not None:
             self._shadows.note_pin()
+        return True
 
     def on_raise(self, operator: str) -> None:
         self.find(

@@ -58,13 +58,17 @@ tg_number py_pin(py_recorder *recorder, tg_sym sym)
     return tg_graph_pin(recorder->graph, sym, py_site(recorder));
 }
 
-/* The same where Python code asks, which the session may be able to avoid in another run. */
+/* The same where Python code asks. The session may see that the answer to a comparison makes no
+ * difference, or be able to avoid the question in another run. */
 static tg_number pin_for_python(py_recorder *recorder, tg_sym sym)
 {
-    if (!tg_sym_is_constant(sym) && recorder->session)
+    if (tg_sym_is_constant(sym) || !recorder->session)
+        return sym->hint;
+    PyObject *is_comparison = sym->kind == TG_NUMBER_BOOL ? Py_True : Py_False;
+    PyObject *needs_guard =
         py_temporary(recorder->context->ctx,
-                     PyObject_CallMethod(recorder->session, "on_pin", NULL));
-    return py_pin(recorder, sym);
+                     PyObject_CallMethod(recorder->session, "on_pin", "O", is_comparison));
+    return needs_guard == Py_False ? sym->hint : py_pin(recorder, sym);
 }
 
 static tg_sym as_float(tg_context *ctx, tg_sym sym)
