@@ -204,7 +204,7 @@ class Attempt:
         used = self._recorder.used_weights() if changes else set()
         values = {id(tensor): value for value, tensor in self.session.weights.items()}
         registered = {
-            id(vars(module)[table])
+            id(vars(_torch.scripted(module))[table])
             for module in (self._state.modules if changes else ())
             for table in (_torch.PARAMETERS, _torch.BUFFERS)
         }

@@ -15,9 +15,11 @@ from torch import nn
 from . import _torch
 from ._errors import UsageError
 from ._findings import Severity
+from ._script import Interpreter
 from ._session import Session
 from ._state import State, unwrapped
 
+_SCRIPTS = (torch.ScriptMethod, torch.jit.ScriptFunction)
 _lock = threading.Lock()
 _holder = threading.local()
 
@@ -137,24 +139,44 @@ class Observer:
             path = paths.get(id(module))
             if path is None:
                 path = self._adopt(module)
-            recorder.enter(path, type(module).__name__)
+            recorder.enter(path, _torch.class_name(module))
             try:
                 if self._session.has_autograd:
-                    return self._call_in_sequence(module, path, args, kwargs)
+                    return self._in_sequence(path, lambda: call_module(module)(*args, **kwargs))
                 return call_module(module)(*args, **kwargs)
             finally:
                 recorder.leave()
 
         return call
 
-    def _call_in_sequence(self, module: nn.Module, path: str, args: Any, kwargs: Any) -> Any:
+    def _in_sequence(self, path: str, call: Callable[[], Any]) -> Any:
         self._running.append(path)
         self.sequence.append((_torch.sequence_number(), path))
         try:
-            return _torch.call_module(module)(*args, **kwargs)
+            return call()
         finally:
             self._running.pop()
             self.sequence.append((_torch.sequence_number(), self._running[-1]))
+
+    def _within_script(self, compiled: Any, call: Callable[[], Any]) -> Any:
+        module = self._state.scripted.get(compiled)
+        if module is None:
+            return call()
+        path = self._state.paths[id(module)]
+        self._session.recorder.enter(path, _torch.class_name(module))
+        try:
+            return self._in_sequence(path, call)
+        finally:
+            self._session.recorder.leave()
+
+    def _script_call(self, plain: Callable[..., Any]) -> Callable[..., Any]:
+        interpreter = Interpreter(self._within_script, self._session.refuse)
+
+        def call(script: Any, /, *args: Any, **kwargs: Any) -> Any:
+            run = interpreter.call if threading.get_ident() == self._thread else plain
+            return run(script, *args, **kwargs)
+
+        return call
 
     def _module_setattr(self) -> Callable[..., None]:
         plain = nn.Module.__setattr__
@@ -197,6 +219,7 @@ class Observer:
         replacements = (
             (nn.Module, "__call__", self._module_call()),
             (nn.Module, "__setattr__", self._module_setattr()),
+            *((kind, "__call__", self._script_call(kind.__call__)) for kind in _SCRIPTS),
             (nn.DataParallel, "forward", lambda m, *a, **k: unwrapped(m)(*a, **k)),
             (torch, "manual_seed", self._reseeding(torch.manual_seed)),
             (torch.random, "manual_seed", self._reseeding(torch.random.manual_seed)),

@@ -110,6 +110,11 @@ _SHADOWS: dict[int, Any] = {
 _ABSENT = object()
 
 
+def symbolic(meaning: Any) -> Any:
+    """What stands in for a builtin or a function of `math`; itself if nothing does."""
+    return _SHADOWS.get(id(meaning), meaning)
+
+
 class Shadows:
     """The global names that have pinned a number so far."""
 

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 
 from . import _core, _torch, _tree
 from ._call import same_constant
+from ._script_state import ScriptAttributes
 from ._tree import ATOMS
 
 ABSENT: Any = object()
@@ -47,6 +48,7 @@ class State:
     def __init__(self, model: Any) -> None:
         self.paths: dict[int, str] = {}  # of modules, by id
         self.modules: list[nn.Module] = []
+        self.scripted: dict[Any, nn.Module] = {}  # by their compiled parts
         self.weights: list[Weight] = []
         self.generators: set[int] = set()
         self._copies: list[tuple[Any, Any]] = []
@@ -58,7 +60,8 @@ class State:
 
     def _add_callable(self, model: Any, depth: int) -> None:
         """A function's modules and tensors are those that it closes over or names as globals."""
-        owner = getattr(model, "__self__", model)
+        is_scripted = isinstance(model, torch.ScriptMethod)
+        owner = _torch.owner_of(model) if is_scripted else getattr(model, "__self__", model)
         if isinstance(owner, nn.Module):
             self.add_module(owner, "" if depth == 0 else self.free_name(type(owner).__name__))
         elif isinstance(model, functools.partial):
@@ -88,7 +91,7 @@ class State:
         self.paths[id(module)] = path
         self.modules.append(module)
         prefix = path + "." if path else ""
-        attributes = vars(module)
+        attributes = vars(_torch.scripted(module))
         for origin, key in (("parameter", _torch.PARAMETERS), ("buffer", _torch.BUFFERS)):
             table = attributes[key]
             entries = table.copy() if type(table) is dict else dict(table.items())
@@ -111,12 +114,23 @@ class State:
         for name, child in children.items():
             if child is not None:
                 self.add_module(child, prefix + name)
-        if isinstance(module, _PARALLEL):
+        if isinstance(module, torch.jit.ScriptModule):
+            self._add_script_attributes(module, attributes[_torch.BUFFERS], prefix)
+        if isinstance(module, (*_PARALLEL, torch.jit.ScriptModule)):
             return
         internals = _torch.MODULE_INTERNALS
         for name, value in attributes.items():
             if name not in internals and type(value) not in ATOMS:
                 self._add_value(value, prefix + name, attributes, name, 1)
+
+    def _add_script_attributes(self, module: nn.Module, buffers: Any, prefix: str) -> None:
+        self.scripted[_torch.compiled_part(module)] = module
+        table = ScriptAttributes(module, buffers)
+        entries = dict(table.items())
+        self._copies.append((table, entries))
+        self._prefixes[id(table)] = prefix
+        for name, value in entries.items():
+            self._add_value(value, prefix + name, table, name, 1)
 
     def _add_tensor(self, origin: str, name: str, tensor: Tensor, container: Any, key: Any) -> None:
         if id(tensor) not in self._seen:

@@ -209,3 +209,76 @@ def slot_names(kind: type) -> tuple[str, ...]:
     import copyreg
 
     return tuple(copyreg._slotnames(kind))  # type: ignore[attr-defined]
+
+
+# TorchScript.
+
+
+def is_script_module(value: Any) -> bool:
+    """Whether this is the compiled module inside a `torch.jit.ScriptModule`."""
+    return isinstance(value, _C.ScriptModule)
+
+
+def script_method(module: Any, name: str) -> Any:
+    return module._get_method(name)
+
+
+def script_operator(node: Any) -> tuple[Any, Any]:
+    """The kernel of a TorchScript node and its schema, or two Nones if it has none."""
+    if node.schema() == "(no schema)":
+        return None, None
+    declared = _C.parse_schema(node.schema())
+    space, _, name = declared.name.partition("::")
+    overloads = getattr(getattr(torch.ops, space), name)
+    return kernel(getattr(overloads, declared.overload_name or "default")), declared
+
+
+def inlined_call(node: Any) -> Any:
+    """The graph of the function or class method that `node` calls; None if it is not a script.
+
+    Python cannot reach a callee, so this has PyTorch inline a graph that holds only the call.
+    """
+    graph = _C.Graph()
+    operands = []
+    for value in node.inputs():
+        if value.type().kind() == "FunctionType":
+            operands.append(graph.insertNode(graph.createClone(value.node(), None)).output())
+        else:
+            operands.append(graph.addInput().setType(value.type()))
+    kind = node.kind()
+    if kind == "prim::Exit":
+        operands += [graph.insertConstant(None)] * 3
+    call = graph.create(kind if kind == "prim::CallFunction" else "prim::CallMethod", operands)
+    if kind != "prim::CallFunction":
+        names = {"prim::Enter": "__enter__", "prim::Exit": "__exit__"}
+        call.s_("name", names.get(kind) or node.s("name"))
+    graph.registerOutput(graph.insertNode(call).output().setType(node.output().type()))
+    before = call.output().unique()
+    _C._jit_pass_inline(graph)
+    return None if next(graph.outputs()).unique() == before else graph
+
+
+def scripted(module: nn.Module) -> Any:
+    """The module that holds a traced one's weights and children; any other module itself."""
+    return vars(module).get("_actual_script_module", module)
+
+
+def compiled_part(module: nn.Module) -> Any:
+    """What a TorchScript graph knows as this module; None for a Python module."""
+    return vars(scripted(module)).get("_c") if isinstance(module, torch.jit.ScriptModule) else None
+
+
+def script_attribute_names(module: nn.Module) -> list[str]:
+    """The attributes of a scripted module, apart from its parameters and children."""
+    attributes = scripted(module)._concrete_type.get_attributes()
+    return [name for name, (_, is_parameter) in attributes.items() if not is_parameter]
+
+
+def owner_of(method: Any) -> nn.Module:
+    """A Python module around the compiled one that a scripted method belongs to."""
+    return torch.jit._recursive.wrap_cpp_module(method.owner)
+
+
+def class_name(module: nn.Module) -> str:
+    is_scripted = isinstance(module, torch.jit.ScriptModule)
+    return scripted(module).original_name if is_scripted else type(module).__name__
