@@ -12,6 +12,7 @@ from typing import IO, Any
 import torch
 
 from . import _core, _torch
+from ._decompose import decomposer
 from ._errors import UnsupportedError, UsageError
 from ._findings import RawFinding
 
@@ -112,7 +113,7 @@ class FileOptions:
                     input_names=tuple(self.input_names or ()),
                     output_names=tuple(self.output_names or ()),
                     external=None if self.external_data is None else bool(self.external_data),
-                    decompose=None,
+                    decompose=decomposer(self.decompositions),
                     has_decompositions=bool(self.decompositions),
                     progress=bar.update,
                 )

@@ -21,7 +21,7 @@ aten = torch.ops.aten
 _NEEDS_FIXED_SIZES = ("with symbolic sizes", "only concrete integers", "expected int but got")
 
 
-def _is_about_symbols(error: Exception) -> bool:
+def is_about_symbols(error: Exception) -> bool:
     return any(words in str(error) for words in _NEEDS_FIXED_SIZES)
 
 
@@ -69,12 +69,12 @@ class Session:
             generator.set_state(state)
 
     @contextlib.contextmanager
-    def recording(self) -> Iterator[None]:
-        """PyTorch's calls in this thread go to the recorder."""
+    def recording(self, front: object = None) -> Iterator[None]:
+        """PyTorch's calls in this thread go to the recorder, or to a mode in `front` of it."""
         with (
             contextlib.nullcontext() if self.has_autograd else _torch.below_autograd(),
             torch.set_grad_enabled(self.has_autograd),
-            _torch.dispatch_mode(self.recorder),
+            _torch.dispatch_mode(front or self.recorder),
             _torch.function_mode(self.recorder),
         ):
             yield
@@ -212,7 +212,7 @@ class Session:
         )
 
     def retry_pinned(self, error: Exception, function: Any, args: Any, kwargs: Any) -> Any:
-        if not _is_about_symbols(error):
+        if not is_about_symbols(error):
             return NotImplemented
         return function(*mapped(with_fixed_sizes, args), **mapped(with_fixed_sizes, kwargs or {}))
 
@@ -247,7 +247,7 @@ class Session:
             try:
                 return _torch.run_composite(operator, *args, **kwargs)
             except RuntimeError as error:
-                if not _is_about_symbols(error):
+                if not is_about_symbols(error):
                     raise
             fixed_args, fixed_kwargs = mapped(with_fixed_sizes, (args, kwargs))
             return _torch.run_composite(operator, *fixed_args, **fixed_kwargs)

@@ -69,6 +69,24 @@ def run_composite(operator: Operator, *args: Any, **kwargs: Any) -> Any:
     return operator._op_dk(_Key.CompositeImplicitAutograd, *args, **kwargs)
 
 
+def decomposition(operator: Operator) -> Callable[..., Any] | None:
+    """PyTorch's Python function that expresses the operator through others."""
+    import torch._decomp
+
+    table: Any = torch._decomp.decomposition_table
+    return table.get(operator) or primitive_in_aten(operator)
+
+
+def primitive_in_aten(operator: Operator) -> Callable[..., Any] | None:
+    """For an operator of `prims`, the function that computes it with ATen's."""
+    return getattr(operator, "impl_aten", None)
+
+
+def operator_behind(handle: Any) -> Any:
+    """The operator that `torch.library.custom_op` defined; anything else as it is."""
+    return handle._opoverload if isinstance(handle, torch.library.CustomOpDef) else handle
+
+
 def allow_lazy_negation() -> None:
     """Inside a dispatch mode, has kernels see conjugate and negative bits until it returns."""
     exclude = _C._dispatch_tls_set_dispatch_key_excluded
@@ -89,6 +107,10 @@ def as_when_dispatched() -> contextlib.AbstractContextManager[Any]:
 
 def without_autocast() -> contextlib.AbstractContextManager[Any]:
     return _C._DisableAutocast()
+
+
+def without_function_modes() -> contextlib.AbstractContextManager[Any]:
+    return _C.DisableTorchFunction()
 
 
 class Aside:

@@ -52,8 +52,8 @@ struct tg_host {
     void (*release)(tg_object *object);
 
     /* Another way to compute `node`: a new graph in the same context, which may write. Its inputs
-     * stand for the node's tensor operands in the order of tg_node_visit, and have their types; it
-     * may use any symbol that the node does. Its outputs are the node's results. Returns NULL, and
+     * are a number for each symbol that the node uses, then the node's tensor operands in the order
+     * of tg_node_visit. Its outputs are the node's results. Returns NULL, and
      * may set `*why`, if the host knows none. With `by_user`, only what the user supplied counts.
      */
     tg_graph *(*decompose)(const tg_host *host, const tg_node *node, bool by_user,

@@ -55,6 +55,23 @@ static tg_object *weight(const tg_host *host, const tg_value *value)
                                  CALL_KERNELS(context, "from_bytes", "OOO", data, dtype, sizes));
 }
 
+PyObject *py_copying(py_context *context, const tg_op *op)
+{
+    tg_context *ctx = context->ctx;
+    PyObject *written = py_temporary(ctx, PyList_New(0));
+    for (size_t i = 0; i < op->param_count; i++) {
+        if (!tg_op_may_write(op->wraps, i))
+            continue;
+        PyObject *key =
+            op->params[i].is_keyword_only ? py_text(op->params[i].name) : PyLong_FromSize_t(i);
+        py_check(ctx, PyList_Append(written, py_temporary(ctx, key)) == 0 ? written : NULL);
+    }
+    PyObject *kept = py_temporary(ctx, PyTuple_New((Py_ssize_t)op->wraps->return_count));
+    for (size_t i = 0; i < op->wraps->return_count; i++)
+        PyTuple_SetItem(kept, (Py_ssize_t)i, PyBool_FromLong(!op->wraps->returns[i].is_written));
+    return py_temporary(ctx, PyTuple_Pack(2, written, kept));
+}
+
 /* The callable for an operator, found on first use. */
 static PyObject *kernel_of(py_context *context, const tg_op *op)
 {
@@ -63,20 +80,9 @@ static PyObject *kernel_of(py_context *context, const tg_op *op)
         return op->host;
     PyObject *kernel = NULL;
     if (op->wraps) {
-        PyObject *written = py_temporary(ctx, PyList_New(0));
-        for (size_t i = 0; i < op->param_count; i++) {
-            if (!tg_op_may_write(op->wraps, i))
-                continue;
-            PyObject *key =
-                op->params[i].is_keyword_only ? py_text(op->params[i].name) : PyLong_FromSize_t(i);
-            py_check(ctx, PyList_Append(written, py_temporary(ctx, key)) == 0 ? written : NULL);
-        }
-        PyObject *kept = py_temporary(ctx, PyTuple_New((Py_ssize_t)op->wraps->return_count));
-        for (size_t i = 0; i < op->wraps->return_count; i++)
-            PyTuple_SetItem(kept, (Py_ssize_t)i,
-                            PyBool_FromLong(!op->wraps->returns[i].is_written));
-        kernel =
-            CALL_KERNELS(context, "on_copies", "OOO", kernel_of(context, op->wraps), written, kept);
+        PyObject *copying = py_copying(context, op);
+        kernel = CALL_KERNELS(context, "on_copies", "OOO", kernel_of(context, op->wraps),
+                              PyTuple_GetItem(copying, 0), PyTuple_GetItem(copying, 1));
     } else {
         kernel = CALL_KERNELS(context, "kernel", "sss", op->space, op->base, op->overload);
     }
@@ -232,6 +238,7 @@ void py_host_init(py_context *context)
         .strides = strides,
         .bytes = bytes,
         .release = release,
+        .decompose = py_decompose,
         .progress = progress,
     };
 }

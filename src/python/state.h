@@ -103,6 +103,12 @@ PyObject *py_from_plain_arg(py_context *context, const tg_arg *arg, tg_param_typ
 /* Declares the operator that `_kernels.declaration` describes. */
 tg_op *py_declare(py_context *context, PyObject *declaration);
 
+/* For an operator that `wraps` another, the last two arguments of `_kernels.on_copies`. */
+PyObject *py_copying(py_context *context, const tg_op *op);
+
+/* The host's `decompose`. */
+tg_graph *py_decompose(const tg_host *host, const tg_node *node, bool by_user, const char **why);
+
 /* Fills in the host's callbacks. */
 void py_host_init(py_context *context);
 

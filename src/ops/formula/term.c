@@ -164,6 +164,24 @@ static const char *for_bools(const char *op)
     return op;
 }
 
+/* The `Sqrt(x)` of a value that is `Reciprocal(Sqrt(x))`, or NULL. */
+static tg_value *inverted_root(const tg_value *value)
+{
+    if (!value->node || !tg_equal(value->node->op->base, "Reciprocal"))
+        return NULL;
+    tg_value *root = value->node->args[0].value;
+    return root->node && tg_equal(root->node->op->base, "Sqrt") ? root : NULL;
+}
+
+/* Runtimes recognise a norm by its division by a root. */
+static tg_value *multiply(tg_lower *lower, tg_value *a, tg_value *b)
+{
+    if (inverted_root(b))
+        return TG_ONNX(lower, "Div", a, inverted_root(b));
+    return inverted_root(a) ? TG_ONNX(lower, "Div", b, inverted_root(a))
+                            : TG_ONNX(lower, "Mul", a, b);
+}
+
 tg_term tg_term_apply(const tg_calculator *calculator, const char *op, tg_onnx_attrs attrs,
                       const tg_term *terms, size_t count)
 {
@@ -179,6 +197,8 @@ tg_term tg_term_apply(const tg_calculator *calculator, const char *op, tg_onnx_a
     tg_value *inputs[TG_MAX_TERMS] = {0};
     for (size_t i = 0; i < count; i++)
         inputs[i] = tg_term_value(calculator, terms[i], i < first ? TG_BOOL : dtype);
+    if (tg_equal(op, "Mul") && tg_dtype_is_float(dtype) && count == 2)
+        return (tg_term){multiply(calculator->lower, inputs[0], inputs[1])};
     if (tg_starts_with(op, "Reduce") || tg_starts_with(op, "Arg")) {
         tg_reduction reduction = tg_reduction_of(calculator->lower->rule);
         reduction.keeps_axes |= attrs.count > 0;

@@ -9,6 +9,15 @@ typedef struct operand_walk {
     size_t count;
 } operand_walk;
 
+static size_t count_symbols(const tg_graph *graph)
+{
+    size_t count = 0;
+    while (count < graph->body.inputs.count &&
+           graph->body.inputs.items[count]->type.kind == TG_TYPE_NUMBER)
+        count++;
+    return count;
+}
+
 static void pass_operand(void *state, tg_value *value)
 {
     operand_walk *walk = state;
@@ -96,7 +105,7 @@ bool tg_lower_decomposed(tg_unit *unit, const tg_node *node, bool by_user, tg_va
     inner->outer = unit;
     inner->outer_node = node;
     inner->depth = unit->depth + 1;
-    operand_walk walk = {unit, inner};
+    operand_walk walk = {unit, inner, count_symbols(graph)};
     tg_node_visit(node, &(tg_visitor){.value = pass_operand, .state = &walk});
     check_interface(graph, node, walk.count);
     pass->lower->builder->is_inlining = true;

@@ -1,0 +1,48 @@
+"""Decompositions that PyTorch lacks, or has only in a form that ONNX cannot follow."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from . import _torch
+
+aten = torch.ops.aten
+Function = Callable[..., Any]
+
+_BY_NAME: dict[str, Function] = {}
+
+
+def find(operator: _torch.Operator) -> Function | None:
+    name = str(operator).removeprefix("aten.")
+    base = name.partition(".")[0]
+    if base.startswith("_foreach_") and not name.endswith("out"):
+        return _for_each(operator, base.removeprefix("_foreach_"))
+    return _BY_NAME.get(name) or _BY_NAME.get(base) if not name.endswith("out") else None
+
+
+def _for_each(operator: _torch.Operator, base: str) -> Function | None:
+    """`_foreach_add(xs, ys)` is `add` for each place in the lists."""
+    single = {"norm": torch.linalg.vector_norm}.get(base) or getattr(Tensor, base, None)
+    if single is None:
+        return None
+    names = [argument.name for argument in _torch.schema(operator).arguments]
+
+    def at(value: Any, name: str, place: int) -> Any:
+        return value[place] if isinstance(value, list) or name == "scalars" else value
+
+    def loop(*args: Any, **kwargs: Any) -> list[Tensor] | None:
+        results = []
+        for place in range(max(len(value) for value in args if isinstance(value, list))):
+            operands = [at(value, name, place) for value, name in zip(args, names, strict=False)]
+            if base.startswith(("addcmul", "addcdiv")):
+                kwargs["value"] = operands.pop()
+            if not isinstance(operands[0], Tensor):
+                operands[0] = torch.scalar_tensor(operands[0], dtype=torch.result_type(*operands))
+            results.append(single(*operands, **kwargs))
+        return None if base.endswith("_") else results
+
+    return loop
