@@ -135,7 +135,8 @@ class Observer:
 
         def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             if get_ident() != self._thread:
-                return plain(module, *args, **kwargs)
+                with self._session.following((*args, *kwargs.values())):
+                    return plain(module, *args, **kwargs)
             path = paths.get(id(module))
             if path is None:
                 path = self._adopt(module)

@@ -62,6 +62,11 @@ def _is_contiguous(
         return real(tensor).is_contiguous(memory_format=memory_format)
 
 
+def _storage_offset(session: Session, tensor: Tensor) -> Any:
+    with _torch.Aside():
+        return session.recorder.offset(tensor, real(tensor).storage_offset())
+
+
 def _of_real(name: str) -> Handler:
     def ask(session: Session, tensor: Tensor) -> Any:
         with _torch.Aside():
@@ -127,6 +132,7 @@ _METHODS: dict[str, Handler] = {
     "data_ptr": _escapes.address,
     "contiguous": _contiguous,
     "is_contiguous": _is_contiguous,
+    "storage_offset": _storage_offset,
     "backward": _BACKWARD,
     "__format__": _format,
     "__deepcopy__": _deep_copy,

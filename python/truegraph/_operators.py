@@ -81,8 +81,8 @@ def _item(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
 
 def _view_in_place(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     """`t_`, `unsqueeze_` and their kin: the view, which the same Python object then stands for."""
-    name, _, overload = operator.__name__.partition(".")
-    view = getattr(getattr(aten, name.removesuffix("_"), None), overload, None)
+    name = operator.__name__.partition(".")[0]
+    view = _functional_form(operator, name.removesuffix("_"))
     if view is None:
         session.refuse(f"`{name}` changes a tensor in a way that cannot be captured")
     return session.replace(args[0], session.record(view, *args, **(kwargs or {})))
@@ -110,15 +110,15 @@ def _resize(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     return session.replace(tensor, session.record(aten.view.default, start, size))
 
 
-def _functional_form(operator: Any) -> Any:
-    """The overload with the same arguments but for the `out` ones, and perhaps more options."""
+def _functional_form(operator: Any, name: str) -> Any:
+    """The overload of `name` with the same arguments, less `out` and perhaps with more options."""
 
     def arguments(candidate: Any) -> list[tuple[str, str]]:
         return [(a.name, str(a.type)) for a in _torch.schema(candidate).arguments if not a.is_out]
 
     options = {"dtype", "layout", "device", "pin_memory"}
     wanted = arguments(operator)
-    for candidate in _kernels.overloads(*_torch.schema(operator).name.split("::")):
+    for candidate in _kernels.overloads("aten", name):
         given = [a for a in arguments(candidate) if a in wanted or a[0] not in options]
         if given == wanted and not _torch.schema(candidate).is_mutable:
             return candidate
@@ -131,7 +131,8 @@ def _with_out(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     targets = [kwargs[name] for name in names if isinstance(kwargs.get(name), Tensor)]
     shapes = [real(target).shape for target in targets]
     is_resized = len(targets) == len(names) and any(0 in shape for shape in shapes)
-    functional = _functional_form(operator) if is_resized else None
+    base = operator.__name__.partition(".")[0]
+    functional = _functional_form(operator, base) if is_resized else None
     if functional is None:
         result = session.record(operator, *args, **kwargs)
         for target, shape in zip(targets, shapes, strict=True):

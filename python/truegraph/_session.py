@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 import weakref
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NoReturn
 
 import torch
@@ -83,6 +83,18 @@ class Session:
         for tensor, before, finding in self._watched:
             if not torch.allclose(tensor, before, rtol=0, atol=0, equal_nan=True):
                 self.findings.append(finding)
+
+    @contextlib.contextmanager
+    def following(self, arguments: Iterable[Any]) -> Iterator[None]:
+        """For another thread: records all that it does, if it works on tensors of this run."""
+        if not any(type(a) is Wrapper and a._link.recorder is self.recorder for a in arguments):
+            yield
+            return
+        with (
+            contextlib.nullcontext() if self.has_autograd else _torch.below_autograd(),
+            _torch.dispatch_mode(self.recorder),
+        ):
+            yield
 
     def record(self, operator: _torch.Operator, *args: Any, **kwargs: Any) -> Any:
         """Runs the operator as one node, whichever modes are on."""
