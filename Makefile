@@ -1,47 +1,88 @@
+# Every target sets up what it needs; `make help` lists them.
 PYTHON ?= python3
 VENV ?= .venv
+JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
+FUZZ_READERS ?= onnx events text
+FUZZ_SECONDS ?= 10
+FUZZ_SEED ?= 1
+
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/python
 
-.PHONY: build fuzz test test-c test-python clean
+REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
+PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+RELEASE := build/release/site
+C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
-$(VENV)/.installed: requirements-dev.txt
-	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
-	$(BIN)/python -m pip install --quiet -r requirements-dev.txt
+.PHONY: build release demo test test-c test-python fuzz lint lint-style lint-types lint-c format \
+	help clean
+
+build: build/dev/build.ninja ## Build the package for development, with every internal check on
+	cmake --build build/dev
+
+help: ## List these targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / { printf "%-12s %s\n", $$1, $$2 }' Makefile
+
+# The environment
+
+$(BIN)/pip:
+	$(REQUIRE) gcc python3-dev python3-venv
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: requirements-dev.txt | $(BIN)/pip
+	$(PIP_INSTALL) -r requirements-dev.txt
 	$(BIN)/python -c "import site; print('$(CURDIR)/python', \
 		file=open(site.getsitepackages()[0] + '/truegraph.pth', 'w'))"
 	touch $@
+
+$(VENV)/.installed-demo: requirements-dev.txt | $(BIN)/pip
+	$(PIP_INSTALL) -c requirements-dev.txt cmake ninja scikit-build-core \
+		onnxruntime tensorboard torch transformers
+	touch $@
+
+# Builds
 
 build/dev/build.ninja: | $(VENV)/.installed
 	cmake -S . -B build/dev -G Ninja -DTG_PYTHON=ON -DTG_CHECKED=ON \
 		-DCMAKE_BUILD_TYPE=RelWithDebInfo -DPython_EXECUTABLE=$(BIN)/python
 
-build: build/dev/build.ninja
-	cmake --build build/dev
-
 build/sanitize/build.ninja: | $(VENV)/.installed
+	$(REQUIRE) pkg-config libcmocka-dev
 	cmake -S . -B build/sanitize -G Ninja -DTG_TESTS=ON -DTG_CHECKED=ON -DTG_SANITIZE=ON \
 		-DCMAKE_BUILD_TYPE=Debug
 
-test-c: build/sanitize/build.ninja
-	cmake --build build/sanitize
-	ctest --test-dir build/sanitize --output-on-failure -j2
-
-test-python: build
-	$(BIN)/python -m pytest
-
-test: test-c test-python
-
-FUZZ_READERS ?= onnx events text
-FUZZ_SECONDS ?= 10
-FUZZ_SEED ?= 1
-
 build/fuzz/build.ninja: | $(VENV)/.installed
+	$(REQUIRE) clang libclang-rt-dev
 	cmake -S . -B build/fuzz -G Ninja -DTG_FUZZ=ON -DTG_CHECKED=ON -DTG_SANITIZE=ON \
 		-DCMAKE_C_COMPILER=clang -DCMAKE_BUILD_TYPE=Debug -DCMAKE_C_FLAGS=-O1
 
-fuzz: build/fuzz/build.ninja
+# Never built: it tells clang-tidy how each file is compiled, the tests' too.
+build/lint/build.ninja: | $(VENV)/.installed
+	$(REQUIRE) pkg-config libcmocka-dev
+	cmake -S . -B build/lint -G Ninja -DTG_PYTHON=ON -DTG_TESTS=ON -DTG_CHECKED=ON \
+		-DCMAKE_BUILD_TYPE=Debug -DPython_EXECUTABLE=$(BIN)/python
+
+release: $(VENV)/.installed-demo ## Build the package as pip does, into build/release/site
+	$(PIP_INSTALL) --no-deps --no-build-isolation --upgrade --target $(RELEASE) \
+		--config-settings build-dir=build/release/cmake .
+
+demo: release ## Take ResNet-18 and BERT to TensorBoard and ONNX, in build/demo
+	@PYTHONPATH=$(RELEASE) $(BIN)/python examples/demo.py build/demo
+
+# Checks
+
+test: test-c test-python ## Run all tests
+
+test-c: build/sanitize/build.ninja ## Run the C tests, under ASan and UBSan
+	cmake --build build/sanitize
+	ctest --test-dir build/sanitize --output-on-failure -j$(JOBS)
+
+test-python: build ## Run the Python tests, the one in a browser too
+	$(REQUIRE) pkg-config graphviz chromium chromium-driver
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n $(JOBS) --maxprocesses 8 --dist loadfile
+
+fuzz: build/fuzz/build.ninja ## Fuzz each of FUZZ_READERS for FUZZ_SECONDS
 	cmake --build build/fuzz --target $(FUZZ_READERS:%=fuzz_%)
 	PYTHONPATH=tests/python $(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus
 	for reader in $(FUZZ_READERS); do \
@@ -50,5 +91,24 @@ fuzz: build/fuzz/build.ninja
 			-print_final_stats=1 -artifact_prefix=build/fuzz/$$reader- || exit; \
 	done
 
-clean:
-	rm -rf build python/truegraph/*.so
+lint: lint-style lint-types lint-c ## Run the three linting targets below
+
+lint-style: $(VENV)/.installed ## Check all code with clang-format and ruff
+	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
+	$(BIN)/ruff format --check --quiet
+	$(BIN)/ruff check --quiet
+
+lint-types: $(VENV)/.installed ## Check the Python package with mypy
+	$(BIN)/mypy
+
+lint-c: build/lint/build.ninja ## Check C_FILES, by default all, with clang-tidy
+	cmake --build build/lint --target build.ninja
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet -p build/lint
+
+format: $(VENV)/.installed ## Format all code
+	@$(BIN)/clang-format -i $(C_FILES)
+	$(BIN)/ruff check --quiet --fix-only
+	$(BIN)/ruff format --quiet
+
+clean: ## Remove what was built, but not the environment
+	rm -rf build dist python/truegraph/*.so
