@@ -5,6 +5,7 @@ from ._autograd import from_autograd
 from ._capture import capture
 from ._errors import Error, GraphWarning, GuardError, UnsupportedError, UsageError
 from ._graph import Graph
+from ._load import load
 from ._onnx import export_onnx
 from ._show import add_graph
 
@@ -22,4 +23,5 @@ __all__ = [
     "capture",
     "export_onnx",
     "from_autograd",
+    "load",
 ]

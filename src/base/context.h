@@ -36,6 +36,8 @@ struct tg_context {
     struct tg_string_table *strings;
     struct tg_sym_table *syms;
     struct tg_op_table *ops;
+
+    struct tg_input *inputs; /* the mapped files that its graphs borrow weights from */
 };
 
 /* Calls `body(ctx, state)`, then what it deferred, last first. Returns TG_OK or the status of the

@@ -70,7 +70,8 @@ static tg_document serve(tg_context *ctx, request self)
     tg_graph_free(self.document.graph);
     if (!self.path || status == TG_IO || status == TG_NO_MEMORY)
         tg_fail_again(ctx);
-    tg_fail(ctx, status, "cannot read %s: %s", self.path, ctx->message);
+    tg_fail(ctx, status, "cannot read %s: %s", tg_printable(tg_scratch(ctx), self.path),
+            ctx->message);
 }
 
 tg_document tg_read_document(tg_context *ctx, const char *path, tg_purpose purpose)

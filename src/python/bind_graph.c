@@ -1,4 +1,5 @@
 /* truegraph._core.Graph: reading a graph, functionalizing it and running it. */
+#include "formats/load.h"
 #include "formats/text.h"
 #include "passes/passes.h"
 #include "passes/replay.h"
@@ -159,13 +160,12 @@ static void add_finding(tg_context *ctx, void *state)
 static void guards(tg_context *ctx, void *state)
 {
     py_request *job = state;
-    tg_arena *arena = tg_scratch(ctx);
-    const tg_node **found = NULL;
-    size_t count = tg_reported_guards(job->graph, arena, &found);
+    tg_guard_line *found = NULL;
+    size_t count = tg_guard_lines(job->graph, tg_scratch(ctx), &found);
     for (size_t i = 0; i < count; i++)
         py_append(ctx, job->reply,
-                  Py_BuildValue("(NN)", py_text(tg_guard_text(arena, found[i])),
-                                py_location(found[i]->site)));
+                  Py_BuildValue("(NN)", py_text(found[i].condition),
+                                py_location((tg_site){.location = found[i].location})));
 }
 
 /* The functional graph, with the user's dead code. A true argument adds the findings. */

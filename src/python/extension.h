@@ -96,6 +96,7 @@ extern PyMethodDef py_state_functions[];
 extern PyMethodDef py_show_functions[];
 extern PyMethodDef py_table_functions[];
 extern PyMethodDef py_onnx_functions[];
+extern PyMethodDef py_load_functions[];
 extern PyMethodDef py_autograd_functions[];
 
 #endif

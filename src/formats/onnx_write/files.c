@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "formats/onnx_write/writer.h"
+#include "formats/read/input.h"
 #include "passes/passes.h"
 
 enum {
@@ -194,6 +195,7 @@ static void write_pair(tg_onnx_writer *writer, const layout *plan, const char *p
 static tg_onnx_model as_it_was_read(const tg_graph *graph, const tg_lower_options *options)
 {
     tg_refuse_if_blocked(graph, "write it as ONNX");
+    tg_require_unchanged_inputs(graph->ctx);
     if (options->opset || options->omit_guards || options->state_as_inputs ||
         options->input_names.count || options->output_names.count)
         tg_fail(graph->ctx, TG_UNSUPPORTED,

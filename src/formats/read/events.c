@@ -171,7 +171,9 @@ static void read_shown_graph(const scan *self)
                          "the run has %zu graphs; TensorBoard shows the last, but an earlier one "
                          "with --load_fast=false",
                          self->graph_count);
-    tg_loader_lose(loader, "the form of a TensorBoard graph, a drawing without weights");
+    if (loader->purpose == TG_TO_EXPORT)
+        tg_loader_report(loader, TG_BLOCKER, "drawing-only", "",
+                         "a TensorBoard graph is a drawing, without weights or exact operators");
     loader->input = self->shown.input;
     tg_read_graph_def(loader, self->shown.graph);
 }

@@ -1,15 +1,27 @@
+/* For realpath, and for madvise: glibc's posix_madvise ignores POSIX_MADV_DONTNEED. */
 #ifndef _DEFAULT_SOURCE
-#define _DEFAULT_SOURCE /* for madvise: glibc's posix_madvise ignores POSIX_MADV_DONTNEED */
+#define _DEFAULT_SOURCE
+#endif
+#ifndef _DARWIN_C_SOURCE
+#define _DARWIN_C_SOURCE
 #endif
 
 #include "formats/read/input.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#define MODIFIED st_mtimespec
+#else
+#define MODIFIED st_mtim
+#endif
 
 enum {
     RELEASE_STEP = 4 << 20, /* a multiple of every page size */
@@ -35,6 +47,11 @@ static void map_file(tg_arena *arena, tg_input *input, int descriptor, off_t siz
         tg_fail_os(ctx, errno, "cannot read %s", input->path);
     input->bytes = (tg_bytes){data, (size_t)size};
     input->is_mapped = true;
+    input->real_path = tg_real_path(arena, input->path);
+    if (arena == ctx->arena && input->real_path) {
+        input->next = ctx->inputs;
+        ctx->inputs = input;
+    }
 }
 
 static void read_pipe(tg_arena *arena, tg_input *input, int descriptor)
@@ -67,6 +84,7 @@ static void open_input(tg_context *ctx, void *state)
     self->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (self->descriptor < 0 || fstat(self->descriptor, &status) != 0)
         tg_fail_os(ctx, errno, "cannot read %s", path);
+    self->input->status = status;
     if (S_ISFIFO(status.st_mode))
         read_pipe(self->arena, self->input, self->descriptor);
     else if (!S_ISREG(status.st_mode))
@@ -87,6 +105,31 @@ tg_input *tg_input_open(tg_arena *arena, const char *path)
     if (status != TG_OK)
         tg_fail_again(ctx);
     return self.input;
+}
+
+static bool was_written_to(const struct stat *then, const struct stat *now)
+{
+    return then->st_dev == now->st_dev && then->st_ino == now->st_ino &&
+           (then->st_size != now->st_size || then->MODIFIED.tv_sec != now->MODIFIED.tv_sec ||
+            then->MODIFIED.tv_nsec != now->MODIFIED.tv_nsec);
+}
+
+void tg_require_unchanged_inputs(tg_context *ctx)
+{
+    for (const tg_input *input = ctx->inputs; input; input = input->next) {
+        struct stat now;
+        if (stat(input->real_path, &now) == 0 && was_written_to(&input->status, &now))
+            tg_fail(ctx, TG_INVALID,
+                    "%s has changed since the graph was loaded from it, so its weights are gone; "
+                    "load it again",
+                    tg_printable(tg_scratch(ctx), input->path));
+    }
+}
+
+const char *tg_real_path(tg_arena *arena, const char *path)
+{
+    char resolved[PATH_MAX];
+    return realpath(path, resolved) ? tg_format(arena, "%s", resolved) : NULL;
 }
 
 void tg_input_reached(tg_input *input, const uint8_t *position)

@@ -1,10 +1,4 @@
 /* Finds the weights that an ONNX model keeps in other files, and never leaves its folder. */
-#ifndef _XOPEN_SOURCE
-#define _XOPEN_SOURCE 700 /* for realpath */
-#endif
-
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -15,13 +9,6 @@ typedef struct external_file {
     const char *path; /* with links followed */
     tg_input *input;  /* NULL if it cannot be used */
 } external_file;
-
-/* NULL if there is no such file. */
-static const char *real_path(tg_arena *arena, const char *path)
-{
-    char resolved[PATH_MAX];
-    return realpath(path, resolved) ? tg_format(arena, "%s", resolved) : NULL;
-}
 
 static bool climbs_out(tg_loader *loader, const char *location)
 {
@@ -37,14 +24,14 @@ static bool climbs_out(tg_loader *loader, const char *location)
 
 static bool is_inside(tg_arena *arena, const char *file, const char *directory)
 {
-    const char *real = real_path(arena, tg_format(arena, "%s.", directory));
+    const char *real = tg_real_path(arena, tg_format(arena, "%s.", directory));
     return real && tg_starts_with(file, real) && (!real[1] || file[strlen(real)] == '/');
 }
 
 /* Where the model is itself a link, as in a download cache, its target's folder is its own too. */
 static bool is_beside_model(tg_arena *arena, const char *file, const char *model)
 {
-    const char *target = real_path(arena, model);
+    const char *target = tg_real_path(arena, model);
     return is_inside(arena, file, tg_directory_of(arena, model)) ||
            (target && is_inside(arena, file, tg_directory_of(arena, target)));
 }
@@ -65,7 +52,7 @@ static void find_file(tg_loader *loader, external_file *file, const char *locati
     bool is_outside = climbs_out(loader, location);
     if (!is_outside && model && *location)
         file->path =
-            real_path(arena, tg_format(arena, "%s%s", tg_directory_of(arena, model), location));
+            tg_real_path(arena, tg_format(arena, "%s%s", tg_directory_of(arena, model), location));
     if (is_outside || (file->path && !is_beside_model(arena, file->path, model))) {
         tg_loader_report(loader, TG_BLOCKER, "external-data-outside", location,
                          "the external data '%s' is outside the model's folder, and was not opened",

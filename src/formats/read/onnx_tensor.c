@@ -3,7 +3,7 @@
 #include "formats/read/onnx.h"
 
 enum {
-    MAX_COPIED_SIZE = 1024,     /* small constants are read by element, so they must be aligned */
+    MAX_COPIED_SIZE = 1024, /* small constants are read long after their file may have changed */
     MAX_DECODED_SIZE = 16 << 10 /* of a list of numbers, unless the weights are wanted */
 };
 
@@ -238,7 +238,8 @@ static void read_elements(tg_onnx_reader *reader, const tensor_proto *tensor, tg
     } else if (!has_layout || (data.data && data.size > needed)) {
         tg_loader_lose(loader, "a tensor of strings, in segments, or with surplus data");
     } else if (data.data) {
-        bool is_copied = needed <= MAX_COPIED_SIZE && !tensor->is_external;
+        bool is_copied =
+            needed <= MAX_COPIED_SIZE && (!tensor->is_external || loader->purpose == TG_TO_EXPORT);
         value->data = is_copied ? tg_copy(reader->ctx->arena, data.data, needed, 1) : data.data;
         value->data_size = needed;
     }
