@@ -74,10 +74,29 @@ def _resolved(session: Session, item: Any) -> Any:
 
 def get_item(session: Session, tensor: Tensor, index: Any) -> Tensor:
     if type(index) is tuple:
-        index = tuple([_resolved(session, item) for item in index])
-    else:
-        index = _resolved(session, index)
+        return _subscript(tensor, tuple([_resolved(session, item) for item in index]))
+    index = _resolved(session, index)
+    if is_symbolic(index):
+        return _subscript(tensor, (index,))
     return _torch.TensorBase.__getitem__(tensor, index)
+
+
+def _subscript(tensor: Tensor, items: tuple[Any, ...]) -> Tensor:
+    """PyTorch would pin a symbolic index, so those are selected first."""
+    if not any(map(is_symbolic, items)):
+        return _torch.TensorBase.__getitem__(tensor, items)
+    items = tuple([_index_tensor(item, tensor.device) for item in items])
+    spare = tensor.ndim - sum(map(_axes_taken, items))
+    if spare < 0 or not all(map(_is_ordinary, items)) or sum(item is ... for item in items) > 1:
+        return _torch.TensorBase.__getitem__(tensor, items)
+    axis, rest = 0, []
+    for item in items:
+        if is_symbolic(item):
+            tensor = aten.select.int(tensor, axis, item)
+        else:
+            rest.append(item)
+            axis += spare if item is ... else _axes_taken(item)
+    return _torch.TensorBase.__getitem__(tensor, tuple(rest)) if rest else tensor
 
 
 def _axes_taken(item: Any) -> int:
@@ -86,10 +105,14 @@ def _axes_taken(item: Any) -> int:
     return 0 if item is None or item is ... else 1
 
 
+def _is_symbolic_int(item: Any) -> bool:
+    return is_symbolic(item) and isinstance(item, int)
+
+
 def _is_ordinary(item: Any) -> bool:
     if isinstance(item, Tensor):
         return item.ndim > 0
-    return type(item) in _PLAIN or type(item) is slice or is_symbolic(item)
+    return type(item) in _PLAIN or type(item) is slice or _is_symbolic_int(item)
 
 
 def _split(tensor: Tensor, items: list[Any]) -> tuple[Tensor, list[Tensor | None]]:
@@ -109,7 +132,7 @@ def _split(tensor: Tensor, items: list[Any]) -> tuple[Tensor, list[Tensor | None
     while indices and indices[-1] is None:
         indices.pop()
     is_whole = all(type(item) is slice and item == slice(None) for item in basic)
-    return tensor if is_whole else _torch.TensorBase.__getitem__(tensor, tuple(basic)), indices
+    return tensor if is_whole else _subscript(tensor, tuple(basic)), indices
 
 
 def _index_tensor(item: Any, device: torch.device) -> Any:

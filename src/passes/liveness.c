@@ -36,12 +36,21 @@ static void mark_number(void *state, tg_sym number)
         tg_sym_visit(m->arena, &m->seen, number, mark_symbol, m);
 }
 
-static void mark_type(marker *m, const tg_type *type)
+/* A result that nothing reads is not needed for the sake of the symbols that it binds itself. */
+static void mark_own_number(marker *m, const tg_value *result, tg_sym number)
 {
+    const tg_binding *binding = number ? tg_map_get(&m->bindings, number) : NULL;
+    if (!binding || binding->value != result || m->found.values[result->id] != TG_NEED_NOTHING)
+        mark_number(m, number);
+}
+
+static void mark_type(marker *m, const tg_value *result)
+{
+    const tg_type *type = &result->type;
     if (type->kind == TG_TYPE_NUMBER)
-        mark_number(m, type->number);
+        mark_own_number(m, result, type->number);
     for (int axis = 0; type->kind == TG_TYPE_TENSOR && axis < type->rank; axis++)
-        mark_number(m, type->sizes[axis]);
+        mark_own_number(m, result, type->sizes[axis]);
 }
 
 static void mark_arg(marker *m, const tg_arg *arg, tg_need need)
@@ -73,7 +82,7 @@ static void mark_node(marker *m, const tg_node *node, bool is_root)
     if (need == TG_NEED_NOTHING)
         return;
     for (size_t i = 0; i < node->result_count; i++)
-        mark_type(m, &node->results[i]->type);
+        mark_type(m, node->results[i]);
     raise_need(&need, need_of_results(m, node));
     m->found.nodes[node->id] = need;
     if (tg_node_is_guard(node) && !tg_node_condition(node))

@@ -16,6 +16,7 @@ import functools
 import inspect
 import io
 import re
+import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -23,9 +24,8 @@ import onnx
 import onnxruntime
 import pytest
 import torch
-from torch.utils import _pytree as pytree
-
 import truegraph
+from torch.utils import _pytree as pytree
 
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
@@ -130,7 +130,8 @@ def check(
             assert bool(graph.guards) == guards, f"guards: {graph.guards}\n{graph}"
             assert fresh_sizes or not re.search(r"\w_dim\d", str(graph)), f"no rule:\n{graph}"
             if nodes is not None:
-                assert sorted(node.op_type for node in model.graph.node) == sorted(nodes)
+                found = [node.op_type for node in model.graph.node]
+                assert sorted(found) == sorted(nodes), f"the file holds {found}"
             session = _session(model)
             for values, call in zip(settings, calls, strict=True):
                 where = f"{dtype}, opset {opset or 'default'}, sizes {values}"
@@ -190,7 +191,8 @@ def _export(program, inputs, example, opset):
                 dynamic[name] = {i: s for i, s in enumerate(spec.sizes) if isinstance(s, str)}
     file = io.BytesIO()
     options = {"opset_version": opset} if opset else {}
-    graph = truegraph.export_onnx(program, _copies(example), file, dynamic=dynamic, **options)
+    with warnings.catch_warnings(action="ignore", category=truegraph.GraphWarning):
+        graph = truegraph.export_onnx(program, _copies(example), file, dynamic=dynamic, **options)
     model = onnx.load_from_string(file.getvalue())
     onnx.checker.check_model(model, full_check=True)
     return graph, model
