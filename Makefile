@@ -15,8 +15,8 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
-.PHONY: build release demo test test-c test-python fuzz lint lint-style lint-types lint-c format \
-	help clean
+.PHONY: build release demo dist test test-c test-python test-install fuzz lint lint-style \
+	lint-types lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on
 	cmake --build build/dev
@@ -67,12 +67,16 @@ release: $(VENV)/.installed-demo ## Build the package as pip does, into build/re
 	$(PIP_INSTALL) --no-deps --no-build-isolation --upgrade --target $(RELEASE) \
 		--config-settings build-dir=build/release/cmake .
 
+dist: $(VENV)/.installed ## Build the source distribution, and the wheel from that, in dist
+	rm -rf dist
+	PYTHONPATH= $(BIN)/python -m build --no-isolation
+
 demo: release ## Take ResNet-18 and BERT to TensorBoard and ONNX, in build/demo
 	@PYTHONPATH=$(RELEASE) $(BIN)/python examples/demo.py build/demo
 
 # Checks
 
-test: test-c test-python ## Run all tests
+test: test-c test-python ## Run the C tests and the Python tests
 
 test-c: build/sanitize/build.ninja ## Run the C tests, under ASan and UBSan
 	cmake --build build/sanitize
@@ -81,6 +85,9 @@ test-c: build/sanitize/build.ninja ## Run the C tests, under ASan and UBSan
 test-python: build ## Run the Python tests, the one in a browser too
 	$(REQUIRE) pkg-config graphviz chromium chromium-driver
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n $(JOBS) --maxprocesses 8 --dist loadfile
+
+test-install: dist ## Install the wheel outside the checkout, and use it there
+	scripts/check_install.sh $(BIN)/python dist/*.whl
 
 fuzz: build/fuzz/build.ninja ## Fuzz each of FUZZ_READERS for FUZZ_SECONDS
 	cmake --build build/fuzz --target $(FUZZ_READERS:%=fuzz_%)
