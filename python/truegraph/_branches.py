@@ -1,25 +1,48 @@
-"""Tells when a comparison cannot change what a program does, and so needs no guard.
+"""Tells when one outcome of a comparison is right at every size, so that it needs no guard.
 
-In `length > 1 and mask is None`, the length does not matter to a call that has a mask. Both
-outcomes are followed through the bytecode after the comparison, as long as that only reads plain
-values and jumps. If they arrive at one instruction with the same stack, the rest of the run is the
-same for both. Any instruction that is not known here ends the walk, which errs toward a guard.
+In `length > 1 and mask is None`, the length does not matter to a call that has a mask. In
+`if batch != 1: ids = ids.expand(batch, -1)`, the `if` only skips a view that would change nothing.
+
+Both outcomes are followed through the bytecode after the comparison, as long as that only reads
+plain values, names such views and jumps forward. Where they meet with the same stack and
+variables, the rest of the run is the same for both. Any instruction that is not known here ends
+the walk, which errs toward a guard.
 """
 
 from __future__ import annotations
 
 import dis
 import functools
+import itertools
 from collections.abc import Callable
+from dataclasses import dataclass
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, NamedTuple
 
-_WITHOUT_EFFECT = {"NOP", "NOT_TAKEN", "EXTENDED_ARG"}
+from ._idle_views import METHODS, Condition, View, is_number, subscripted
+from ._wrapper import Wrapper
+
+_WITHOUT_EFFECT = {"NOP", "NOT_TAKEN", "EXTENDED_ARG", "PRECALL"}
 _LOCAL_LOADS = {"LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_DEREF"}
+_PAIR_LOADS = {"LOAD_FAST_LOAD_FAST", "LOAD_FAST_BORROW_LOAD_FAST_BORROW"}
+_REFLECTED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">": "<", ">=": "<="}
 
 
 class _Unknown(Exception):
     """The instruction might run the user's code, or is not one of those followed here."""
+
+
+class _Point(NamedTuple):
+    stack: list[Any]
+    stored: dict[str, Any]  # the variables assigned since the comparison
+
+
+@dataclass
+class _Method:
+    """Takes both of the stack's places for a bound method, whose order differs by version."""
+
+    name: str
+    owner: Wrapper
 
 
 def _truth(value: Any) -> bool:
@@ -28,11 +51,16 @@ def _truth(value: Any) -> bool:
     return bool(value)
 
 
-def _attribute(owner: Any, name: str) -> Any:
+def _attribute(owner: Any, name: str) -> list[Any]:
     kind = type(owner)
-    if kind.__getattribute__ is not object.__getattribute__ or hasattr(kind, name):
+    if kind is Wrapper and name == "shape":
+        return [tuple(owner.shape)]
+    if kind is Wrapper and name in METHODS:
+        return [_Method(name, owner)] * 2
+    is_ours = kind in (View, _Method)
+    if is_ours or kind.__getattribute__ is not object.__getattribute__ or hasattr(kind, name):
         raise _Unknown
-    return getattr(owner, "__dict__", {})[name]
+    return [getattr(owner, "__dict__", {})[name]]
 
 
 _JUMP_TESTS: dict[str, Callable[[Any], bool]] = {
@@ -47,30 +75,46 @@ _JUMP_TESTS: dict[str, Callable[[Any], bool]] = {
 def _instructions(code: CodeType) -> dict[int, tuple[dis.Instruction, int]]:
     """By offset: each instruction, and the offset of the next."""
     steps = list(dis.get_instructions(code))
-    return {
-        step.offset: (step, after.offset) for step, after in zip(steps, steps[1:], strict=False)
-    }
+    return {step.offset: (step, after.offset) for step, after in itertools.pairwise(steps)}
 
 
-def _computed(frame: FrameType, step: dis.Instruction, stack: list[Any]) -> list[Any]:
-    """The stack after an instruction that is no jump."""
+def _computed(step: dis.Instruction, stack: list[Any], variable: Callable[[str], Any]) -> list[Any]:
+    """The stack after an instruction that neither jumps nor assigns."""
+    count = step.arg or 0
     match step.opname, stack:
         case name, _ if name in _WITHOUT_EFFECT:
             return stack
         case name, _ if name in _LOCAL_LOADS:
-            return [*stack, frame.f_locals[step.argval]]
-        case "LOAD_CONST", _:
+            return [*stack, variable(step.argval)]
+        case name, _ if name in _PAIR_LOADS:
+            return [*stack, *map(variable, step.argval)]
+        case "LOAD_CONST" | "LOAD_SMALL_INT", _:
             return [*stack, step.argval]
-        case "LOAD_ATTR", [*rest, owner]:
-            return [*rest, _attribute(owner, step.argval)]
-        case "COPY", [*_, top] if step.arg == 1:
+        case "LOAD_ATTR" | "LOAD_METHOD", [*rest, owner]:
+            is_called = step.opname == "LOAD_METHOD" or "self" in step.argrepr.partition("|")[2]
+            values = _attribute(owner, step.argval)
+            if len(values) == 1 + is_called:
+                return rest + values
+        case "COPY", [*_, top] if count == 1:
             return [*stack, top]
-        case "POP_TOP", [*rest, _]:
+        case "POP_TOP", [*rest, top] if type(top) is not View:  # making one may fail
             return rest
         case "TO_BOOL" | "UNARY_NOT", [*rest, top]:
             return [*rest, _truth(top) == (step.opname == "TO_BOOL")]
-        case "IS_OP", [*rest, left, right]:
-            return [*rest, (left is right) != bool(step.arg)]
+        case "UNARY_NEGATIVE", [*rest, top] if is_number(top):
+            return [*rest, -top]
+        case "IS_OP", [*rest, left, right] if View not in (type(left), type(right)):
+            return [*rest, (left is right) != bool(count)]
+        case "BUILD_TUPLE" | "BUILD_SLICE", _ if 0 < count <= len(stack):
+            parts = stack[-count:]
+            return [*stack[:-count], slice(*parts) if "SLICE" in step.opname else tuple(parts)]
+        case "BINARY_SUBSCR" | "BINARY_OP", [*rest, owner, index] if step.argrepr in ("", "[]"):
+            return [*rest, subscripted(owner, index)]
+        case "BINARY_SLICE", [*rest, owner, start, stop]:
+            return [*rest, subscripted(owner, slice(start, stop))]
+        case "CALL", _ if type(method := stack[-count - 2]) is _Method:
+            arguments = stack[len(stack) - count :]
+            return [*stack[: -count - 2], METHODS[method.name](method.owner, *arguments)]
     raise _Unknown
 
 
@@ -85,23 +129,53 @@ def _jumped(step: dis.Instruction, after: int, stack: list[Any]) -> tuple[int, l
     return step.argval, stack if test.endswith("_OR_POP") else stack[:-1]
 
 
-def _followed(frame: FrameType, offset: int, stack: list[Any]) -> tuple[int, list[Any]]:
+def _followed(frame: FrameType, offset: int, outcome: bool) -> dict[int, _Point]:
+    """How things stand before each instruction that is reached, by its offset."""
     steps = _instructions(frame.f_code)
+    points: dict[int, _Point] = {}
+    stack: list[Any] = [outcome]
+    stored: dict[str, Any] = {}
+
+    def variable(name: str) -> Any:
+        return stored[name] if name in stored else frame.f_locals[name]
+
     try:
         while True:
-            step, after = steps[offset]
+            points[offset] = _Point(stack, stored)
+            step, offset = steps[offset]
             if "JUMP" in step.opname:
-                offset, stack = _jumped(step, after, stack)
+                offset, stack = _jumped(step, offset, stack)
+            elif step.opname == "STORE_FAST" and type(stored.get(step.argval)) is not View:
+                stack, stored = stack[:-1], stored | {step.argval: stack[-1]}
             else:
-                offset, stack = after, _computed(frame, step, stack)
-    except (_Unknown, LookupError):
-        return offset, stack
+                stack = _computed(step, stack, variable)
+    except (_Unknown, LookupError, TypeError):
+        return points
 
 
-def is_moot(frame: FrameType) -> bool:
-    """Whether `frame` is running a comparison whose outcome makes no difference."""
+def _serves_for(frame: FrameType, taken: _Point, other: _Point, when: Condition) -> bool:
+    """Whether `taken` is the same as `other`, in a run in which `when` holds."""
+    if len(taken.stack) != len(other.stack):
+        return False
+    pairs = list(zip(taken.stack, other.stack, strict=True))
+    for name in taken.stored | other.stored:
+        before = frame.f_locals.get(name, _Unknown)
+        pairs.append((taken.stored.get(name, before), other.stored.get(name, before)))
+    return all(a is b or (type(a) is View and a.is_idle(b, when)) for a, b in pairs)
+
+
+def outcome_for_all(frame: FrameType, operator: str, condition: Condition) -> bool | None:
+    """An outcome of the comparison that `frame` is running which is right at every size."""
     step, after = _instructions(frame.f_code).get(frame.f_lasti, (None, 0))
     if step is None or step.opname != "COMPARE_OP":
-        return False
-    (end, stack), (other_end, other) = (_followed(frame, after, [way]) for way in (True, False))
-    return end == other_end and list(map(id, stack)) == list(map(id, other))
+        return None
+    # Two shapes are compared size by size, with `==` whatever the instruction asks.
+    is_asked = step.argval in (operator, _REFLECTED[operator])
+    points = {outcome: _followed(frame, after, outcome) for outcome in (True, False)}
+    for offset in sorted(points[True].keys() & points[False].keys()):
+        for outcome in (condition.hint, not condition.hint) if is_asked else (condition.hint,):
+            taken, other = points[outcome][offset], points[not outcome][offset]
+            when = condition.sym_not() if outcome else condition
+            if _serves_for(frame, taken, other, when if is_asked else condition.wrap_bool(True)):
+                return outcome
+    return None

@@ -207,13 +207,13 @@ class Session:
             saved = argument, argument.get_state(), self.recorder.location()
             self.generators.setdefault(_torch.generator_identity(argument), saved)
 
-    def on_pin(self, is_comparison: bool) -> bool:
-        """Whether the caller's question about a number needs a guard."""
-        if is_comparison and _branches.is_moot(sys._getframe(1)):
-            return False
+    def on_comparison(self, operator: str, condition: Any) -> bool | None:
+        """An answer for the caller that needs no guard, if there is one."""
+        return _branches.outcome_for_all(sys._getframe(1), operator, condition)
+
+    def on_pin(self) -> None:
         if self._shadows is not None:
             self._shadows.note_pin()
-        return True
 
     def on_raise(self, operator: str) -> None:
         self.find(

@@ -58,17 +58,28 @@ tg_number py_pin(py_recorder *recorder, tg_sym sym)
     return tg_graph_pin(recorder->graph, sym, py_site(recorder));
 }
 
-/* The same where Python code asks. The session may see that the answer to a comparison makes no
- * difference, or be able to avoid the question in another run. */
-static tg_number pin_for_python(py_recorder *recorder, tg_sym sym)
+/* The same where Python code asks. The session may be able to avoid the question in another run. */
+static PyObject *pin_for_python(py_recorder *recorder, tg_sym sym)
 {
-    if (tg_sym_is_constant(sym) || !recorder->session)
-        return sym->hint;
-    PyObject *is_comparison = sym->kind == TG_NUMBER_BOOL ? Py_True : Py_False;
-    PyObject *needs_guard =
-        py_temporary(recorder->context->ctx,
-                     PyObject_CallMethod(recorder->session, "on_pin", "O", is_comparison));
-    return needs_guard == Py_False ? sym->hint : py_pin(recorder, sym);
+    tg_context *ctx = recorder->context->ctx;
+    if (!tg_sym_is_constant(sym) && recorder->session)
+        py_temporary(ctx, PyObject_CallMethod(recorder->session, "on_pin", NULL));
+    return py_temporary(ctx, py_from_number(py_pin(recorder, sym)));
+}
+
+/* What Python gets for a comparison. The session may know an answer that suits every size. */
+static PyObject *outcome(py_recorder *recorder, int comparison, tg_sym condition)
+{
+    static const char *const names[] = {[Py_LT] = "<",  [Py_LE] = "<=", [Py_EQ] = "==",
+                                        [Py_NE] = "!=", [Py_GT] = ">",  [Py_GE] = ">="};
+    PyObject *answer = Py_None;
+    if (!tg_sym_is_constant(condition) && recorder->session) {
+        py_number *node = py_number_new(recorder, recorder->context->state->Node, condition);
+        answer = py_temporary(
+            recorder->context->ctx,
+            PyObject_CallMethod(recorder->session, "on_comparison", "sN", names[comparison], node));
+    }
+    return answer == Py_None ? pin_for_python(recorder, condition) : answer;
 }
 
 static tg_sym as_float(tg_context *ctx, tg_sym sym)
@@ -105,8 +116,8 @@ typedef struct operation {
     int code;
     /* NULL where no expression can say it. */
     tg_sym (*symbolic)(const struct operation *op, tg_sym a, tg_sym b);
-    PyObject *(*plain)(PyObject *a, PyObject *b);
-    PyObject *result; /* owned */
+    PyObject *(*plain)(PyObject *a, PyObject *b); /* NULL for a comparison, by `code` */
+    PyObject *result;                             /* owned */
 } operation;
 
 static PyObject *number_float(PyObject *self);
@@ -124,6 +135,7 @@ static py_recorder *recorder_of(PyObject *a, PyObject *b)
 
 static void build(tg_context *ctx, void *state)
 {
+    (void)ctx;
     operation *op = state;
     tg_sym a = py_to_sym(op->recorder, op->a);
     tg_sym b = op->b ? py_to_sym(op->recorder, op->b) : a;
@@ -134,16 +146,15 @@ static void build(tg_context *ctx, void *state)
     tg_sym sym = op->symbolic(op, a, b);
     if (!sym || !sym->has_hint)
         return;
-    op->result = sym->kind == TG_NUMBER_BOOL
-                     ? py_check(ctx, py_from_number(pin_for_python(op->recorder, sym)))
-                     : Py_NewRef(py_from_sym(op->recorder, sym));
+    op->result = Py_NewRef(op->plain ? py_from_sym(op->recorder, sym)
+                                     : outcome(op->recorder, op->code, sym));
 }
 
-static PyObject *pinned(tg_context *ctx, py_recorder *recorder, PyObject *object)
+static PyObject *pinned(py_recorder *recorder, PyObject *object)
 {
     bool is_plain = !object || PyLong_Check(object);
     tg_sym sym = is_plain ? NULL : py_to_sym(recorder, object);
-    return sym ? py_temporary(ctx, py_from_number(pin_for_python(recorder, sym))) : object;
+    return sym ? pin_for_python(recorder, sym) : object;
 }
 
 /* Where no expression fits, or Python would raise, Python itself computes on pinned values. */
@@ -155,8 +166,8 @@ static void compute(tg_context *ctx, void *state)
         tg_fail_again(ctx);
     if (op->result)
         return;
-    PyObject *a = pinned(ctx, op->recorder, op->a);
-    PyObject *b = pinned(ctx, op->recorder, op->b);
+    PyObject *a = pinned(op->recorder, op->a);
+    PyObject *b = pinned(op->recorder, op->b);
     op->result = py_check(ctx, op->plain ? op->plain(a, b) : PyObject_RichCompare(a, b, op->code));
 }
 

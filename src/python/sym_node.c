@@ -1,6 +1,8 @@
 /* Node: an expression as PyTorch's SymInt holds it. PyTorch only duck-types these. */
 #include "python/recorder.h"
 
+#include "ir/facts.h"
+
 typedef struct request {
     py_number *self;
     PyObject *const *args;
@@ -44,6 +46,13 @@ static PyObject *truth(py_recorder *recorder, tg_sym sym)
 static PyObject *text(tg_context *ctx, tg_sym sym)
 {
     return py_text(tg_sym_text(tg_scratch(ctx), sym));
+}
+
+static PyObject *implies(tg_context *ctx, tg_sym premise, tg_sym claim)
+{
+    tg_facts *facts = tg_facts_new(tg_scratch(ctx));
+    tg_facts_assume(facts, premise);
+    return PyBool_FromLong(tg_facts_imply(facts, claim));
 }
 
 #define NODE(sym) node_for(recorder, sym)
@@ -112,6 +121,7 @@ static PyObject *text(tg_context *ctx, tg_sym sym)
     X(guard_size_oblivious, 0, truth(recorder, x[0]))                                              \
     X(guard_or_false, 0, truth(recorder, x[0]))                                                    \
     X(guard_or_true, 0, truth(recorder, x[0]))                                                     \
+    X(implies, 1, implies(ctx, x[0], x[1]))                                                        \
     X(statically_known_true, 0, PyBool_FromLong(tg_sym_is(x[0], true)))
 
 #define DEFINE(name, numbers, reply)                                                               \

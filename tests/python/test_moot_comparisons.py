@@ -2,7 +2,6 @@
 
 import pytest
 import torch
-
 import truegraph
 
 
@@ -76,3 +75,98 @@ def test_no_guard_where_both_outcomes_agree(program, example, other):
 def test_guard_where_they_may_differ(program):
     with pytest.raises(truegraph.GuardError, match="n > 1"):
         captured(program, 3).run(torch.ones(1))
+
+
+def expands_if_needed(x):
+    ids, batch = torch.arange(3)[None], x.shape[0]
+    if batch != ids.shape[0]:
+        ids = ids.expand(batch, -1)
+    return ids.cumsum(0)
+
+
+def expands_if_more_than_one(x):
+    row = torch.ones(1, 2)
+    return (row.expand(x.size(0), 2) if x.size(0) > 1 else row).cumsum(0)
+
+
+def expands_like(x):
+    one = torch.ones(1)
+    if len(x.shape) == 1 and not x.shape[0] == one.shape[0]:  # noqa: SIM201
+        one = one.expand_as(x)
+    return one.cumsum(0)
+
+
+def keeps_the_last(x, window=2):
+    if x.size(0) > window:
+        x = x[-window:]
+    return x * 2
+
+
+def keeps_the_first(x, window=2):
+    x = x[None]
+    x = x if x.size(1) <= window else x[..., :window]
+    return x * 2
+
+
+@pytest.mark.parametrize(
+    "program",
+    [expands_if_needed, expands_if_more_than_one, expands_like, keeps_the_last, keeps_the_first],
+)
+@pytest.mark.parametrize("example", [1, 3])
+def test_no_guard_where_a_branch_skips_a_view_that_changes_nothing(program, example):
+    graph = truegraph.capture(program, torch.rand(example), dynamic={"x": {0: "n"}})
+    assert not graph.guards
+    for x in map(torch.rand, range(1, 6)):
+        torch.testing.assert_close(graph.run(x), program(x))
+
+
+def cuts_more_than_it_asked(x):
+    if x.size(0) > 4:
+        x = x[:2]
+    return x * 2
+
+
+def expands_too_late(x):
+    row = torch.ones(1)
+    if x.size(0) > 4:
+        row = row.expand(x.size(0))
+    return row * 2
+
+
+def cuts_another_tensor(x):
+    y = x + 1
+    if x.size(0) > 4:
+        y = x[:4]
+    return y * 2
+
+
+def notes_the_cut(x, was_cut=0):
+    if x.size(0) > 4:
+        x = x[:4]
+        was_cut = 1
+    return x + was_cut
+
+
+def compares_shapes(x):
+    if x.shape != (3,):
+        x = x[:3]
+    return x * 2
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        cuts_more_than_it_asked,
+        expands_too_late,
+        cuts_another_tensor,
+        notes_the_cut,
+        compares_shapes,
+    ],
+)
+@pytest.mark.parametrize(("example", "other"), [(3, 5), (5, 3)])
+def test_guard_where_the_view_or_the_branch_does_more(program, example, other):
+    graph = truegraph.capture(program, torch.rand(example), dynamic={"x": {0: "n"}})
+    x = torch.rand(example)
+    torch.testing.assert_close(graph.run(x), program(x))
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.ones(other))
