@@ -15,7 +15,7 @@ X = tensor("a", 4)
 REWRITTEN = {
     "atan2.out": Case(lambda x: aten.atan2.out(x, x + 1, out=torch.empty_like(x)), X),
     "resize_": Case(lambda x: aten.resize_(x + 1, [x.size(0), 2]), X, guards=True),
-    "sym_stride.int": Case(lambda x: x * aten.sym_stride(x.T.contiguous(), 0), X, guards=True),
+    "sym_stride.int": Case(lambda x: x * aten.sym_stride(x + 1, 0), tensor(4, "a"), guards=True),
     "sym_storage_offset": Case(
         lambda x: x * aten.sym_storage_offset((x + 1)[x.size(0) - 1]), X, guards=True
     ),
