@@ -27,7 +27,6 @@ from ._wrapper import mapped, real, with_fixed_sizes
 # The elements of a stand-in, if they are floats and if they are not. One of these suits most
 # operators, and together they show whether a way's path depends on the values.
 _FILLS = ((0.5, 1), (-3.0, 0), (0.25, 2))
-_BRANCHES = "its decomposition reads the elements of a tensor to choose what to do"
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,10 @@ class Way:
 
 class _Circular(Exception):
     """A way leads back to its own operator."""
+
+
+class _ReadsElements(Exception):
+    """What a way does depends on what the stand-ins hold."""
 
 
 def decomposer(user_table: Mapping[Any, Callable[..., Any]] | None) -> Decomposer:
@@ -98,9 +101,11 @@ class Decomposer:
             for way in ways:
                 trial = _Trial(request, _operator(name), way, copying, is_pinned)
                 try:
-                    return trial.best_graph() or _BRANCHES
+                    return trial.best_graph()
                 except _Circular:
                     continue
+                except _ReadsElements:
+                    reason = "its decomposition reads the elements of a tensor in Python or C++"
                 except MemoryError:
                     raise
                 except Exception as error:
@@ -120,21 +125,22 @@ class _Trial:
     copying: Any  # for a functional form, how `_kernels.on_copies` makes it
     is_pinned: bool  # sizes are plain numbers, with guards
 
-    def best_graph(self) -> _core.Graph | None:
-        """None if the guards depend on what the stand-ins hold."""
+    def best_graph(self) -> _core.Graph:
         graphs, errors = [], []
         for fill in _FILLS:
             try:
                 graphs.append(self._record("cpu", fill))
             except Exception as error:
-                if isinstance(error, _Circular) or is_about_symbols(error):
+                if isinstance(error, _Circular | _ReadsElements) or is_about_symbols(error):
                     raise
                 errors.append(error)
                 continue
             if not _core.has_guard_on_data(graphs[0]):
                 break
+        if len(set(map(_conditions, graphs))) > 1:
+            raise _ReadsElements
         if graphs:
-            return graphs[0] if len(set(map(_conditions, graphs))) == 1 else None
+            return graphs[0]
         # No kernel runs there, so none can object to the stand-ins.
         with contextlib.suppress(Exception):
             return self._record("meta", _FILLS[0])
@@ -152,6 +158,8 @@ class _Trial:
                 session.recorder.add_output(f"output.{index}", "result", leaf)
             graph = session.recorder.finish()
         for finding in session.findings + session.lost_edges():
+            if finding[0] == "escaped-value" and finding[1] != "thread":
+                raise _ReadsElements
             _core.add_finding(graph, finding)
         return graph
 

@@ -46,6 +46,10 @@ class Generators:
         self._python = random.getstate()
         self._numpy = _numpy_state()
 
+    def torch_has_drawn(self) -> bool:
+        now = Generators()
+        return not all(map(torch.equal, (self._cpu, *self._cuda), (now._cpu, *now._cuda)))
+
     def python_has_drawn(self) -> bool:
         if random.getstate() != self._python:
             return True
@@ -103,6 +107,15 @@ def eager(state: State) -> Iterator[Generators]:
         generators.restore()
 
 
+def _broadcast_shapes(first: torch.Size, second: torch.Size) -> torch.Size:
+    """Where one shape ends with the other, PyTorch's would still ask whether each size is 1."""
+    longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
+    pairs = zip(reversed(longer), reversed(shorter), strict=False)
+    if all((type(b) is int and b == 1) or a == b for a, b in pairs):
+        return torch.Size(longer)
+    return torch.broadcast_shapes(first, second)
+
+
 class Observer:
     """Tells a session which module is running, and notes where attributes are set."""
 
@@ -114,6 +127,7 @@ class Observer:
         self.assignments: dict[str, Any] = {}  # a location by path
         self.sequence: list[tuple[int, str]] = []  # from which autograd node on which module ran
         self._running = [""]
+        self._seeded: tuple[Generators, Any] | None = None  # the states it set, and the location
 
     def add_new_weights(self) -> None:
         weights = self._state.weights
@@ -192,15 +206,29 @@ class Observer:
 
         return assign
 
-    def _reseeding(self, plain: Callable[..., Any]) -> Callable[..., Any]:
+    def _reseeding(self, plain: Callable[..., Any], may_keep: bool = False) -> Callable[..., Any]:
+        """With `may_keep`, a call that sets the state that there is already does not count."""
+
         def reseed(*args: Any, **kwargs: Any) -> Any:
-            if threading.get_ident() == self._thread:
-                message = "The model seeds the generator, which a graph cannot. Seed it outside."
-                self._session.find("python-state", "seed", message, Severity.BLOCKER)
-            with _torch.Aside():
+            if threading.get_ident() != self._thread:
                 return plain(*args, **kwargs)
+            with _torch.Aside():
+                before = Generators()
+                self._report_seed()
+                result = plain(*args, **kwargs)
+                if not may_keep or self._seeded or before.torch_has_drawn():
+                    self._seeded = Generators(), self._session.recorder.location()
+            return result
 
         return reseed
+
+    def _report_seed(self) -> None:
+        """The results depend on a seed only if something was drawn after it."""
+        if self._seeded:
+            generators, location = self._seeded
+            severity = Severity.BLOCKER if generators.torch_has_drawn() else Severity.WARNING
+            message = "The model seeds the generator, which a graph cannot. Seed it outside."
+            self._session.findings.append(("python-state", "seed", message, location, severity))
 
     def _higher_order(self, name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
         def refuse(*args: Any, **kwargs: Any) -> Any:
@@ -224,6 +252,9 @@ class Observer:
             (nn.DataParallel, "forward", lambda m, *a, **k: unwrapped(m)(*a, **k)),
             (torch, "manual_seed", self._reseeding(torch.manual_seed)),
             (torch.random, "manual_seed", self._reseeding(torch.random.manual_seed)),
+            (torch, "set_rng_state", self._reseeding(torch.set_rng_state, may_keep=True)),
+            (torch.random, "set_rng_state", self._reseeding(torch.set_rng_state, may_keep=True)),
+            (*_torch.INFER_SIZE, _broadcast_shapes),
             (torch, "cond", self._higher_order("cond", torch.cond)),
             (torch, "while_loop", self._higher_order("while_loop", torch.while_loop)),
             (higher_order, "__call__", self._higher_order("", higher_order.__call__)),
@@ -233,3 +264,5 @@ class Observer:
             for replacement in replacements:
                 stack.enter_context(_torch.replaced(*replacement))
             yield
+        with _torch.Aside():
+            self._report_seed()

@@ -173,6 +173,22 @@ def test_randomness_that_a_graph_cannot_repeat(program, subject):
     assert [finding.subject for finding in found] == [subject]
 
 
+def test_seed_blocks_the_graph_only_if_something_is_drawn_after_it():
+    def harmless(x):
+        with torch.random.fork_rng():
+            torch.manual_seed(0)
+            return x + 1
+
+    def draws_twice_the_same(x):
+        with torch.random.fork_rng():
+            first = torch.rand_like(x)
+        return first - torch.rand_like(x)
+
+    assert truegraph.capture(harmless, torch.ones(2)).run(torch.zeros(2)).tolist() == [1, 1]
+    with pytest.raises(truegraph.UnsupportedError, match="seeds the generator"):
+        truegraph.capture(draws_twice_the_same, torch.ones(2)).run(torch.ones(2))
+
+
 def test_training_mode():
     model = nn.Sequential(nn.Linear(3, 3), nn.Dropout(0.0), nn.BatchNorm1d(3), nn.Dropout())
     (finding,) = findings(truegraph.capture(model, torch.randn(4, 3)), "training-mode")

@@ -19,10 +19,11 @@ static void onnx_polynomial(tg_lower *lower)
     tg_onnx_return(lower, states[1]);
 }
 
-/* Euclid's algorithm takes fewer than 1.5 steps for each bit. */
+/* Euclid's algorithm takes fewer than 1.5 steps for each bit. Narrow types are widened as C does.
+ */
 static void onnx_by_gcd(tg_lower *lower)
 {
-    tg_dtype dtype = tg_working_type(lower, TG_PROMOTED);
+    tg_dtype dtype = tg_dtype_promote(tg_working_type(lower, TG_PROMOTED), TG_I32);
     tg_value *states[] = {tg_formula(lower, dtype, "Abs(self)", TG_NO_VALUES),
                           tg_formula(lower, dtype, "Abs(other)", TG_NO_VALUES)};
     tg_value *trips = tg_onnx_scalar(lower, TG_I64, tg_dtype_about(dtype)->bits * 1.5);

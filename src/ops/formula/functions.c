@@ -23,7 +23,7 @@ static const char *const functions[] = {
     /* Not Floor(a / b), which the rounding of the quotient makes 10 for 1 // 0.1. */
     "floor_divide_floats(a, b) = m = fmod(a, b); b == 0 ? a / b : Round((a - m) / b) - opposes(m, "
     "b)",
-    "fmod(a, b) = Mod(a, b, fmod=1)",
+    "fmod(a, b) = is_integer ? a - a / b * b : Mod(a, b, fmod=1)",
     "remainder(a, b) = is_integer ? a % b : (m = fmod(a, b); opposes(m, b) ? m + b : m)",
     "opposes(a, b) = known(b > 0) ? a < 0 : a * Sign(b) < 0",
     "power(x, n) = is_integer ? integer_power(x, n) : known(n == 1) ? x : known(n == 0.5) ? Sqrt(x)"
@@ -63,7 +63,8 @@ static const char *const functions[] = {
     " equal_nan ? near || IsNaN(a) && IsNaN(b) : near",
 
     /* ONNX shifts only unsigned types, and PyTorch shifts every bit out for a negative count. */
-    "shift_left(x, n) = n >= 0 && n < 64 ? i64(BitShift(u64(i64(x)), n, direction='LEFT')) : 0",
+    "shift_left(x, n) = n >= 0 && n < 64 ? i64(BitShift(u64(i64(x)), u64(n), direction='LEFT')) : "
+    "0",
     "shift_right(x, n) = fill = -i64(x < 0); count = n >= 0 && n < 64 ? n : 63;"
     " BitwiseXor(i64(BitShift(u64(BitwiseXor(i64(x), fill)), u64(count), direction='RIGHT')), "
     "fill)",

@@ -53,6 +53,20 @@ static void reconcile(tg_unit *inner, tg_sym declared, tg_sym found)
     tg_guards_take(pass, inner->outer_node->op);
 }
 
+static bool differs_in_example(const tg_type *found, const tg_type *declared)
+{
+    if (found->rank != declared->rank ||
+        tg_dtype_is_complex(found->dtype) != tg_dtype_is_complex(declared->dtype))
+        return true;
+    for (int axis = 0; axis < found->rank; axis++) {
+        tg_sym own = found->sizes[axis], wanted = declared->sizes[axis];
+        if (!(own->sources & TG_FROM_DATA) && own->has_hint && wanted->has_hint &&
+            own->hint.i != wanted->hint.i)
+            return true;
+    }
+    return false;
+}
+
 static tg_value *take_output(tg_unit *inner, const tg_arg *output, const tg_type *declared)
 {
     tg_lower *lower = inner->pass->lower;
@@ -62,8 +76,7 @@ static tg_value *take_output(tg_unit *inner, const tg_arg *output, const tg_type
     if (output->kind == TG_ARG_NUMBER && !type.rank)
         return tg_onnx_number(lower, output->number, type.dtype);
     const tg_type *found = output->kind == TG_ARG_VALUE ? &output->value->type : NULL;
-    if (!found || found->rank != declared->rank ||
-        tg_dtype_is_complex(found->dtype) != tg_dtype_is_complex(declared->dtype))
+    if (!found || differs_in_example(found, declared))
         tg_fail(lower->ctx, TG_UNSUPPORTED, "its decomposition gives %s where it has %s",
                 found ? tg_type_text(lower->arena, found) : "no tensor",
                 tg_type_text(lower->arena, declared));
