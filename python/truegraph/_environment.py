@@ -107,15 +107,6 @@ def eager(state: State) -> Iterator[Generators]:
         generators.restore()
 
 
-def _broadcast_shapes(first: torch.Size, second: torch.Size) -> torch.Size:
-    """Where one shape ends with the other, PyTorch's would still ask whether each size is 1."""
-    longer, shorter = (first, second) if len(first) >= len(second) else (second, first)
-    pairs = zip(reversed(longer), reversed(shorter), strict=False)
-    if all((type(b) is int and b == 1) or a == b for a, b in pairs):
-        return torch.Size(longer)
-    return torch.broadcast_shapes(first, second)
-
-
 class Observer:
     """Tells a session which module is running, and notes where attributes are set."""
 
@@ -254,7 +245,6 @@ class Observer:
             (torch.random, "manual_seed", self._reseeding(torch.random.manual_seed)),
             (torch, "set_rng_state", self._reseeding(torch.set_rng_state, may_keep=True)),
             (torch.random, "set_rng_state", self._reseeding(torch.set_rng_state, may_keep=True)),
-            (*_torch.INFER_SIZE, _broadcast_shapes),
             (torch, "cond", self._higher_order("cond", torch.cond)),
             (torch, "while_loop", self._higher_order("while_loop", torch.while_loop)),
             (higher_order, "__call__", self._higher_order("", higher_order.__call__)),

@@ -22,7 +22,6 @@ is_autocast_on: Callable[[], bool] = _C._is_any_autocast_enabled
 no_torch_function = _C._disabled_torch_function_impl
 sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
 pad_packed_sequence = torch._pad_packed_sequence
-INFER_SIZE = torch.nn.functional, "_infer_size"  # its owner and name
 one_hot = _C._nn.one_hot
 HigherOrderOperator = torch._ops.HigherOrderOperator
 
