@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from . import _escapes, _indexing, _torch
+from . import _escapes, _indexing, _pools, _torch
 from ._numbers import is_symbolic, pinned
 from ._wrapper import Wrapper, mapped, real
 
@@ -151,6 +151,7 @@ _DATA: Any = _torch.TensorBase.data
 INTERCEPTS: dict[Any, Handler] = {
     **{getattr(Tensor, name): handler for name, handler in _METHODS.items()},
     _DATA.__set__: _set_data,
+    **_pools.INTERCEPTS,
     Tensor.__getitem__: _indexing.get_item,
     Tensor.__setitem__: _indexing.set_item,
     Tensor.__repr__: _of_real("__repr__"),
@@ -168,6 +169,7 @@ INTERCEPTS: dict[Any, Handler] = {
             (torch.linspace, aten.linspace.default),
             (torch.logspace, aten.logspace.default),
             (torch.diagonal, aten.diagonal.default),
+            (torch.istft, aten.istft.default),
             (Tensor.unfold, aten.unfold.default),
             (_torch.one_hot, aten.one_hot.default),
             (_torch.pad_packed_sequence, aten._pad_packed_sequence.default),

@@ -155,6 +155,10 @@ tg_value *tg_onnx_slice(tg_lower *lower, tg_value *x, int axis, tg_sym start, tg
 tg_value *tg_onnx_concat(tg_lower *lower, int axis, tg_onnx_values parts);
 tg_value *tg_onnx_iota(tg_lower *lower, tg_sym count); /* i64: 0, 1, ..., count - 1 */
 
+/* Adds zeros at the ends of `count` axes from `axis` on; a negative amount crops. */
+tg_value *tg_onnx_pad(tg_lower *lower, tg_value *x, int rank, int axis, const tg_sym *before,
+                      const tg_sym *after, int count);
+
 /* `op` is "ReduceSum" or the like. With no axes, `x` is returned as it is. */
 tg_value *tg_onnx_reduce(tg_lower *lower, const char *op, tg_value *x, const int64_t *axes,
                          size_t count, bool keep_axes);

@@ -72,7 +72,17 @@ def sized(function, *inputs, **options):
         number("p"),
     ),
 )
+@pytest.mark.filterwarnings("ignore:Using padding=.same.")
 def test_convolutions(case):
+    case.check()
+
+
+@each(
+    unfold=Case(lambda x: F.unfold(x.mT[..., None], (3, 1), padding=(1, 0)), tensor("n", "t", 4)),
+    diagonal=Case(lambda x: x.mT.diag_embed(1), tensor("n", "t", 4)),
+    spectrum=Case(lambda x: torch.fft.ifft(x.permute(1, 2, 0), 8, 1), tensor("n", "t", 4)),
+)
+def test_padding_survives_the_runtime_moving_a_transpose_past_it(case):
     case.check()
 
 
@@ -115,7 +125,9 @@ def trained_batch_norm(x, mean, variance, weight):
     batch_mixed_types=sized(
         lambda x, m, v: F.batch_norm(x.half(), m, v), LINE, CHANNELS, VARIANCES, tolerance=1e-2
     ),
-    batch_training=sized(trained_batch_norm, IMAGE, CHANNELS, VARIANCES, CHANNELS, dtypes=EXACT),
+    batch_training=sized(
+        trained_batch_norm, IMAGE, CHANNELS, VARIANCES, CHANNELS, dtypes=EXACT, guards=True
+    ),
     batch_core=sized(
         lambda x, m, v: (
             aten._native_batch_norm_legit_no_training(x, None, None, m, v, 0.1, 1e-3),
@@ -127,7 +139,11 @@ def trained_batch_norm(x, mean, variance, weight):
         fresh_sizes=True,
     ),
     instance=sized(
-        lambda x, w, b: F.instance_norm(x, weight=w, bias=b), IMAGE, *AFFINE, dtypes=FLOATS
+        lambda x, w, b: F.instance_norm(x, weight=w, bias=b),
+        IMAGE,
+        *AFFINE,
+        dtypes=FLOATS,
+        guards=True,
     ),
     instance_running=sized(
         lambda x, m, v: F.instance_norm(x, m, v, use_input_stats=False), LINE, CHANNELS, VARIANCES
@@ -219,6 +235,20 @@ def test_norms(case):
         VOLUME,
         dtypes=EXACT,
     ),
+    whole_image=sized(
+        lambda x: (F.avg_pool2d(x, x.shape[2:]), F.max_pool2d(x, kernel_size=x.size()[2:])),
+        IMAGE,
+        nodes=["GlobalAveragePool", "ReduceMax"],
+    ),
+    dynamic_kernel=sized(
+        lambda x: (
+            F.max_pool1d(x, x.size(2), return_indices=True),
+            F.avg_pool1d(x, x.size(2) // 2, None, 1),
+            F.adaptive_avg_pool1d(x, x.size(2) // 3),
+        ),
+        LINE,
+    ),
+    max_adaptive_rows=sized(lambda x: F.adaptive_max_pool2d(x, (None, 1)), IMAGE),
     unpool=sized(lambda x: aten.max_unpool2d(*F.max_pool2d_with_indices(x, 2), x.shape[2:]), IMAGE),
 )
 def test_pools(case):

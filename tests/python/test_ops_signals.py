@@ -22,6 +22,7 @@ EXACT = (torch.float32, torch.float64)
     ],
 )
 @pytest.mark.parametrize("is_packed", [False, True])
+@pytest.mark.filterwarnings("ignore:LSTM with projections")
 def test_recurrent_layers(kind, options, dtype, is_packed):
     torch.manual_seed(0)
     layer = kind(3, 5, **options).to(dtype)
@@ -114,6 +115,7 @@ def spectrogram(x, window=None, **options):
     istft=Case(
         lambda x, w: (
             torch.istft(as_complex(x), 12, 3, 10, w),
+            torch.istft(as_complex(x), 12, 3, 10, w, length=2 * x.size(2)),
             torch.istft(as_complex(x[0]), 12, normalized=True, length=150),
         ),
         tensor("n", 7, "m", 2),
@@ -147,6 +149,7 @@ def spectrogram(x, window=None, **options):
         lambda x: [x * f(n, 0.3) for f in (fft.fftfreq, fft.rfftfreq) for n in (1, 4, 5)], tensor()
     ),
 )
+@pytest.mark.filterwarnings("ignore:A window was not provided", "ignore:The length of signal")
 def test_signals(case):
     case.check()
 

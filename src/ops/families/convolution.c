@@ -149,7 +149,7 @@ static tg_value *convolve(tg_lower *lower, const convolution *conv, tg_value *x,
     if (has_plain_padding(lower, conv))
         return convolution_node(lower, conv, true, x, weight, bias);
     if (!conv->is_transposed) {
-        x = tg_layer_pad(lower, x, 2, conv->before, conv->after, conv->spatial);
+        x = tg_onnx_pad(lower, x, 2 + conv->spatial, 2, conv->before, conv->after, conv->spatial);
         return convolution_node(lower, conv, false, x, weight, bias);
     }
     tg_sym before[TG_MAX_SPATIAL], after[TG_MAX_SPATIAL];
@@ -158,7 +158,9 @@ static tg_value *convolve(tg_lower *lower, const convolution *conv, tg_value *x,
         after[i] = tg_sym_sub(lower->ctx, conv->output_padding[i], conv->after[i]);
     }
     tg_value *y = convolution_node(lower, conv, false, x, weight, NULL);
-    return add_bias(lower, conv, tg_layer_pad(lower, y, 2, before, after, conv->spatial), bias);
+    return add_bias(lower, conv,
+                    tg_onnx_pad(lower, y, 2 + conv->spatial, 2, before, after, conv->spatial),
+                    bias);
 }
 
 /* i64[kernel, output]: the element of axis `i` that each tap reads. A tap that reads none gets the
@@ -190,8 +192,8 @@ static tg_value *gather_windows(tg_lower *lower, const convolution *conv, tg_val
 {
     tg_sym zero = tg_sym_int(lower->ctx, 0), one = tg_sym_int(lower->ctx, 1);
     int64_t order[2 + 2 * TG_MAX_SPATIAL] = {0, 1};
-    x = tg_layer_pad(lower, x, 2, (tg_sym[]){zero, zero, zero}, (tg_sym[]){one, one, one},
-                     conv->spatial);
+    x = tg_onnx_pad(lower, x, 2 + conv->spatial, 2, (tg_sym[]){zero, zero, zero},
+                    (tg_sym[]){one, one, one}, conv->spatial);
     for (int i = conv->spatial; i-- > 0;) {
         x = tg_onnx_gather(lower, x, 2 + i, tap_positions(lower, conv, i));
         order[2 + i] = 2 + 2 * i;

@@ -82,10 +82,11 @@ static void infer_transform(tg_rule *rule)
 }
 
 /* Crops `axis`, or pads it with zeros, at its end. */
-static tg_value *fit(tg_lower *lower, tg_value *x, int axis, tg_sym from, tg_sym to)
+static tg_value *fit(tg_lower *lower, const transform *t, tg_value *x, int axis, tg_sym from,
+                     tg_sym to)
 {
     tg_sym none = tg_sym_int(lower->ctx, 0), more = tg_sym_sub(lower->ctx, to, from);
-    return tg_layer_pad(lower, x, axis, &none, &more, 1);
+    return tg_onnx_pad(lower, x, t->rank + 1, axis, &none, &more, 1);
 }
 
 static tg_value *dft(tg_lower *lower, tg_value *x, int axis, bool is_inverse)
@@ -112,9 +113,9 @@ static tg_value *real_signal(tg_lower *lower, const transform *t, tg_value *x)
         lower, TG_ONNX(lower, "Mod", doubled, tg_onnx_number(lower, length, TG_I64)), TG_BOOL);
     tg_value *gain = TG_ONNX(lower, "Add", tg_onnx_cast(lower, is_mirrored, dtype),
                              tg_onnx_scalar(lower, dtype, 1));
-    x = TG_ONNX(lower, "Mul", fit(lower, x, axis, t->sizes[axis], half),
+    x = TG_ONNX(lower, "Mul", fit(lower, t, x, axis, t->sizes[axis], half),
                 tg_onnx_column(lower, gain, t->rank - axis));
-    x = dft(lower, fit(lower, x, axis, half, length), axis, t->kind & INVERSE);
+    x = dft(lower, fit(lower, t, x, axis, half, length), axis, t->kind & INVERSE);
     return tg_onnx_gather(lower, x, -1, tg_onnx_scalar(lower, TG_I64, 0));
 }
 
@@ -151,7 +152,8 @@ static tg_value *apply(tg_lower *lower, const transform *t, tg_value *x)
         bool is_last = i == t->count - 1;
         if (is_last && t->kind & REAL_OUTPUT)
             continue;
-        x = dft(lower, fit(lower, x, axis, t->sizes[axis], t->lengths[i]), axis, t->kind & INVERSE);
+        x = dft(lower, fit(lower, t, x, axis, t->sizes[axis], t->lengths[i]), axis,
+                t->kind & INVERSE);
         if (is_last && t->kind & REAL_INPUT)
             x = tg_onnx_slice(lower, x, axis, tg_sym_int(ctx, 0),
                               half_spectrum(ctx, t->lengths[i]));
@@ -220,7 +222,7 @@ static tg_value *frame_window(tg_lower *lower, const framing *f, tg_dtype dtype)
     tg_value *window = tg_rule_has(lower->rule, "window")
                            ? tg_onnx_input_as(lower, "window", dtype)
                            : tg_onnx_full(lower, dtype, tg_sym_int(ctx, 1), &length, 1);
-    return tg_layer_pad(lower, window, 0, &before, &after, 1);
+    return tg_onnx_pad(lower, window, 1 + tg_dtype_is_complex(dtype), 0, &before, &after, 1);
 }
 
 /* i64[width, frames]: where in the signal each sample of each frame is. */
@@ -328,7 +330,7 @@ static void onnx_istft(tg_lower *lower)
     tg_sym before = tg_sym_neg(ctx, margin(lower->rule, &f));
     tg_sym after =
         tg_sym_sub(ctx, result->sizes[axis], tg_sym_add(ctx, covered_length(ctx, &f), before));
-    x = tg_layer_pad(lower, x, 1, &before, &after, 1);
+    x = tg_onnx_pad(lower, x, 2, 1, &before, &after, 1);
     tg_onnx_return(lower, axis ? x : tg_onnx_squeeze(lower, x, 0));
 }
 

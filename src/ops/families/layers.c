@@ -112,24 +112,6 @@ tg_value **tg_layer_split(tg_lower *lower, tg_value *x, int axis, tg_value *size
     return parts;
 }
 
-tg_value *tg_layer_pad(tg_lower *lower, tg_value *x, int axis, const tg_sym *before,
-                       const tg_sym *after, int count)
-{
-    tg_sym *pads = TG_ARRAY(lower->arena, tg_sym, 2 * count);
-    int64_t *axes = TG_ARRAY(lower->arena, int64_t, count);
-    bool is_needed = false;
-    for (int i = 0; i < count; i++) {
-        axes[i] = axis + i;
-        pads[i] = before[i];
-        pads[count + i] = after[i];
-        is_needed |= !tg_sym_is(before[i], 0) || !tg_sym_is(after[i], 0);
-    }
-    if (!is_needed)
-        return x;
-    return TG_ONNX(lower, "Pad", x, tg_onnx_sizes(lower, pads, 2 * (size_t)count), NULL,
-                   tg_onnx_ints(lower, axes, (size_t)count));
-}
-
 tg_value *tg_layer_scale(tg_lower *lower, tg_value *x, tg_sym factor, tg_dtype dtype)
 {
     if (tg_sym_is_constant(factor) && tg_number_as_double(factor->hint) == 1)

@@ -46,10 +46,6 @@ tg_value *tg_layer_zero_result(tg_lower *lower);
 /* `count` parts along `axis`: of the given `sizes`, or equal ones for NULL. */
 tg_value **tg_layer_split(tg_lower *lower, tg_value *x, int axis, tg_value *sizes, size_t count);
 
-/* Adds zeros at the ends of `count` axes from `axis` on; a negative amount crops. */
-tg_value *tg_layer_pad(tg_lower *lower, tg_value *x, int axis, const tg_sym *before,
-                       const tg_sym *after, int count);
-
 /* `x * factor`, for `x` of type `dtype`. */
 tg_value *tg_layer_scale(tg_lower *lower, tg_value *x, tg_sym factor, tg_dtype dtype);
 

@@ -100,9 +100,10 @@ static void onnx_diag_embed(tg_lower *lower)
     tg_value *x = tg_onnx_unsqueeze(lower, tg_onnx_input(lower, "self"), self->rank);
     x = TG_ONNX(lower, "Where", is_diagonal, x, tg_onnx_scalar(lower, self->dtype, 0));
     if (offset != 0) {
-        int64_t right = offset > 0 ? offset : 0, down = right - offset;
-        x = TG_ONNX(lower, "Pad", x, TG_ONNX_INTS(lower, down, right, right, down), NULL,
-                    TG_ONNX_INTS(lower, -2, -1));
+        tg_sym right = tg_sym_int(lower->ctx, offset > 0 ? offset : 0);
+        tg_sym down = tg_sym_sub(lower->ctx, right, tg_sym_int(lower->ctx, offset));
+        x = tg_onnx_pad(lower, x, self->rank + 1, -2, (tg_sym[]){down, right},
+                        (tg_sym[]){right, down}, 2);
     }
     int64_t *order = embedding_order(lower->rule, self->rank + 1);
     tg_onnx_return(lower, tg_onnx_transpose(lower, x, order, (size_t)self->rank + 1));
@@ -250,12 +251,8 @@ static void onnx_im2col(tg_lower *lower)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
     blocks all = read_blocks(lower->rule);
-    tg_value *x = tg_onnx_input(lower, "self");
-    if (!tg_sym_is(all.padding[0], 0) || !tg_sym_is(all.padding[1], 0)) {
-        tg_value *amounts =
-            TG_ONNX_SIZES(lower, all.padding[0], all.padding[1], all.padding[0], all.padding[1]);
-        x = TG_ONNX(lower, "Pad", x, amounts, NULL, TG_ONNX_INTS(lower, -2, -1));
-    }
+    tg_value *x = tg_onnx_pad(lower, tg_onnx_input(lower, "self"), result->rank + 1, -2,
+                              all.padding, all.padding, 2);
     int height_axis = result->rank - 1;
     for (int i = 0; i < 2; i++) {
         tg_sym sizes[] = {all.kernel[i], count_blocks(lower->rule, &all, i)};

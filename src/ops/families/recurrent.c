@@ -125,7 +125,8 @@ static tg_value *pack(tg_lower *lower, tg_value *padded, tg_value *is_present)
 }
 
 /* [time, batch, ...], with `fill` where a sequence has ended. */
-static tg_value *unpack(tg_lower *lower, tg_value *data, tg_value *batch_sizes, tg_value *fill)
+static tg_value *unpack(tg_lower *lower, tg_value *data, int rank, tg_value *batch_sizes,
+                        tg_value *fill)
 {
     tg_value *zero = tg_onnx_scalar(lower, TG_I64, 0);
     tg_value *starts =
@@ -134,7 +135,9 @@ static tg_value *unpack(tg_lower *lower, tg_value *data, tg_value *batch_sizes, 
         TG_ONNX(lower, "Add", tg_onnx_column(lower, starts, 1), range_to_first(lower, batch_sizes));
     rows = TG_ONNX(lower, "Where", presence(lower, batch_sizes), rows,
                    tg_onnx_scalar(lower, TG_I64, -1));
-    data = TG_ONNX(lower, "Pad", data, TG_ONNX_INTS(lower, 0, 1), fill, TG_ONNX_INTS(lower, 0));
+    int64_t *amounts = TG_ARRAY(lower->arena, int64_t, 2 * rank);
+    amounts[rank] = 1; /* one more row */
+    data = TG_ONNX(lower, "Pad", data, tg_onnx_ints(lower, amounts, 2 * (size_t)rank), fill);
     return tg_onnx_gather(lower, data, 0, rows);
 }
 
@@ -178,8 +181,8 @@ static void onnx_unpack(tg_lower *lower)
     tg_sym more = tg_sym_sub(lower->ctx, padded_length(lower->rule),
                              tg_layer_size(lower->rule, "batch_sizes", 0));
     tg_value *batch_sizes =
-        tg_layer_pad(lower, tg_onnx_input(lower, "batch_sizes"), 0, &none, &more, 1);
-    tg_value *y = unpack(lower, tg_onnx_input(lower, "data"), batch_sizes,
+        tg_onnx_pad(lower, tg_onnx_input(lower, "batch_sizes"), 1, 0, &none, &more, 1);
+    tg_value *y = unpack(lower, tg_onnx_input(lower, "data"), result->rank - 1, batch_sizes,
                          tg_onnx_input_as(lower, "padding_value", result->dtype));
     if (tg_rule_flag(lower->rule, "batch_first"))
         y = tg_onnx_move_axis(lower, y, result->rank, 0, 1);
@@ -400,7 +403,8 @@ static void onnx_layers(tg_lower *lower)
     tg_value *batch_sizes = tg_onnx_input(lower, "batch_sizes");
     if (batch_sizes) {
         r.is_present = presence(lower, batch_sizes);
-        x = pack(lower, run_layers(lower, &r, unpack(lower, x, batch_sizes, NULL)), r.is_present);
+        x = pack(lower, run_layers(lower, &r, unpack(lower, x, 2, batch_sizes, NULL)),
+                 r.is_present);
     } else {
         int time = tg_rule_flag(rule, "batch_first");
         x = run_layers(lower, &r, tg_onnx_move_axis(lower, x, 3, time, 0));

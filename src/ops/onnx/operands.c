@@ -14,17 +14,17 @@ tg_type tg_onnx_type(tg_lower *lower, const tg_type *type)
     return tg_tensor_type(tg_dtype_real(type->dtype), type->rank + 1, sizes);
 }
 
-static tg_value *add_imaginary_part(tg_lower *lower, tg_value *real)
+static tg_value *add_imaginary_part(tg_lower *lower, tg_value *real, int rank)
 {
     if (!real->type.rank && tg_onnx_is_literal(real) && real->type.dtype == TG_F64)
         return tg_onnx_constant(lower, TG_F64, (int64_t[]){2}, 1,
                                 (double[]){*(const double *)real->data, 0});
-    return TG_ONNX(lower, "Pad", tg_onnx_unsqueeze(lower, real, -1), TG_ONNX_INTS(lower, 0, 1),
-                   NULL, TG_ONNX_INTS(lower, -1));
+    tg_sym none = tg_sym_int(lower->ctx, 0), one = tg_sym_int(lower->ctx, 1);
+    return tg_onnx_pad(lower, tg_onnx_unsqueeze(lower, real, -1), rank + 1, -1, &none, &one, 1);
 }
 
 /* As in PyTorch, a complex number becomes a real one by losing its imaginary part. */
-static tg_value *convert(tg_lower *lower, tg_value *x, bool is_complex, tg_dtype dtype)
+static tg_value *convert(tg_lower *lower, tg_value *x, int rank, bool is_complex, tg_dtype dtype)
 {
     if (dtype == TG_BOOL && is_complex)
         x = tg_onnx_reduce(lower, "ReduceMax", tg_onnx_cast(lower, x, TG_BOOL), (int64_t[]){-1}, 1,
@@ -33,7 +33,7 @@ static tg_value *convert(tg_lower *lower, tg_value *x, bool is_complex, tg_dtype
         x = TG_ONNX_WITH(lower, "Gather", TG_ATTRS(TG_INT("axis", -1)), x,
                          tg_onnx_scalar(lower, TG_I64, 0));
     else if (!is_complex && tg_dtype_is_complex(dtype))
-        x = add_imaginary_part(lower, tg_onnx_cast(lower, x, x->data ? TG_F64 : dtype));
+        x = add_imaginary_part(lower, tg_onnx_cast(lower, x, x->data ? TG_F64 : dtype), rank);
     return tg_onnx_cast(lower, x, dtype);
 }
 
@@ -44,14 +44,14 @@ tg_value *tg_onnx_arg(tg_lower *lower, const tg_arg *arg, tg_dtype dtype)
     case TG_ARG_NONE:
         return NULL;
     case TG_ARG_VALUE:
-        return convert(lower, call->operand(call->state, arg->value),
+        return convert(lower, call->operand(call->state, arg->value), arg->value->type.rank,
                        tg_dtype_is_complex(arg->value->type.dtype), dtype);
     case TG_ARG_NUMBER:
-        return convert(lower, tg_onnx_number(lower, arg->number, tg_dtype_real(dtype)), false,
+        return convert(lower, tg_onnx_number(lower, arg->number, tg_dtype_real(dtype)), 0, false,
                        dtype);
     case TG_ARG_COMPLEX: {
         const double parts[] = {arg->real, arg->imaginary};
-        return convert(lower, tg_onnx_constant(lower, TG_F64, (int64_t[]){2}, 1, parts), true,
+        return convert(lower, tg_onnx_constant(lower, TG_F64, (int64_t[]){2}, 1, parts), 0, true,
                        dtype);
     }
     default:

@@ -259,6 +259,22 @@ tg_value *tg_onnx_concat(tg_lower *lower, int axis, tg_onnx_values parts)
     return tg_onnx_node(lower, "Concat", TG_ATTRS(TG_INT("axis", axis)), parts);
 }
 
+/* Every axis is listed, since ONNX Runtime's transpose optimizer overlooks Pad's `axes`. */
+tg_value *tg_onnx_pad(tg_lower *lower, tg_value *x, int rank, int axis, const tg_sym *before,
+                      const tg_sym *after, int count)
+{
+    tg_sym zero = tg_sym_int(lower->ctx, 0), *amounts = TG_ARRAY(lower->arena, tg_sym, 2 * rank);
+    int first = axis < 0 ? axis + rank : axis;
+    bool changes = false;
+    for (int i = 0; i < rank; i++) {
+        bool is_padded = i >= first && i < first + count;
+        amounts[i] = is_padded ? before[i - first] : zero;
+        amounts[rank + i] = is_padded ? after[i - first] : zero;
+        changes |= amounts[i] != zero || amounts[rank + i] != zero;
+    }
+    return changes ? TG_ONNX(lower, "Pad", x, tg_onnx_sizes(lower, amounts, 2 * (size_t)rank)) : x;
+}
+
 tg_value *tg_onnx_iota(tg_lower *lower, tg_sym count)
 {
     enum { LONGEST_LITERAL = 64 };
