@@ -179,3 +179,29 @@ def outcome_for_all(frame: FrameType, operator: str, condition: Condition) -> bo
             if _serves_for(frame, taken, other, when if is_asked else condition.wrap_bool(True)):
                 return outcome
     return None
+
+
+def _raises(frame: FrameType, offset: int, outcome: bool) -> bool:
+    """Whether the outcome leads straight to a `raise`."""
+    steps = _instructions(frame.f_code)
+    offset = max(_followed(frame, offset, outcome))
+    while offset in steps:
+        step, offset = steps[offset]
+        if step.opname == "RAISE_VARARGS":
+            return True
+        if any(word in step.opname for word in ("JUMP", "RETURN", "FOR_ITER", "YIELD")):
+            break
+    return False
+
+
+def is_assertion(frame: FrameType) -> bool:
+    """Whether `frame` is running a test whose one outcome raises, and whose other does not."""
+    steps = _instructions(frame.f_code)
+    step, after = steps.get(frame.f_lasti, (None, 0))
+    if step is None:
+        return False
+    if step.opname == "PRECALL":  # Python 3.11 may make the call from here
+        after = steps[after][1]
+    takes_outcome = "JUMP" in step.opname or step.opname in ("TO_BOOL", "UNARY_NOT")
+    start = step.offset if takes_outcome else after
+    return _raises(frame, start, True) != _raises(frame, start, False)

@@ -211,6 +211,11 @@ class Session:
         """An answer for the caller that needs no guard, if there is one."""
         return _branches.outcome_for_all(sys._getframe(1), operator, condition)
 
+    def is_asserting(self) -> bool:
+        frame = sys._getframe(1)
+        is_truth_test = frame.f_code.co_name == "__bool__"
+        return _branches.is_assertion(sys._getframe(2) if is_truth_test else frame)
+
     def on_pin(self) -> None:
         if self._shadows is not None:
             self._shadows.note_pin()

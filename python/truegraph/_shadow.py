@@ -1,4 +1,4 @@
-"""Keeps sizes symbolic through `int`, `float`, `len`, `min`, `max` and `math`.
+"""Keeps sizes symbolic through `int`, `float`, `len`, `range`, `min`, `max` and `math`.
 
 Python makes these return plain numbers, which pins a size. Where a run shows that happening, the
 model runs again with those names shadowed, in the globals of that one source file.
@@ -54,6 +54,18 @@ def _len(value: Any) -> Any:
     return value.shape[0] if type(value) is Wrapper and value.ndim else len(value)
 
 
+def _range(*args: Any) -> Any:
+    """With a symbolic start or step, as in a loop over chunks, only the count is pinned."""
+    start, stop, step = (*args, 1)[:3] if len(args) > 1 else (0, *args, 1)
+    if not any(map(is_symbolic, args)):
+        return range(*args)
+    range(*map(hint, args))  # for its errors
+    count = _extreme(max)(-((start - stop) // step), 0)
+    if is_symbolic(start) or is_symbolic(step):
+        return tuple(start + turn * step for turn in range(count))
+    return range(start, start + int(count) * step, step)
+
+
 def _extreme(plain: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*args: Any, **options: Any) -> Any:
         if options:
@@ -102,6 +114,7 @@ _SHADOWS: dict[int, Any] = {
     id(int): _Conversion("int", (int,), {"expression": "trunc"}),
     id(float): _Conversion("float", (float,), {"expression": "float"}),
     id(len): _len,
+    id(range): _range,
     id(min): _extreme(min),
     id(max): _extreme(max),
     id(math): types.SimpleNamespace(**vars(math) | _MATH),

@@ -164,6 +164,12 @@ def as_if_exporting() -> Iterator[None]:
     with (
         replaced(torch.compiler, "_is_compiling_flag", True),
         replaced(torch.compiler, "_is_exporting_flag", True),
+        # nn.Transformer compares its mask with a causal one, only to choose a faster kernel.
+        replaced(
+            nn.modules.transformer,
+            "_detect_is_causal_mask",
+            lambda mask, is_causal=None, size=None: is_causal is True,
+        ),
     ):
         yield
 

@@ -126,7 +126,8 @@ typedef struct tg_arg {
 enum {
     TG_NODE_READS_UNINITIALIZED = 1 << 0, /* in the run, it read memory that nothing had written */
     TG_NODE_SYNTHETIC = 1 << 1,           /* a pass added it; the user's code has no such call */
-    TG_NODE_BACKWARD = 1 << 2             /* part of the backward pass */
+    TG_NODE_BACKWARD = 1 << 2,            /* part of the backward pass */
+    TG_NODE_ASSERTION = 1 << 3            /* a guard that fails only where the model raises */
 };
 
 struct tg_node {

@@ -176,8 +176,10 @@ static void lint_node(linter *lint, const tg_node *node)
                          "`%s` reads memory that nothing has written. The graph has zeros there; "
                          "use torch.zeros if that is what you mean.",
                          node->op->base));
-    if (condition && condition->sources & TG_FROM_DATA && is_first_here(lint, "value-branch", node))
-        report(lint, "value-branch", TG_WARNING, tg_sym_text(lint->arena, condition), node->site,
+    if (condition && condition->sources & TG_FROM_DATA &&
+        is_first_here(lint, node->flags & TG_NODE_ASSERTION ? "assertion" : "value-branch", node))
+        report(lint, "value-branch", node->flags & TG_NODE_ASSERTION ? TG_NOTE : TG_WARNING,
+               tg_sym_text(lint->arena, condition), node->site,
                tg_format(lint->arena,
                          "Python code depends on a tensor's values, so the graph holds only while "
                          "`%s`. A choice made with torch.where holds for all values.",

@@ -275,7 +275,7 @@ static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_para
     tg_sym number = value->type.number;
     if (number->kind != TG_NUMBER_BOOL && (type == TG_PARAM_SCALAR || type == TG_PARAM_SYM_INT))
         return py_from_sym(c->recorder, number);
-    tg_graph_pin(c->recorder->graph, number, c->node->site); /* PyTorch takes only a plain one */
+    py_decide(c->recorder, number, false); /* PyTorch takes only a plain one */
     return object;
 }
 

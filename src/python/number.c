@@ -58,13 +58,29 @@ tg_number py_pin(py_recorder *recorder, tg_sym sym)
     return tg_graph_pin(recorder->graph, sym, py_site(recorder));
 }
 
+tg_number py_decide(py_recorder *recorder, tg_sym condition, bool is_assertion)
+{
+    if (tg_sym_is_constant(condition) || !recorder->session)
+        return condition->hint;
+    const tg_region *body = &recorder->graph->body;
+    size_t place = body->nodes.count;
+    tg_number answer = py_pin(recorder, condition);
+    if (body->nodes.count == place || condition->kind != TG_NUMBER_BOOL)
+        return answer;
+    if (is_assertion ||
+        py_temporary(recorder->context->ctx,
+                     PyObject_CallMethod(recorder->session, "is_asserting", NULL)) == Py_True)
+        body->nodes.items[place]->flags |= TG_NODE_ASSERTION;
+    return answer;
+}
+
 /* The same where Python code asks. The session may be able to avoid the question in another run. */
 static PyObject *pin_for_python(py_recorder *recorder, tg_sym sym)
 {
     tg_context *ctx = recorder->context->ctx;
     if (!tg_sym_is_constant(sym) && recorder->session)
         py_temporary(ctx, PyObject_CallMethod(recorder->session, "on_pin", NULL));
-    return py_temporary(ctx, py_from_number(py_pin(recorder, sym)));
+    return py_temporary(ctx, py_from_number(py_decide(recorder, sym, false)));
 }
 
 /* What Python gets for a comparison. The session may know an answer that suits every size. */

@@ -95,6 +95,10 @@ tg_sym py_to_sym(py_recorder *recorder, PyObject *object);
 /* The value of `sym` in this run, with a guard at the user's line. */
 tg_number py_pin(py_recorder *recorder, tg_sym sym);
 
+/* The same for a condition that code branches on. The guard is marked as an assertion if
+ * `is_assertion`, or if the running Python code raises on the other outcome. */
+tg_number py_decide(py_recorder *recorder, tg_sym condition, bool is_assertion);
+
 py_number *py_number_new(py_recorder *recorder, PyObject *type, tg_sym sym); /* a new reference */
 void py_number_dealloc(PyObject *self);
 PyObject *py_number_hint(PyObject *self, void *unused);

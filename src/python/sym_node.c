@@ -36,11 +36,20 @@ static PyObject *pinned(py_recorder *recorder, tg_sym sym)
     return py_from_number(py_pin(recorder, sym));
 }
 
+static tg_sym as_condition(tg_context *ctx, tg_sym sym)
+{
+    return sym->kind == TG_NUMBER_BOOL ? sym : tg_sym_ne(ctx, sym, tg_sym_int(ctx, 0));
+}
+
 static PyObject *truth(py_recorder *recorder, tg_sym sym)
 {
-    tg_context *ctx = recorder->context->ctx;
-    return pinned(recorder,
-                  sym->kind == TG_NUMBER_BOOL ? sym : tg_sym_ne(ctx, sym, tg_sym_int(ctx, 0)));
+    return pinned(recorder, as_condition(recorder->context->ctx, sym));
+}
+
+/* PyTorch raises unless the answer is true. */
+static PyObject *expected(py_recorder *recorder, tg_sym sym)
+{
+    return py_from_number(py_decide(recorder, as_condition(recorder->context->ctx, sym), true));
 }
 
 static PyObject *text(tg_context *ctx, tg_sym sym)
@@ -117,7 +126,7 @@ static PyObject *implies(tg_context *ctx, tg_sym premise, tg_sym claim)
     X(guard_float, 0, pinned(recorder, x[0]))                                                      \
     X(bool_, 0, truth(recorder, x[0]))                                                             \
     X(guard_bool, 0, truth(recorder, x[0]))                                                        \
-    X(expect_true, 0, truth(recorder, x[0]))                                                       \
+    X(expect_true, 0, expected(recorder, x[0]))                                                    \
     X(guard_size_oblivious, 0, truth(recorder, x[0]))                                              \
     X(guard_or_false, 0, truth(recorder, x[0]))                                                    \
     X(guard_or_true, 0, truth(recorder, x[0]))                                                     \

@@ -24,6 +24,7 @@ const tg_word tg_source_words[] = {
 const tg_word tg_node_flag_words[] = {{"reads_uninitialized", TG_NODE_READS_UNINITIALIZED},
                                       {"synthetic", TG_NODE_SYNTHETIC},
                                       {"backward", TG_NODE_BACKWARD},
+                                      {"assertion", TG_NODE_ASSERTION},
                                       {0}};
 
 /* TG_OP_GUARD is left out, so that a file cannot make a guard of another operator. */

@@ -231,6 +231,8 @@ tg_sym tg_sym_broadcast(tg_context *ctx, tg_sym a, tg_sym b)
         return tg_sym_broadcast(ctx, b, a);
     if (a->range.low >= 1 && b->range.low >= 1)
         return tg_sym_max(ctx, a, b);
+    if (b == tg_sym_max(ctx, a, tg_sym_int(ctx, 0))) /* no size is negative */
+        return a;
     if (was_broadcast_with(b, a))
         return b;
     return tg_sym_where(ctx, tg_sym_eq(ctx, a, tg_sym_int(ctx, 1)), b, a);

@@ -129,7 +129,8 @@ static void report_guards(tg_lowering *pass)
     const tg_node **reported;
     size_t count = tg_reported_guards(pass->conditions, pass->arena, &reported);
     for (size_t i = 0; i < count; i++) {
-        if (tg_node_condition(reported[i])->sources != TG_FROM_INPUT)
+        tg_sym condition = tg_node_condition(reported[i]);
+        if (condition->sources != TG_FROM_INPUT || tg_map_get(&pass->assertions, condition))
             continue;
         const char *text = tg_guard_text(pass->arena, reported[i]);
         const char *message = tg_format(pass->arena, "the file is right only where %s", text);

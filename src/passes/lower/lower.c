@@ -236,6 +236,8 @@ void tg_unit_lower(tg_unit *unit)
         if (!unit->outer)
             pass->lower->builder->site = node->site;
         if (tg_node_condition(node)) {
+            if (node->flags & TG_NODE_ASSERTION)
+                tg_map_put(pass->arena, &pass->assertions, tg_node_condition(node), node);
             tg_graph_guard(pass->conditions, tg_node_condition(node), node->site);
             tg_guards_take(pass, unit->outer ? unit->outer_node->op : NULL);
         } else if (!tg_node_is_guard(node)) {

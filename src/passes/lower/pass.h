@@ -32,6 +32,7 @@ typedef struct tg_lowering {
     TG_VEC(tg_file_guard) guards;
     tg_graph *conditions; /* where rows leave their guards; its facts are all that is known */
     size_t conditions_taken;
+    tg_map assertions; /* conditions without which the model itself raises */
     TG_VEC(tg_unsupported *) unsupported;
 } tg_lowering;
 
