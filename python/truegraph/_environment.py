@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import random
 import sys
 import threading
@@ -105,6 +106,22 @@ def eager(state: State) -> Iterator[Generators]:
         torch.clear_autocast_cache()
         state.restore()
         generators.restore()
+
+
+_plain_broadcast_shapes = torch.broadcast_shapes
+
+
+def _broadcast_shapes(*shapes: Any) -> torch.Size:
+    """Where two sizes are equal, PyTorch's would still ask whether each is 1."""
+    if not shapes or not all(isinstance(shape, list | tuple) for shape in shapes):
+        return _plain_broadcast_shapes(*shapes)
+    result = []
+    for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        first, *others = [n for n in sizes if type(n) is not int or n != 1] or [1]
+        if first < 0 or not all(n == first for n in others):
+            return _plain_broadcast_shapes(*shapes)
+        result.append(first)
+    return torch.Size(reversed(result))
 
 
 class Observer:
@@ -245,6 +262,7 @@ class Observer:
             (torch.random, "manual_seed", self._reseeding(torch.random.manual_seed)),
             (torch, "set_rng_state", self._reseeding(torch.set_rng_state, may_keep=True)),
             (torch.random, "set_rng_state", self._reseeding(torch.set_rng_state, may_keep=True)),
+            (torch, "broadcast_shapes", _broadcast_shapes),
             (torch, "cond", self._higher_order("cond", torch.cond)),
             (torch, "while_loop", self._higher_order("while_loop", torch.while_loop)),
             (higher_order, "__call__", self._higher_order("", higher_order.__call__)),

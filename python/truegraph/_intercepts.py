@@ -12,9 +12,9 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from . import _escapes, _indexing, _pools, _torch
+from . import _escapes, _indexing, _plain_ints, _pools, _torch
 from ._numbers import is_symbolic, pinned
-from ._wrapper import Wrapper, mapped, real
+from ._wrapper import Wrapper, real
 
 if TYPE_CHECKING:
     from ._session import Session
@@ -106,20 +106,14 @@ def _from_data(make: Callable[..., Tensor]) -> Handler:
     return lambda session, *args, **options: _indexing.from_data(session, make, *args, **options)
 
 
-def _with_plain_ints(function: Callable[..., Any], operator: _torch.Operator) -> Handler:
-    """The schema says `int` where a size is natural, so the dispatcher would pin it."""
-    names = {argument.name for argument in _torch.schema(operator).arguments}
-
-    def call(session: Session, *args: Any, **kwargs: Any) -> Any:
-        given = (*args, *kwargs.values())
-        fits = names >= kwargs.keys() and not isinstance(kwargs.get("device"), str | int)
-        if not any(map(is_symbolic, given)) or not fits or session.has_autograd:
-            return function(*args, **kwargs)
-        with _torch.Aside():
-            function(*mapped(real, args), **mapped(real, kwargs))  # for its errors
-        return session.record(operator, *args, **kwargs)
-
-    return call
+def _new(session: Session, tensor: Tensor, *args: Any, **options: Any) -> Tensor:
+    """The old way to make a tensor: of these sizes, or with these elements."""
+    sizes = args[0] if len(args) == 1 and isinstance(args[0], torch.Size) else args
+    if any(map(is_symbolic, sizes)):
+        return tensor.new_empty(sizes, **options)
+    if len(args) == 1 and type(args[0]) in (list, tuple):
+        return _indexing.from_data(session, Tensor.new_tensor, tensor, args[0], **options)
+    return Tensor.new(tensor, *args, **options)
 
 
 _BACKWARD = _refused(
@@ -161,20 +155,8 @@ INTERCEPTS: dict[Any, Handler] = {
         make: _from_data(make)
         for make in (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
     },
-    **{
-        function: _with_plain_ints(function, operator)
-        for function, operator in (
-            (torch.triu_indices, aten.triu_indices.default),
-            (torch.tril_indices, aten.tril_indices.default),
-            (torch.linspace, aten.linspace.default),
-            (torch.logspace, aten.logspace.default),
-            (torch.diagonal, aten.diagonal.default),
-            (torch.istft, aten.istft.default),
-            (Tensor.unfold, aten.unfold.default),
-            (_torch.one_hot, aten.one_hot.default),
-            (_torch.pad_packed_sequence, aten._pad_packed_sequence.default),
-        )
-    },
+    Tensor.new: _new,
+    **_plain_ints.INTERCEPTS,
 }
 
 

@@ -141,6 +141,15 @@ class Int(_Common, torch.SymInt):  # type: ignore[misc]
     __class__ = int  # type: ignore[assignment]
     __index__ = _Common.__int__
 
+    def bit_length(self) -> int:
+        # An odd number is no power of two, so rounding cannot take its logarithm past a whole one.
+        odd = 2 * abs(self) + 1
+        return (
+            math.floor(applied("log2", math.log2, odd))
+            if self.is_live_size
+            else self.pin().bit_length()
+        )
+
 
 class Float(_Common, torch.SymFloat):  # type: ignore[misc]
     __class__ = float  # type: ignore[assignment]

@@ -110,6 +110,15 @@ def _resize(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     return session.replace(tensor, session.record(aten.view.default, start, size))
 
 
+def _fill_diagonal(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
+    """As a write to a view, which holds at any size."""
+    tensor, value, *wraps = args
+    if any(wraps) or real(tensor).ndim != 2:
+        return session.record(operator, *args)
+    session.record(aten.fill_.Scalar, session.record(aten.diagonal.default, tensor), value)
+    return tensor
+
+
 def _functional_form(operator: Any, name: str) -> Any:
     """The overload of `name` with the same arguments, less `out` and perhaps with more options."""
 
@@ -173,6 +182,7 @@ _SPECIALS: dict[str, Special] = {
     "lift_fresh": _literal,
     "item": _item,
     "_local_scalar_dense": _item,
+    "fill_diagonal_": _fill_diagonal,
     "set_": _set,
     "resize_": _resize,
     "resize_as_": _resize,

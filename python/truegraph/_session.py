@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from . import _branches, _core, _locations, _memory, _torch
+from . import _branches, _core, _locations, _memory, _races, _torch
 from ._errors import UnsupportedError
 from ._findings import RawFinding, Severity
 from ._shadow import Shadows
@@ -197,6 +197,21 @@ class Session:
             self.exposed.append(tensor.detach())
         if value is not None:
             self.written[value] = tensor
+
+    def on_aliased_write(
+        self, operator: _torch.Operator, written: str, args: Any, kwargs: Any
+    ) -> None:
+        with _torch.Aside():
+            if not _races.depends_on_order(operator, written, args, kwargs):
+                return
+        name = operator.__name__.partition(".")[0]
+        self.find(
+            "overlapping-write",
+            name,
+            f"`{name}` reads or writes elements that it has just written, so PyTorch's result "
+            "depends on the order of its kernel. Clone the tensor that overlaps.",
+            Severity.BLOCKER,
+        )
 
     def shadow(self, tensor: Tensor) -> _memory.Shadow:
         with _torch.Aside():

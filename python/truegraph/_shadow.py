@@ -100,11 +100,31 @@ def _pow(base: Any, exponent: Any) -> Any:
     return math.pow(base, exponent) if is_plain else (base * 1.0) ** exponent
 
 
+def _isqrt(value: Any) -> Any:
+    is_small = is_symbolic(value) and value.is_live_size  # a float holds any size exactly
+    return math.floor(_function(math.sqrt)(value)) if is_small else math.isqrt(value)
+
+
+class _NumPy:
+    """Stands in for the module, whose `prod` would make an array of a shape."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(sys.modules["numpy"], name)
+
+    @staticmethod
+    def prod(values: Any, *args: Any, **options: Any) -> Any:
+        is_shape = isinstance(values, list | tuple) and all(isinstance(n, int) for n in values)
+        if is_shape and any(map(is_symbolic, values)) and not (args or options):
+            return math.prod(values)
+        return sys.modules["numpy"].prod(values, *args, **options)
+
+
 _MATH: dict[str, Any] = {
     **{
         name: _function(getattr(math, name))
         for name in ("sqrt", "exp", "log2", "log10", "sin", "cos", "tan", "tanh")
     },
+    "isqrt": _isqrt,
     "log": _log,
     "pow": _pow,
     "fabs": lambda value: abs(value * 1.0) if is_symbolic(value) else math.fabs(value),
@@ -125,7 +145,8 @@ _ABSENT = object()
 
 def symbolic(meaning: Any) -> Any:
     """What stands in for a builtin or a function of `math`; itself if nothing does."""
-    return _SHADOWS.get(id(meaning), meaning)
+    is_numpy = meaning is sys.modules.get("numpy", _ABSENT)
+    return _NumPy() if is_numpy else _SHADOWS.get(id(meaning), meaning)
 
 
 class Shadows:
@@ -148,8 +169,8 @@ class Shadows:
         self._seen.add((frame.f_code, frame.f_lasti))
         for name in _names_in_call(frame):
             meaning = frame.f_globals.get(name, getattr(builtins, name, None))
-            if id(meaning) in _SHADOWS:
-                self._names[id(frame.f_globals), name] = frame.f_globals, _SHADOWS[id(meaning)]
+            if (shadow := symbolic(meaning)) is not meaning:
+                self._names[id(frame.f_globals), name] = frame.f_globals, shadow
 
     @contextlib.contextmanager
     def installed(self) -> Iterator[None]:

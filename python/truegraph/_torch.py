@@ -21,8 +21,6 @@ storage_address: Callable[[Tensor], int] = _C._storage_address
 is_autocast_on: Callable[[], bool] = _C._is_any_autocast_enabled
 no_torch_function = _C._disabled_torch_function_impl
 sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
-pad_packed_sequence = torch._pad_packed_sequence
-one_hot = _C._nn.one_hot
 HigherOrderOperator = torch._ops.HigherOrderOperator
 
 # What every module has in its `__dict__`, and the part of that which a call may change.
@@ -43,6 +41,15 @@ def schema(operator: Operator) -> Any:
 def kernel(operator: Operator) -> Callable[..., Any]:
     """Calls the operator with no Python frame in between."""
     return operator._op
+
+
+def overload_for(name: str, args: Any, kwargs: dict[str, Any]) -> Operator | None:
+    """The overload of one of ATen's operators that takes these arguments, if one does."""
+    try:
+        overload = _C._jit_resolve_packet(f"aten::{name}", *args, **kwargs)
+    except RuntimeError:
+        return None
+    return getattr(getattr(torch.ops.aten, name), overload)
 
 
 def takes_numbers_as_tensors(operator: Operator) -> bool:

@@ -170,6 +170,45 @@ static void save_if_outside(call *c, size_t index, tg_value *value, PyObject *re
     py_root_of(c->recorder, value)->is_saved = true;
 }
 
+typedef struct sharers {
+    const tg_recorder *core;
+    uintptr_t storage;
+    size_t count;
+} sharers;
+
+static void count_sharer(void *state, tg_value *value)
+{
+    sharers *all = state;
+    all->count += tg_memory_of(all->core, value)->storage == all->storage;
+}
+
+/* The session looks closer where the target may overlap itself or another operand. */
+static void check_aliased_write(call *c, size_t index)
+{
+    const tg_arg *target = &c->node->args[index];
+    if (target->kind != TG_ARG_VALUE)
+        return;
+    const tg_memory *memory = tg_memory_of(c->recorder->core, target->value);
+    sharers all = {c->recorder->core, memory->storage};
+    tg_node_visit(c->node, &(tg_visitor){count_sharer, NULL, &all});
+    bool is_fresh = target->value->node && !target->value->view_of;
+    if (all.count > 1 || !(is_fresh || memory->is_in_order))
+        py_temporary(c->recorder->context->ctx,
+                     PyObject_CallMethod(c->recorder->session, "on_aliased_write", "OsOO",
+                                         c->function, target->name, c->real_args,
+                                         c->real_kwargs ? c->real_kwargs : Py_None));
+}
+
+static void prepare_writes(call *c)
+{
+    for (size_t i = 0; i < c->node->arg_count; i++) {
+        if (!tg_node_writes(c->node, i))
+            continue;
+        each_tensor(c, i, save_if_outside);
+        check_aliased_write(c, i);
+    }
+}
+
 static void consult_shadow(call *c, size_t index, tg_value *value, PyObject *real)
 {
     tg_context *ctx = c->recorder->context->ctx;
@@ -345,9 +384,7 @@ static void record_call(tg_context *ctx, void *state)
     }
     tg_node *node = c->node;
     if (tg_node_is_mutating(node))
-        for (size_t i = 0; i < node->arg_count; i++)
-            if (tg_node_writes(node, i))
-                each_tensor(c, i, save_if_outside);
+        prepare_writes(c);
 
     PyObject *result = run_kernel(ctx, c);
     if ((info->traits & VANISHES) && result == c->real[0] && !tg_layout_is_asked_for(node)) {

@@ -206,11 +206,12 @@ static PyObject *apply(operation op)
     }
 
 /* `n << 3` is `n * 8`. */
-static tg_sym shifted(tg_context *ctx, tg_sym_op op, tg_sym a, tg_sym bits)
+static tg_sym shifted(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym bits)
 {
-    bool is_plain = a->kind == TG_NUMBER_INT && tg_sym_is_constant(bits) &&
-                    bits->kind == TG_NUMBER_INT && bits->hint.i >= 0 && bits->hint.i < 62;
-    return is_plain ? tg_sym_binary(ctx, op, a, tg_sym_int(ctx, (int64_t)1 << bits->hint.i)) : NULL;
+    tg_context *ctx = recorder->context->ctx;
+    bool fits = a->kind == TG_NUMBER_INT && bits->kind == TG_NUMBER_INT && bits->hint.i >= 0 &&
+                bits->hint.i < 62;
+    return fits ? tg_sym_binary(ctx, op, a, py_sym_pow(recorder, tg_sym_int(ctx, 2), bits)) : NULL;
 }
 
 /* `n & 7` is `n % 8`. */
@@ -235,8 +236,8 @@ BINARY(floor_divide, PyNumber_FloorDivide, tg_sym_floor_div(ctx, a, b))
 BINARY(remainder, PyNumber_Remainder, tg_sym_mod(ctx, a, b))
 BINARY(true_divide, PyNumber_TrueDivide, py_sym_true_div(ctx, a, b))
 BINARY(raise, plain_power, py_sym_pow(op->recorder, a, b))
-BINARY(lshift, PyNumber_Lshift, shifted(ctx, TG_SYM_MUL, a, b))
-BINARY(rshift, PyNumber_Rshift, shifted(ctx, TG_SYM_FLOOR_DIV, a, b))
+BINARY(lshift, PyNumber_Lshift, shifted(op->recorder, TG_SYM_MUL, a, b))
+BINARY(rshift, PyNumber_Rshift, shifted(op->recorder, TG_SYM_FLOOR_DIV, a, b))
 BINARY(and, PyNumber_And, masked(ctx, a, b))
 
 static PyObject *number_power(PyObject *a, PyObject *b, PyObject *modulus)

@@ -1,7 +1,7 @@
 """Seeded programs that write through chains of views."""
 
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 
@@ -48,6 +48,18 @@ VIEWS = (
     "torch.nn.functional.dropout({t}, training=False)",
     "{t}.clone()",
     "{t} + 1",
+    "{t}.detach()",
+    "{t}.movedim({d}, {e})",
+    "{t}.squeeze()",
+    "{t}[None, ..., {i}:]",
+    "{t}[{t}.size(0) // 2 :]",
+    "{t}.split([1, {t}.size({d}) - 1], {d})[1]",
+    "{t}.reshape({t}.size(0), -1)",
+    "{t}.to(torch.float32)",
+    "{t}.new_zeros({t}.shape)",
+    "{t}.flip({d})",
+    "{t}[[0]]",
+    "torch.atleast_2d({t})",
 )
 WRITES = (
     "{t}.add_(3)",
@@ -76,20 +88,67 @@ WRITES = (
     "torch._foreach_mul_([{t}, {u}], -1)",
     "{t}.transpose_({d}, {e})",
     "{t}.unsqueeze_({d})",
+    "{t}.squeeze_({d})",
+    "{t}.data = {u} * 2",
+    "{t}.data.mul_(2)",
+    "{t} += {t}.double().amax({d}, keepdim=True)",
+    "{t}[{t} > 0] += 1",
+    "{t}[{t} > 0] = {t}[{t} > 0] * -2",
+    "{t}[..., {t}.flatten(0, -2)[0] > 0] = 1",
+    "{t}[:, torch.tensor([-1, 0])] *= 3",
+    "{t}[torch.arange({t}.size(0)), {i}] = 2",
+    "{t}.index_add_({d}, torch.tensor([0, 0]), {t}.index_select({d}, torch.tensor([0, 0])))",
+    "{t}.index_put_((torch.tensor([0, 0]),), {t}[0].clone(), accumulate=True)",
+    "{t}.masked_scatter_({t} < 1, {t}.flip({d}))",
+    "{t}.div_(2, rounding_mode='floor')",
+    "{t}.remainder_(3)",
+    "torch.gt({t}.flip({d}), 0, out={t})",
+    "torch.sum({t}.expand(2, *{t}.shape).clone(), 0, out={t})",
+    "torch._foreach_add_([{t}], [{u}], alpha=2)",
 )
 
 
-@dataclass
+def _places(tensor):
+    """The position in memory of each element."""
+    count = tensor.untyped_storage().nbytes() // tensor.element_size()
+    return torch.arange(count).as_strided(tensor.shape, tensor.stride(), tensor.storage_offset())
+
+
+def _require_no_race(target, operand):
+    places = _places(target)
+    if places.unique().numel() < places.numel():
+        raise ValueError("the target shows an element twice")
+    if operand.untyped_storage().data_ptr() == target.untyped_storage().data_ptr():
+        read = _places(operand)
+        if torch.isin(read, places).any() and not torch.equal(read, places):
+            raise ValueError("the operand is part of the target")
+
+
+@dataclass(frozen=True)
 class Program:
-    source: str
     dtype: torch.dtype
     layout: str
     sizes: tuple[int, ...]  # of the dynamic axis; the first is the example's
+    lines: tuple[tuple[str, str], ...] = ()  # each statement, and a check that it is defined
+    names: tuple[str, ...] = ("x", "a", "b")
 
-    def function(self):
-        scope = {"torch": torch}
-        exec(compile(self.source, "<program>", "exec"), scope)
+    def source(self, with_checks=False):
+        lines = [f"{check}; {line}" if with_checks else line for line, check in self.lines]
+        body = ["a, b = x.clone(), y * 2", *lines, f"return {', '.join(self.names)}"]
+        return "def program(x, y):\n" + "".join(f"    {line}\n" for line in body)
+
+    def function(self, with_checks=False):
+        scope = {"torch": torch, "require_no_race": _require_no_race}
+        exec(compile(self.source(with_checks), "<program>", "exec"), scope)
         return scope["program"]
+
+    def is_defined(self, size):
+        """Whether PyTorch runs it at this size, and no result depends on a kernel's order."""
+        try:
+            self.function(with_checks=True)(*self.inputs(size))
+        except (RuntimeError, IndexError, ValueError, TypeError):
+            return False
+        return True
 
     def inputs(self, size):
         """Small whole numbers, so that every order of arithmetic gives the same bits."""
@@ -98,6 +157,9 @@ class Program:
         def draw(*shape):
             return torch.randint(-4, 5, shape, generator=generator).to(self.dtype)
 
+        if self.layout == "overlapping":
+            x = draw(size, 3, 4)
+            return x, x[:, 1]
         layouts = {
             "contiguous": lambda: draw(size, 3, 4),
             "permuted": lambda: draw(4, size, 3).permute(1, 2, 0),
@@ -106,44 +168,34 @@ class Program:
         return layouts[self.layout](), draw(size, 4)
 
 
-def _source(lines, names):
-    body = ["a, b = x.clone(), y * 2", *lines, f"return {', '.join(names)}"]
-    return "def program(x, y):\n" + "".join(f"    {line}\n" for line in body)
-
-
-def _runs(program):
-    try:
-        for size in program.sizes[:2]:
-            program.function()(*program.inputs(size))
-    except (RuntimeError, IndexError, ValueError, TypeError, NotImplementedError):
-        return False
-    return True
+def _extended(program, rng):
+    """The program with one more statement: a view and a write take turns."""
+    names = program.names
+    writes = len(program.lines) > 1 and len(program.lines) % 2 == 0
+    template = rng.choice(WRITES if writes else VIEWS)
+    target, other = rng.choice(names + names[-2:]), rng.choice(names)
+    axes = {"d": rng.randint(-1, 2), "e": rng.randint(-1, 2)}
+    line = template.format(t=target, u=other, i=rng.randint(-2, 2), j=rng.randint(-2, 3), **axes)
+    if not writes:
+        name = f"v{len(names)}"
+        step = f"{name} = {line}", "pass"
+        return replace(program, lines=(*program.lines, step), names=(*names, name))
+    other = other if "{u}" in template else target
+    check = f"require_no_race({target}, {other}); require_no_race({other}, {other})"
+    step = line, "pass" if ".zero_(" in line or ".fill_(" in line else check
+    return replace(program, lines=(*program.lines, step))
 
 
 def generate(seed, statements=10):
-    """A program that PyTorch runs at its first two sizes."""
+    """A program that is defined at its first two sizes."""
     rng = random.Random(seed)
     program = Program(
-        source="",
         dtype=rng.choice([torch.float32, torch.float32, torch.int64, torch.int32]),
-        layout=rng.choice(["contiguous", "contiguous", "permuted", "gapped"]),
+        layout=rng.choice(["contiguous"] * 4 + ["permuted", "gapped", "overlapping"]),
         sizes=rng.choice([(4, 5, 1, 2), (4, 7, 3, 1), (1, 4, 2, 5), (0, 4, 1, 2), (3, 6, 2, 9)]),
     )
-    lines, names = [], ["x", "a", "b"]
-    while len(lines) < statements:
-        writes = len(lines) > 1 and len(lines) % 2 == 0
-        line = rng.choice(WRITES if writes else VIEWS).format(
-            t=rng.choice(names + names[-2:]),
-            u=rng.choice(names),
-            d=rng.randint(-1, 2),
-            e=rng.randint(-1, 2),
-            i=rng.randint(-2, 2),
-            j=rng.randint(-2, 3),
-        )
-        made = [] if writes else [f"v{len(names)}"]
-        line = line if writes else f"{made[0]} = {line}"
-        program.source = _source([*lines, line], names + made)
-        if _runs(program):
-            lines.append(line)
-            names += made
+    while len(program.lines) < statements:
+        longer = _extended(program, rng)
+        if all(map(longer.is_defined, program.sizes[:2])):
+            program = longer
     return program
