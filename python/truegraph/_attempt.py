@@ -57,7 +57,9 @@ class Attempt:
         self._recorder = self.session.recorder
         self._observer = _environment.Observer(self.session, state)
         is_tensor = [isinstance(one.value, Tensor) for one in call.inputs]
-        self.program = Program(call.parameters, call.trees, is_tensor)
+        self.program = Program(
+            call.parameters, call.trees, is_tensor, has_autograd=options.has_autograd
+        )
         self.results: list[tuple[str, Any]] = []  # as they were in this run, by name
         self.result_tree: Tree = _tree.Constant(None)  # without the gradients
         self._shadows = shadows
@@ -74,6 +76,8 @@ class Attempt:
         inputs = self._add_inputs()
         links = [one._link if type(one) is Wrapper else None for one in inputs]
         self._observer.add_new_weights()
+        if self._options.backward:
+            self._recorder.follow_autograd(_torch.sequence_number)
         with (
             _environment.eager(self._state) as generators,
             self._call.with_inputs(inputs) as (args, kwargs),
@@ -116,7 +120,7 @@ class Attempt:
     def _differentiate(self, result: Any, inputs: list[Any]) -> dict[str, tuple[Tensor, Tensor]]:
         named = [(one.name, given) for one, given in zip(self._call.inputs, inputs, strict=True)]
         named += [(name, tensor) for _, name, tensor, _ in self._state.weights]
-        return _backward.gradients(self.session, result, named, self._observer.sequence)
+        return _backward.gradients(self.session, result, named)
 
     def _output(self, name: str, role: str, value: Any, target: int | None = None) -> int:
         shadow = self._recorder.shadow_of(value) if isinstance(value, Tensor) else None

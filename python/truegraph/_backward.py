@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +12,7 @@ from . import _torch, _tree
 from ._errors import UsageError
 from ._session import Session
 
-_SCOPE = "backward"
+_NO_NODE = -1
 
 
 def _losses(result: Any) -> list[Tensor]:
@@ -29,41 +28,21 @@ def _losses(result: Any) -> list[Tensor]:
     return found
 
 
-def _grad_fns(losses: list[Tensor]) -> set[Any]:
+def _follow(session: Session, losses: list[Tensor]) -> list[Any]:
+    """Has each autograd node tell the recorder when it runs. Returns the hooks."""
     waiting = [loss.grad_fn for loss in losses]
-    seen = set()
+    hooks = {}
     while waiting:
         node = waiting.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
+        if node is not None and node not in hooks and node.next_functions:
+            number = _torch.grad_fn_number(node)
+            hooks[node] = node.register_prehook(lambda _, n=number: session.recorder.go_back(n))
             waiting += [earlier for earlier, _ in node.next_functions]
-    return seen
-
-
-class _Scopes:
-    """Keeps the recorder in the scope of the module that made the running autograd node."""
-
-    def __init__(self, session: Session, sequence: list[tuple[int, str]]) -> None:
-        self._recorder = session.recorder
-        self._sequence = sequence
-        self._open: list[str] = []
-
-    def follow(self, node: Any) -> None:
-        at = bisect.bisect(self._sequence, _torch.grad_fn_number(node), key=lambda step: step[0])
-        path = self._sequence[at - 1][1] if at else ""
-        node.register_prehook(lambda _: self.move([_SCOPE, *path.split(".")] if path else [_SCOPE]))
-
-    def move(self, parts: list[str]) -> None:
-        while self._open != parts[: len(self._open)]:
-            self._open.pop()
-            self._recorder.leave()
-        for part in parts[len(self._open) :]:
-            self._open.append(part)
-            self._recorder.enter(".".join(self._open), "")
+    return list(hooks.values())
 
 
 def gradients(
-    session: Session, result: Any, named: list[tuple[str, Any]], sequence: list[tuple[int, str]]
+    session: Session, result: Any, named: list[tuple[str, Any]]
 ) -> dict[str, tuple[Tensor, Tensor]]:
     """Each tensor that gets a gradient from the sum of the losses, and that gradient."""
     leaves = [(name, t) for name, t in named if isinstance(t, Tensor) and t.requires_grad]
@@ -73,21 +52,21 @@ def gradients(
             "`backward=True` needs a result that depends on a parameter or an input that "
             "requires a gradient, and this one has none"
         )
-    scopes = _Scopes(session, sequence)
-    for node in _grad_fns(losses):
-        if node.next_functions:  # the others belong to the parameters, and outlive this run
-            scopes.follow(node)
-    session.recorder.start_backward()
-    scopes.move([_SCOPE])
-    with (
-        _torch.replaced(session, "is_inside_torch", True),
-        torch.autograd.set_multithreading_enabled(False),
-    ):
-        seeds = [torch.ones_like(loss) for loss in losses]
-        found = torch.autograd.grad(losses, [t for _, t in leaves], seeds, allow_unused=True)
-    scopes.move([])
-    for (name, tensor), gradient in zip(leaves, found, strict=True):
+    hooks = _follow(session, losses)
+    session.recorder.go_back(_NO_NODE)
+    try:
+        with (
+            _torch.replaced(session, "is_inside_torch", True),
+            torch.autograd.set_multithreading_enabled(False),
+        ):
+            seeds = [torch.ones_like(loss) for loss in losses]
+            found = torch.autograd.grad(losses, [t for _, t in leaves], seeds, allow_unused=True)
+    finally:
+        for hook in hooks:  # a node from before the call outlives it
+            hook.remove()
+    session.recorder.go_back(_NO_NODE)
+    pairs = list(zip(leaves, found, strict=True))
+    for (name, tensor), gradient in pairs:
         if gradient is None and isinstance(tensor, nn.Parameter):
             session.find("no-gradient", name, f"`{name}` requires a gradient and gets none.")
-    pairs = zip(leaves, found, strict=True)
     return {name: (tensor, gradient) for (name, tensor), gradient in pairs if gradient is not None}

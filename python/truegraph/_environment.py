@@ -133,8 +133,6 @@ class Observer:
         self._thread = threading.get_ident()
         self._weight_count = 0
         self.assignments: dict[str, Any] = {}  # a location by path
-        self.sequence: list[tuple[int, str]] = []  # from which autograd node on which module ran
-        self._running = [""]
         self._seeded: tuple[Generators, Any] | None = None  # the states it set, and the location
 
     def add_new_weights(self) -> None:
@@ -164,22 +162,11 @@ class Observer:
                 path = self._adopt(module)
             recorder.enter(path, _torch.class_name(module))
             try:
-                if self._session.has_autograd:
-                    return self._in_sequence(path, lambda: call_module(module)(*args, **kwargs))
                 return call_module(module)(*args, **kwargs)
             finally:
                 recorder.leave()
 
         return call
-
-    def _in_sequence(self, path: str, call: Callable[[], Any]) -> Any:
-        self._running.append(path)
-        self.sequence.append((_torch.sequence_number(), path))
-        try:
-            return call()
-        finally:
-            self._running.pop()
-            self.sequence.append((_torch.sequence_number(), self._running[-1]))
 
     def _within_script(self, compiled: Any, call: Callable[[], Any]) -> Any:
         module = self._state.scripted.get(compiled)
@@ -188,7 +175,7 @@ class Observer:
         path = self._state.paths[id(module)]
         self._session.recorder.enter(path, _torch.class_name(module))
         try:
-            return self._in_sequence(path, call)
+            return call()
         finally:
             self._session.recorder.leave()
 

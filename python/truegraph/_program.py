@@ -25,6 +25,7 @@ class Program:
     result: Tree = field(default_factory=lambda: Constant(None))
     refills: list[tuple[int, Branch]] = field(default_factory=list)  # the call's changed containers
     rebinds: list[tuple[Any, Any, int]] = field(default_factory=list)  # container, key, output
+    has_autograd: bool = False
 
     def match(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Matcher:
         """The inputs and containers of a call. Raises GuardError if it does not fit."""
@@ -37,7 +38,7 @@ class Program:
         inputs = tuple(call.inputs)
         with torch.no_grad(), _torch.without_autocast():
             _check_overlaps(_core.places(functional, inputs))
-            outputs = _core.run(functional, inputs)
+            outputs = self._replay(functional, inputs)
             # Nothing has changed so far, and nothing below fails.
             written = {id(new): target for role, new, target in outputs if role == "write"}
             for role, new, target in outputs:
@@ -53,6 +54,13 @@ class Program:
         for index, branch in self.refills:
             builder.refill(call.containers[index], branch)
         return builder.build(self.result)
+
+    def _replay(self, functional: _core.Graph, inputs: tuple[Any, ...]) -> Any:
+        if not self.has_autograd:
+            return _core.run(functional, inputs)
+        # Some kernels, such as oneDNN's LSTM, give what their gradient needs only in grad mode.
+        with _torch.below_autograd(), torch.enable_grad():
+            return _core.run(functional, inputs)
 
 
 def _check_overlaps(places: Sequence[tuple[str | None, Any, int, int]]) -> None:

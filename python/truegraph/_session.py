@@ -178,6 +178,8 @@ class Session:
                 return
             # The graph holds an alias, which leaves the tensor itself free to die.
             self.add_weight("constant", None, tensor, tensor.data)
+            if tensor.is_meta:  # `torch.tensor` makes those without telling any mode
+                return
         self._strangers.append((weakref.ref(tensor), self.recorder.location()))
 
     def refuse_tensor(self, tensor: Tensor) -> NoReturn:

@@ -1,5 +1,7 @@
 #include "passes/record.h"
 
+#include <string.h>
+
 tg_recorder *tg_recorder_new(tg_graph *graph, tg_arena *arena)
 {
     tg_recorder recorder = {graph->ctx, graph, arena};
@@ -138,10 +140,12 @@ static tg_type number_type(tg_context *ctx, const tg_node *node, tg_number numbe
 }
 
 /* Without a rule, sizes are taken as fixed only for PyTorch's own operators on floats of fixed
- * sizes: nothing says what a custom operator does, and integers may be counts or indices. */
+ * sizes: nothing says what a custom operator does, and integers may be counts or indices. A
+ * gradient, though, has the sizes of what it is the gradient of. */
 static bool has_fixed_sizes(const tg_node *node, const operands *all)
 {
-    return !all->vary && !all->have_integers && !(node->op->flags & TG_OP_DATA_SIZED) &&
+    bool may_count = all->have_integers && !strstr(node->op->base, "_backward");
+    return !all->vary && !may_count && !(node->op->flags & TG_OP_DATA_SIZED) &&
            tg_equal(node->op->space, "aten");
 }
 

@@ -396,6 +396,8 @@ static void record_call(tg_context *ctx, void *state)
         return;
     }
     node->site = py_site(recorder);
+    if (recorder->history.next_number)
+        py_note_origin(recorder, node->site);
     if (info->traits & ADDRESSES_STORAGE) {
         PyObject *offset =
             py_temporary(ctx, PyObject_CallMethod(c->real[0], "storage_offset", NULL));

@@ -324,11 +324,19 @@ METHOD(start)
     return Py_None;
 }
 
-METHOD(start_backward)
+METHOD(follow_autograd)
 {
-    (void)ctx;
-    (void)args;
-    recorder->node_flags |= TG_NODE_BACKWARD;
+    PyObject *next_number = NULL;
+    PARSE("O", &next_number);
+    recorder->history.next_number = py_own(recorder, Py_NewRef(next_number));
+    return Py_None;
+}
+
+METHOD(go_back)
+{
+    long long number = 0;
+    PARSE("L", &number);
+    py_go_back(recorder, number);
     return Py_None;
 }
 
@@ -337,7 +345,8 @@ METHOD(finish)
     (void)args;
     tg_graph *graph = recorder->graph;
     tg_record_finish(recorder->core);
-    tg_note_training_mode(graph);
+    if (!recorder->history.root) /* with gradients, training is what is meant */
+        tg_note_training_mode(graph);
     tg_tidy_guards(graph);
     tg_verify_pass(graph, "record");
     recorder->graph = NULL;
@@ -443,7 +452,8 @@ static PyMethodDef methods[] = {
     SERVED(number),
     SERVED(enter),
     SERVED(start),
-    SERVED(start_backward),
+    SERVED(follow_autograd),
+    SERVED(go_back),
     SERVED(finish),
     {NULL},
 };

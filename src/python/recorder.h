@@ -6,6 +6,20 @@
 
 #include "python/state.h"
 
+/* Where the autograd nodes come from that have a number below `end`, and no earlier origin. */
+typedef struct py_origin {
+    int64_t end;
+    tg_site site;
+} py_origin;
+
+/* What the backward pass needs to know of the forward one. */
+typedef struct py_history {
+    PyObject *next_number; /* gives that of autograd's next node; NULL unless origins are noted */
+    TG_VEC(py_origin) origins;
+    const tg_scope *root; /* of the backward pass */
+    tg_map mirrors;       /* a forward scope to its counterpart under `root` */
+} py_history;
+
 typedef struct py_recorder {
     PyObject ob_base;
     py_context *context;
@@ -28,6 +42,7 @@ typedef struct py_recorder {
     int busy;              /* how deep that thread is in the recorder's own work */
     unsigned node_flags;   /* for new nodes */
     PyObject *synchronize; /* in a profiled run: waits for the device */
+    py_history history;
     bool is_autocast_on;
     bool has_lazy_negation; /* a complex tensor was seen, and may have its conjugate bit set */
 } py_recorder;
@@ -83,6 +98,14 @@ tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real);
 
 /* The user's line that is running now, and the module that it is in. */
 tg_site py_site(py_recorder *recorder);
+
+/* backward.c */
+
+/* Notes that the autograd nodes made since the last call belong to `site`. */
+void py_note_origin(py_recorder *recorder, tg_site site);
+
+/* What is recorded from now on is the backward pass of autograd's node `number`, or of none. */
+void py_go_back(py_recorder *recorder, int64_t number);
 
 /* number.c */
 
