@@ -42,7 +42,7 @@ static _Noreturn void TG_PRINTF(2, 3) fault(const verifier *self, const char *fo
 static const char *describe(const verifier *self, const tg_value *value)
 {
     return value->name ? tg_format(self->arena, "the value `%s`", value->name)
-                       : tg_format(self->arena, "value number %" PRIu32, value->id);
+                       : tg_format(self->arena, "the value `%%%" PRIu32 "`", value->id);
 }
 
 static void check_bound(void *state, tg_sym symbol)

@@ -88,15 +88,26 @@ static void reply_with_graph(py_request *job, tg_graph *graph)
 typedef struct value_list {
     tg_context *ctx;
     PyObject *items;
+    tg_map *labels;
 } value_list;
+
+/* As the text form has it: values without names are numbered in the order that they are met. */
+static const char *label_of(tg_context *ctx, tg_map *labels, const tg_value *value)
+{
+    const char *label = value->name ? value->name : tg_map_get(labels, value);
+    if (!label) {
+        label = tg_format(tg_scratch(ctx), "%%%zu", labels->count);
+        tg_map_put(tg_scratch(ctx), labels, value, label);
+    }
+    return label;
+}
 
 /* (name, type) */
 static void add_value(void *state, tg_value *value)
 {
     value_list *list = state;
-    tg_arena *arena = tg_scratch(list->ctx);
-    const char *name = value->name ? value->name : tg_format(arena, "%%%u", (unsigned)value->id);
-    const char *type = tg_type_text(arena, &value->type);
+    const char *name = label_of(list->ctx, list->labels, value);
+    const char *type = tg_type_text(tg_scratch(list->ctx), &value->type);
     py_append(list->ctx, list->items, Py_BuildValue("(NN)", py_text(name), py_text(type)));
 }
 
@@ -104,12 +115,15 @@ static void add_value(void *state, tg_value *value)
 static void nodes(tg_context *ctx, void *state)
 {
     py_request *job = state;
+    tg_map labels = {0};
+    for (size_t i = 0; i < job->graph->weights.count; i++)
+        label_of(ctx, &labels, job->graph->weights.items[i]);
     for (size_t i = 0; i < job->graph->body.nodes.count; i++) {
         const tg_node *node = job->graph->body.nodes.items[i];
         if (tg_node_is_guard(node))
             continue;
-        value_list inputs = {ctx, py_temporary(ctx, PyList_New(0))};
-        value_list outputs = {ctx, py_temporary(ctx, PyList_New(0))};
+        value_list inputs = {ctx, py_temporary(ctx, PyList_New(0)), &labels};
+        value_list outputs = {ctx, py_temporary(ctx, PyList_New(0)), &labels};
         for (size_t at = 0; at < node->arg_count; at++)
             if (node->args[at].kind != TG_ARG_REGION)
                 tg_arg_visit(&node->args[at], &(tg_visitor){add_value, NULL, &inputs});

@@ -395,6 +395,16 @@ static void parse_version(tg_parser *self)
         tg_expected(self, "the end of the line");
 }
 
+/* Listings and messages call a value without a name by its id, which is thus the file's `%3`. */
+static void number_unnamed_values_first(const tg_parser *self)
+{
+    uint32_t id = 0;
+    for (int is_named = 0; is_named <= 1; is_named++)
+        for (size_t i = 0; i < self->defined.count; i++)
+            if ((self->defined.items[i]->name != NULL) == is_named)
+                self->defined.items[i]->id = id++;
+}
+
 typedef struct reading {
     tg_parser parser;
     const void *culprit;
@@ -407,6 +417,7 @@ static void read_graph(tg_context *ctx, void *state)
     parse_version(parser);
     parser->graph = tg_graph_new(ctx, NULL);
     parse_statements(parser, &parser->graph->body);
+    number_unnamed_values_first(parser);
     tg_verify_tracking(parser->graph, &self->culprit);
 }
 

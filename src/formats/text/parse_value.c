@@ -69,6 +69,7 @@ tg_value *tg_parse_definition(tg_parser *self, tg_origin origin, tg_label *label
     tg_expect(self, ":");
     tg_value *value = tg_value_new(self->graph, origin, label->name, parse_type(self, sizes));
     tg_map_put(self->arena, &self->places, value, start);
+    TG_PUSH(self->arena, &self->defined, value);
     if (origin == TG_ORIGIN_RESULT && tg_take_word(self, "view"))
         value->view_of = tg_parse_use(self);
     if (tg_take_word(self, "overlap"))

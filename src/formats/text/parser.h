@@ -13,6 +13,7 @@ typedef struct tg_parser {
     tg_graph *graph;
     tg_map values, symbols, scopes, files, ops; /* by label */
     tg_map places;                              /* where each node, value and output is written */
+    TG_VEC(tg_value *) defined;
     int nesting, expression_nesting;
 } tg_parser;
 

@@ -196,6 +196,9 @@ static bool has_default_value(tg_printer *self, const tg_node *node, size_t inde
     const tg_param *param = &node->op->params[index];
     if (!param->default_text)
         return false;
+    /* PyTorch passes this to nearly every factory, where it means the same as None. */
+    if (tg_equal(param->name, "pin_memory") && node->args[index].kind == TG_ARG_NUMBER)
+        return tg_sym_is(node->args[index].number, false);
     const tg_arg *usual = tg_map_get(&self->defaults, param);
     if (!usual) {
         tg_arg made = tg_arg_default(self->spare, node->op, param);
@@ -205,12 +208,13 @@ static bool has_default_value(tg_printer *self, const tg_node *node, size_t inde
     return equals_default(&node->args[index], usual);
 }
 
-/* The leading arguments that have no default go without names, as must any that has none. */
+/* The leading arguments that have no default go without names, as must any that has none. A bare
+ * `True` says nothing, so names also start at the first bool. */
 static size_t count_positional(const tg_op *op)
 {
     size_t count = 0;
     while (count < op->param_count && !op->params[count].default_text &&
-           !op->params[count].is_keyword_only)
+           !op->params[count].is_keyword_only && op->params[count].type != TG_PARAM_BOOL)
         count++;
     for (size_t i = count; i < op->param_count; i++)
         if (tg_op_param(op, op->params[i].name) != (int)i)
