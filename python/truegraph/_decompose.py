@@ -192,6 +192,7 @@ class _Trial:
                 warnings.catch_warnings(action="ignore"),  # they would be about the stand-ins
                 torch.inference_mode(False),
                 _torch.without_autocast(),
+                _torch.with_symbolic_broadcasting(),
                 session.recording(_Filter(self, session.recorder)),
                 _torch.without_function_modes() if self.way.is_cpp else contextlib.nullcontext(),
             ):

@@ -256,6 +256,7 @@ class Observer:
         )
         with contextlib.ExitStack() as stack:
             stack.enter_context(_torch.as_if_exporting())
+            stack.enter_context(_torch.with_symbolic_broadcasting())
             for replacement in replacements:
                 stack.enter_context(_torch.replaced(*replacement))
             yield

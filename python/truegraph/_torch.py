@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import itertools
 import sys
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -179,6 +180,23 @@ def as_if_exporting() -> Iterator[None]:
         ),
     ):
         yield
+
+
+def with_symbolic_broadcasting() -> contextlib.AbstractContextManager[None]:
+    """PyTorch's Python code would ask whether a size is 1 even where it meets only itself."""
+    return replaced(torch._refs, "_broadcast_shapes", _broadcast_shapes)
+
+
+def _broadcast_shapes(*shapes: Any, plain: Any = torch._refs._broadcast_shapes) -> Any:
+    if not shapes or not all(isinstance(shape, list | tuple) for shape in shapes):
+        return plain(*shapes)
+    common = []
+    for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        first, *others = [size for size in sizes if type(size) is not int or size != 1] or [1]
+        if first < 0 or any(size != first for size in others):
+            return plain(*shapes)
+        common.append(first)
+    return common[::-1]
 
 
 def without_compilation() -> contextlib.AbstractContextManager[Any]:

@@ -149,6 +149,12 @@ def test_integers_round_and_wrap_as_in_pytorch(function):
         lambda x: (x // 3, x % 3, x.fmod(7), x // -3, x + 2**60 + 1, x >> 1, (x % 4) ** 39),
         torch.tensor([2**62 + 1, -(2**63), 2**53 + 3]),
     ),
+    integer_powers=Case(
+        lambda x, n: (x**n, 3**n, x**0),
+        values([0, 1, -1, 2, 3, -5], 1),
+        values([0, 1, 2, 7, 39, 64, 101, -1, -2]),
+        dtypes=[torch.int64, torch.int32, torch.int8],
+    ),
     bools=Case(
         lambda a, b: (a + b, a * b, a & b, a | b, a ^ b, ~a, a < b, a == b, a.maximum(b), a / b),
         mask("n", 1),
@@ -213,7 +219,9 @@ def test_integers_round_and_wrap_as_in_pytorch(function):
         lambda z, w, x: (
             (z + w, z - x, x - z, z.add(w, alpha=2j), -z, z.abs(), z.angle(), z.exp()),
             (z * w, z * x, x * 1j, z * (1 + 2j), z / w, z / x, x / z, z.square()),
-            (torch.where(x > 0, z, w), z.sum(0), z.mean(), z.norm()),
+            (torch.where(x > 0, z, w), z.sum(0), z.mean(), z.norm(), z.var(correction=0)),
+            (z.log(), z.sqrt(), z.sgn(), z.sin(), z.cos(), z.cumsum(1), z == z, z != w),
+            (z**2, z**-1.5, z**w, 2**z, z**x, z.isnan(), z.isfinite()),
         ),
         tensor("n", "m"),
         tensor("m"),

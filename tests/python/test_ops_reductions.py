@@ -131,3 +131,25 @@ def test_losses_over_classes(before, after):
 
     target = indices(*before, *after, below="c")
     check(program, tensor(*before, "c", *after), target, tensor("c", then=torch.exp))
+
+
+def test_ctc_loss():
+    def program(x, labels, frames, counts):
+        x = x.log_softmax(2)
+        joined = labels[torch.arange(labels.size(1)) < counts[:, None]]
+        return (
+            in_each_reduction(F.ctc_loss, x, labels + 1, frames, counts),
+            in_each_reduction(F.ctc_loss, x, joined, frames, counts, 2, zero_infinity=True),
+            in_each_reduction(F.ctc_loss, x[:, 0], labels[0] + 1, frames[0], counts[0] * 0 + 4),
+        )
+
+    lengths = indices("n", below="t"), indices("n", below=5)
+    sizes = [{"t": 9, "n": 3}, {"t": 14, "n": 30}, {"t": 1, "n": 1}]
+    check(
+        program,
+        tensor("t", "n", 3),
+        indices("n", 4, below=2),
+        *lengths,
+        sizes=sizes,
+        fresh_sizes=True,
+    )

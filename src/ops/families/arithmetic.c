@@ -8,6 +8,32 @@ static void onnx_div_mode(tg_lower *lower)
                                      "divide_rounded(self, other, rounding_mode)", TG_NO_VALUES));
 }
 
+/* By squaring, since ONNX Runtime raises integers as doubles, which have only 53 bits. */
+static void raise_integers(tg_lower *lower)
+{
+    const tg_type *result = tg_onnx_result_type(lower, 0);
+    tg_value *counts = tg_formula(lower, TG_I64, "Abs(i64(exponent))", TG_NO_VALUES);
+    counts = tg_onnx_expand(lower, counts, result->sizes, (size_t)result->rank);
+    tg_value *bits =
+        TG_FORMULA(lower, TG_F32, "n -> Log(Max(ReduceMax(f32(n)), 1)) / Log(2) + 2", counts);
+    tg_value *states[] = {tg_onnx_scalar(lower, TG_I64, 1), tg_onnx_input(lower, "self"), counts};
+    tg_formula_loop(lower, TG_I64, bits, "k, y, x, n -> n % 2 == 1 ? y * x : y, x * x, n / 2",
+                    states, TG_COUNT(states));
+    tg_formula_return(lower, TG_I64, "y -> i64(exponent) < 0 && Abs(i64(self)) != 1 ? 0 : y",
+                      TG_VALUES(states[0]));
+}
+
+static void onnx_pow(tg_lower *lower)
+{
+    tg_dtype dtype = tg_working_type(lower, TG_SCALED);
+    const tg_arg *exponent = tg_rule_arg(lower->rule, "exponent");
+    bool is_fixed = exponent->kind == TG_ARG_NUMBER && tg_sym_is_constant(exponent->number);
+    if (tg_dtype_is_float(dtype) || is_fixed)
+        tg_formula_return(lower, dtype, "power(self, exponent)", TG_NO_VALUES);
+    else
+        raise_integers(lower);
+}
+
 static const tg_op_row rows[] = {
     TG_POINTWISE_COMPLEX("aten::add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor",
                          TG_SCALED, "add(self, other, alpha)"),
@@ -93,11 +119,13 @@ static const tg_op_row rows[] = {
     TG_POINTWISE_COMPLEX("aten::negative(Tensor self) -> Tensor", TG_PROMOTED,
                          "is_complex ? complex(-re(self), -im(self)) : -self"),
     TG_POINTWISE_COMPLEX("aten::abs(Tensor self) -> Tensor", TG_PROMOTED,
-                         "is_complex ? hypot(re(self), im(self)) : Abs(self)"),
+                         "is_complex ? magnitude(self) : Abs(self)"),
     TG_POINTWISE_COMPLEX("aten::absolute(Tensor self) -> Tensor", TG_PROMOTED,
-                         "is_complex ? hypot(re(self), im(self)) : Abs(self)"),
+                         "is_complex ? magnitude(self) : Abs(self)"),
     TG_POINTWISE("aten::sign(Tensor self) -> Tensor", TG_PROMOTED, "sign(self)"),
-    TG_POINTWISE("aten::sgn(Tensor self) -> Tensor", TG_PROMOTED, "sign(self)"),
+    TG_POINTWISE_COMPLEX("aten::sgn(Tensor self) -> Tensor", TG_PROMOTED,
+                         "is_complex ? (r = magnitude(self); r = r == 0 ? 1 : r; complex(re(self) "
+                         "/ r, im(self) / r)) : sign(self)"),
     TG_POINTWISE("aten::copysign.Tensor(Tensor self, Tensor other) -> Tensor", TG_WIDE_FLOAT,
                  "copysign(self, other)"),
     TG_POINTWISE("aten::copysign.Scalar(Tensor self, Scalar other) -> Tensor", TG_WIDE_FLOAT,
@@ -106,21 +134,21 @@ static const tg_op_row rows[] = {
                  "self == 0 ? values : self > 0"),
 
     /* Powers. */
-    TG_POINTWISE("aten::pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor", TG_SCALED,
-                 "power(self, exponent)"),
-    TG_POINTWISE("aten::pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor", TG_SCALED,
-                 "power(self, exponent)"),
-    TG_POINTWISE("aten::pow.Scalar(Scalar self, Tensor exponent) -> Tensor", TG_SCALED,
-                 "power(self, exponent)"),
+    {"aten::pow.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor", tg_infer_broadcast,
+     onnx_pow, TG_OP_COMPLEX},
+    {"aten::pow.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor", tg_infer_broadcast,
+     onnx_pow, TG_OP_COMPLEX},
+    {"aten::pow.Scalar(Scalar self, Tensor exponent) -> Tensor", tg_infer_broadcast, onnx_pow,
+     TG_OP_COMPLEX},
     TG_POINTWISE("aten::float_power.Tensor_Scalar(Tensor self, Scalar exponent) -> Tensor",
                  TG_DOUBLE, "power(self, exponent)"),
     TG_POINTWISE("aten::float_power.Tensor_Tensor(Tensor self, Tensor exponent) -> Tensor",
                  TG_DOUBLE, "power(self, exponent)"),
     TG_POINTWISE("aten::float_power.Scalar(Scalar self, Tensor exponent) -> Tensor", TG_DOUBLE,
                  "power(self, exponent)"),
-    TG_POINTWISE_COMPLEX("aten::square(Tensor self) -> Tensor", TG_PROMOTED,
-                         "is_complex ? multiply(self, self) : power(self, 2)"),
-    TG_POINTWISE("aten::sqrt(Tensor self) -> Tensor", TG_FLOATING, "Sqrt(self)"),
+    TG_POINTWISE_COMPLEX("aten::square(Tensor self) -> Tensor", TG_PROMOTED, "power(self, 2)"),
+    TG_POINTWISE_COMPLEX("aten::sqrt(Tensor self) -> Tensor", TG_FLOATING,
+                         "is_complex ? complex_sqrt(self) : Sqrt(self)"),
     TG_POINTWISE("aten::rsqrt(Tensor self) -> Tensor", TG_FLOATING, "Reciprocal(Sqrt(self))"),
     TG_POINTWISE("aten::hypot(Tensor self, Tensor other) -> Tensor", TG_WIDE_FLOAT,
                  "hypot(self, other)"),

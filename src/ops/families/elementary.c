@@ -3,13 +3,13 @@
 
 static const tg_op_row rows[] = {
     TG_POINTWISE_COMPLEX("aten::exp(Tensor self) -> Tensor", TG_FLOATING,
-                         "is_complex ? (r = Exp(re(self)); complex(r * Cos(im(self)), r * "
-                         "Sin(im(self)))) : Exp(self)"),
+                         "is_complex ? polar(Exp(re(self)), im(self)) : Exp(self)"),
     TG_POINTWISE("aten::exp2(Tensor self) -> Tensor", TG_FLOATING, "Pow(2, self)"),
     TG_POINTWISE("aten::special_exp2(Tensor self) -> Tensor", TG_FLOATING, "Pow(2, self)"),
     TG_POINTWISE("aten::expm1(Tensor self) -> Tensor", TG_WIDE_FLOAT, "expm1(self)"),
     TG_POINTWISE("aten::special_expm1(Tensor self) -> Tensor", TG_WIDE_FLOAT, "expm1(self)"),
-    TG_POINTWISE("aten::log(Tensor self) -> Tensor", TG_FLOATING, "Log(self)"),
+    TG_POINTWISE_COMPLEX("aten::log(Tensor self) -> Tensor", TG_FLOATING,
+                         "is_complex ? complex(Log(magnitude(self)), phase(self)) : Log(self)"),
     /* In double precision, so that the logarithm of a power of the base is a whole number. */
     TG_POINTWISE("aten::log2(Tensor self) -> Tensor", TG_DOUBLE, "Log(self) / Log(2)"),
     TG_POINTWISE("aten::log10(Tensor self) -> Tensor", TG_DOUBLE, "Log(self) / Log(10)"),
@@ -44,8 +44,12 @@ static const tg_op_row rows[] = {
     TG_POINTWISE("aten::special_entr(Tensor self) -> Tensor", TG_WIDE_FLOAT,
                  "self < 0 ? -inf : self == 0 ? 0 : -self * Log(self)"),
 
-    TG_POINTWISE("aten::sin(Tensor self) -> Tensor", TG_FLOATING, "Sin(self)"),
-    TG_POINTWISE("aten::cos(Tensor self) -> Tensor", TG_FLOATING, "Cos(self)"),
+    TG_POINTWISE_COMPLEX("aten::sin(Tensor self) -> Tensor", TG_FLOATING,
+                         "is_complex ? complex(Sin(re(self)) * cosh(im(self)), Cos(re(self)) * "
+                         "sinh(im(self))) : Sin(self)"),
+    TG_POINTWISE_COMPLEX("aten::cos(Tensor self) -> Tensor", TG_FLOATING,
+                         "is_complex ? complex(Cos(re(self)) * cosh(im(self)), -Sin(re(self)) * "
+                         "sinh(im(self))) : Cos(self)"),
     TG_POINTWISE("aten::tan(Tensor self) -> Tensor", TG_FLOATING, "tan(self)"),
     TG_POINTWISE("aten::asin(Tensor self) -> Tensor", TG_FLOATING, "asin(self)"),
     TG_POINTWISE("aten::arcsin(Tensor self) -> Tensor", TG_FLOATING, "asin(self)"),
@@ -57,9 +61,8 @@ static const tg_op_row rows[] = {
                  "atan2(self, other)"),
     TG_POINTWISE("aten::arctan2(Tensor self, Tensor other) -> Tensor", TG_WIDE_FLOAT,
                  "atan2(self, other)"),
-    TG_POINTWISE_COMPLEX(
-        "aten::angle(Tensor self) -> Tensor", TG_WIDE_FLOAT,
-        "is_complex ? atan2(im(self), re(self)) : self < 0 ? pi : IsNaN(self) ? self : 0"),
+    TG_POINTWISE_COMPLEX("aten::angle(Tensor self) -> Tensor", TG_WIDE_FLOAT,
+                         "is_complex ? phase(self) : self < 0 ? pi : IsNaN(self) ? self : 0"),
     TG_POINTWISE("aten::sinc(Tensor self) -> Tensor", TG_WIDE_FLOAT, "sinc(self)"),
     TG_POINTWISE("aten::special_sinc(Tensor self) -> Tensor", TG_WIDE_FLOAT, "sinc(self)"),
     TG_POINTWISE("aten::deg2rad(Tensor self) -> Tensor", TG_WIDE_FLOAT, "self * (pi / 180)"),

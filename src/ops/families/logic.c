@@ -60,14 +60,14 @@ static void onnx_nan_to_num(tg_lower *lower)
 }
 
 static const tg_op_row rows[] = {
-    TG_POINTWISE("aten::eq.Tensor(Tensor self, Tensor other) -> Tensor", TG_PROMOTED,
-                 "self == other"),
-    TG_POINTWISE("aten::eq.Scalar(Tensor self, Scalar other) -> Tensor", TG_PROMOTED,
-                 "self == other"),
-    TG_POINTWISE("aten::ne.Tensor(Tensor self, Tensor other) -> Tensor", TG_PROMOTED,
-                 "self != other"),
-    TG_POINTWISE("aten::ne.Scalar(Tensor self, Scalar other) -> Tensor", TG_PROMOTED,
-                 "self != other"),
+    TG_POINTWISE_COMPLEX("aten::eq.Tensor(Tensor self, Tensor other) -> Tensor", TG_PROMOTED,
+                         "equal(self, other)"),
+    TG_POINTWISE_COMPLEX("aten::eq.Scalar(Tensor self, Scalar other) -> Tensor", TG_PROMOTED,
+                         "equal(self, other)"),
+    TG_POINTWISE_COMPLEX("aten::ne.Tensor(Tensor self, Tensor other) -> Tensor", TG_PROMOTED,
+                         "!equal(self, other)"),
+    TG_POINTWISE_COMPLEX("aten::ne.Scalar(Tensor self, Scalar other) -> Tensor", TG_PROMOTED,
+                         "!equal(self, other)"),
     TG_POINTWISE("aten::not_equal.Tensor(Tensor self, Tensor other) -> Tensor", TG_PROMOTED,
                  "self != other"),
     TG_POINTWISE("aten::not_equal.Scalar(Tensor self, Scalar other) -> Tensor", TG_PROMOTED,
@@ -109,11 +109,15 @@ static const tg_op_row rows[] = {
                  TG_WIDE_FLOAT, "is_close(self, other)"),
 
     /* Kinds of number. */
-    TG_POINTWISE("aten::isnan(Tensor self) -> Tensor", TG_FLOATING, "IsNaN(self)"),
-    TG_POINTWISE("aten::isinf(Tensor self) -> Tensor", TG_WIDE_FLOAT, "IsInf(self)"),
+    TG_POINTWISE_COMPLEX("aten::isnan(Tensor self) -> Tensor", TG_FLOATING,
+                         "is_complex ? IsNaN(re(self)) || IsNaN(im(self)) : IsNaN(self)"),
+    TG_POINTWISE_COMPLEX("aten::isinf(Tensor self) -> Tensor", TG_WIDE_FLOAT,
+                         "is_complex ? IsInf(re(self)) || IsInf(im(self)) : IsInf(self)"),
     TG_POINTWISE("aten::isposinf(Tensor self) -> Tensor", TG_FLOATING, "self == inf"),
     TG_POINTWISE("aten::isneginf(Tensor self) -> Tensor", TG_FLOATING, "self == -inf"),
-    TG_POINTWISE("aten::isfinite(Tensor self) -> Tensor", TG_FLOATING, "Abs(self) < inf"),
+    TG_POINTWISE_COMPLEX(
+        "aten::isfinite(Tensor self) -> Tensor", TG_FLOATING,
+        "is_complex ? Abs(re(self)) < inf && Abs(im(self)) < inf : Abs(self) < inf"),
     TG_POINTWISE_COMPLEX("aten::isreal(Tensor self) -> Tensor", TG_PROMOTED,
                          "is_complex ? im(self) == 0 : Or(self, 1)"),
     TG_POINTWISE("aten::signbit(Tensor self) -> Tensor", TG_WIDE, "signbit(self)"),

@@ -102,22 +102,24 @@ static const tg_op_row rows[] = {
      onnx_truth_dims, .onnx = "all(self)"},
 
     /* Statistics. */
-    REDUCTION("aten::var(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,
-              "variance(self)"),
-    REDUCTION(
+    REDUCTION_COMPLEX("aten::var(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,
+                      "variance(self)"),
+    REDUCTION_COMPLEX(
         "aten::var.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor",
         TG_OF_FIRST | TG_WIDE, "variance(self)"),
-    REDUCTION("aten::var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
-              "bool keepdim=False) -> Tensor",
-              TG_OF_FIRST | TG_WIDE, "variance(self)"),
-    REDUCTION("aten::std(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,
-              "Sqrt(variance(self))"),
-    REDUCTION(
+    REDUCTION_COMPLEX(
+        "aten::var.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
+        "bool keepdim=False) -> Tensor",
+        TG_OF_FIRST | TG_WIDE, "variance(self)"),
+    REDUCTION_COMPLEX("aten::std(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,
+                      "Sqrt(variance(self))"),
+    REDUCTION_COMPLEX(
         "aten::std.dim(Tensor self, int[1]? dim, bool unbiased=True, bool keepdim=False) -> Tensor",
         TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self))"),
-    REDUCTION("aten::std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
-              "bool keepdim=False) -> Tensor",
-              TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self))"),
+    REDUCTION_COMPLEX(
+        "aten::std.correction(Tensor self, int[1]? dim=None, *, Scalar? correction=None, "
+        "bool keepdim=False) -> Tensor",
+        TG_OF_FIRST | TG_WIDE, "Sqrt(variance(self))"),
     REDUCTION("aten::var_mean(Tensor self, bool unbiased=True) -> (Tensor, Tensor)",
               TG_OF_FIRST | TG_WIDE, "variance(self), mean(self)"),
     REDUCTION("aten::var_mean.dim(Tensor self, int[1]? dim, bool unbiased=True, bool "

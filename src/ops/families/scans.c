@@ -20,9 +20,10 @@ static scan scan_of(tg_lower *lower)
 
 static void onnx_cumsum(tg_lower *lower)
 {
-    scan along = scan_of(lower);
-    tg_value *axis = tg_onnx_scalar(lower, TG_I64, along.axis);
-    tg_onnx_return(lower, along.type->rank ? TG_ONNX(lower, "CumSum", along.x, axis) : along.x);
+    const tg_type *type = tg_onnx_result_type(lower, 0);
+    tg_value *x = tg_onnx_input_as(lower, "self", type->dtype);
+    tg_value *axis = tg_onnx_scalar(lower, TG_I64, tg_rule_axis(lower->rule, "dim", type->rank));
+    tg_onnx_return(lower, type->rank ? TG_ONNX(lower, "CumSum", x, axis) : x);
 }
 
 /* ONNX's Scan needs at least one step. */
@@ -120,7 +121,7 @@ static void onnx_running_extreme(tg_lower *lower)
 
 static const tg_op_row rows[] = {
     {"aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", tg_infer_like_first,
-     onnx_cumsum, .variant = TG_OF_RESULT},
+     onnx_cumsum, TG_OP_COMPLEX},
     {"aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
      tg_infer_like_first, onnx_cumprod, .variant = TG_OF_RESULT | TG_WIDE},
     {"aten::logcumsumexp(Tensor self, int dim) -> Tensor", tg_infer_like_first, onnx_logcumsumexp,

@@ -26,10 +26,9 @@ static const char *const functions[] = {
     "fmod(a, b) = is_integer ? a - a / b * b : Mod(a, b, fmod=1)",
     "remainder(a, b) = is_integer ? a % b : (m = fmod(a, b); opposes(m, b) ? m + b : m)",
     "opposes(a, b) = known(b > 0) ? a < 0 : a * Sign(b) < 0",
-    "power(x, n) = is_integer ? integer_power(x, n) : known(n == 1) ? x : known(n == 0.5) ? Sqrt(x)"
+    "power(x, n) = is_complex ? complex_power(x, n) : is_integer && n != 0 ? by_squaring(x, n)"
+    " : known(n == 1) ? x : known(n == 0.5) ? Sqrt(x)"
     " : known(n == -0.5) ? Reciprocal(Sqrt(x)) : Pow(x, n)",
-    /* ONNX Runtime raises integers as doubles, which have only 53 bits. */
-    "integer_power(x, n) = known(n > 0) ? by_squaring(x, n) : Pow(i64(x), n)",
     "by_squaring(x, n) = n == 1 ? x : n % 2 == 1 ? x * by_squaring(x, n - 1)"
     " : by_squaring(x * x, n / 2)",
     /* Scaled, so that the squares neither overflow nor vanish. */
@@ -46,6 +45,14 @@ static const char *const functions[] = {
     "complex_quotient(a, b) = is_real(b) ? complex(re(a) / b, im(a) / b)"
     " : (r = hypot(re(b), im(b)); c = re(b) / r; s = im(b) / r;"
     " complex((re(a) * c + im(a) * s) / r, (im(a) * c - re(a) * s) / r))",
+    "phase(z) = atan2(im(z), re(z))",
+    "polar(r, angle) = complex(r * Cos(angle), r * Sin(angle))",
+    "complex_sqrt(z) = t = Sqrt((magnitude(z) + Abs(re(z))) / 2); u = t == 0 ? 0 : im(z) / (2 * t);"
+    " complex(re(z) < 0 ? Abs(u) : t, re(z) < 0 ? copysign(t, im(z)) : u)",
+    "complex_power(z, n) = is_real(n) && known(n == 2) ? multiply(z, z)"
+    " : (r = magnitude(z); angle = phase(z); is_real(n) ? polar(Pow(r, n), angle * n)"
+    " : polar(Pow(r, re(n)) * Exp(-angle * im(n)), angle * re(n) + (r == 0 ? 0 : Log(r)) * im(n)))",
+    "equal(a, b) = is_complex ? re(a) == re(b) && im(a) == im(b) : a == b",
     "choose(c, a, b) = is_complex ? complex(c ? re(a) : re(b), c ? im(a) : im(b)) : c ? a : b",
 
     /* Order and sign. Clip is for both bounds only: without one it makes infinities finite. */
@@ -112,7 +119,8 @@ static const char *const functions[] = {
     "or_first_nan(x, position) = is_integer ? position"
     " : IsNaN(ReduceL1(x)) ? ArgMax(i32(IsNaN(x))) : position",
     "variance(x) = lost = given(correction) ? correction : given(unbiased) ? unbiased : 1;"
-    " ReduceSumSquare(x - ReduceMean(x, keepdims=1)) / Max(count - lost, 0)",
+    " (is_complex ? spread(re(x)) + spread(im(x)) : spread(x)) / Max(count - lost, 0)",
+    "spread(x) = ReduceSumSquare(x - ReduceMean(x, keepdims=1))",
     "norm(x, p) = !given(p) || p == 2 ? ReduceL2(x) : p == 1 ? ReduceL1(x)"
     " : p == inf ? amax(Abs(x)) : p == -inf ? amin(Abs(x)) : p == 0 ? ReduceSum(x != 0)"
     " : Pow(ReduceSum(Pow(Abs(x), p)), 1 / p)",
