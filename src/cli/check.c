@@ -1,6 +1,4 @@
 /* truegraph check */
-#include "formats/check.h"
-
 #include "cli/cli.h"
 
 /* Each file has a context of its own, so that memory does not grow with their number. */

@@ -8,7 +8,7 @@
 static tg_graph *graph_to_draw(const invocation *call)
 {
     const char *path = call->files.items[0];
-    tg_graph *graph = tg_document_dataflow(tg_read_document(call->ctx, path, TG_TO_SHOW));
+    tg_graph *graph = tg_document_dataflow(tg_read_checked(call->ctx, path, TG_TO_SHOW));
     const tg_region *body = &graph->body;
     if (body->inputs.count + body->nodes.count + body->outputs.count == 0)
         tg_fail(call->ctx, TG_INVALID, "the graph in %s has no nodes, so there is nothing to draw",

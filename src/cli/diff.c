@@ -91,6 +91,7 @@ static void read_side(tg_context *ctx, void *state)
 {
     side *self = state;
     self->document = tg_read_document(ctx, self->path, TG_TO_SHOW);
+    tg_number_values(self->document.graph, tg_scratch(ctx));
 }
 
 /* In one context, the second file's symbols would be renamed to differ from the first's. */

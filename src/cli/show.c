@@ -213,6 +213,7 @@ static void json_summary(invocation *call, const tg_graph *graph)
     tg_buffer *out = &call->out;
     tg_summary summary = tg_summarize(graph, call->arena);
     json_module(out, "total", &summary.total, graph->name);
+    json_bool(out, "dynamic_axes_counted_as_one", summary.takes_ones);
     json_open(out, "modules", '[');
     for (size_t i = 0; i < summary.rows.count; i++) {
         const tg_summary_row *module = &summary.rows.items[i];
@@ -252,7 +253,8 @@ static void json_document(invocation *call, tg_document document)
 
 void run_show(invocation *call)
 {
-    tg_document document = tg_read_document(call->ctx, call->files.items[0], TG_TO_SHOW);
+    tg_document document = tg_read_checked(call->ctx, call->files.items[0], TG_TO_SHOW);
+    tg_number_values(document.graph, call->arena);
     if (call->json)
         json_document(call, document);
     else

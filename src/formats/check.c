@@ -19,7 +19,7 @@ static void check_inputs(tg_graph *graph, tg_arena *arena)
         const char *name = body->inputs.items[i]->name;
         if (live.values[body->inputs.items[i]->id] == TG_NEED_NOTHING)
             warn(graph, "unused-input", name,
-                 tg_format(arena, "no output depends on the input '%s'", name));
+                 tg_format(arena, "No output depends on the input `%s`.", name));
     }
 }
 
@@ -61,7 +61,7 @@ static void check_outputs(tg_graph *graph, tg_arena *arena)
         tg_arg_visit(&output->arg, &visitor);
         if (!self.is_found && output->role == TG_ROLE_RESULT)
             warn(graph, "constant-output", name,
-                 tg_format(arena, "the output '%s' depends on no input", name));
+                 tg_format(arena, "The output `%s` depends on no input.", name));
     }
 }
 
@@ -85,6 +85,14 @@ static void check_dependence(tg_document document, tg_graph *graph, tg_arena *ar
     /* An event file need not mark its inputs. */
     if (document.kind != TG_FILE_EVENTS || graph->body.inputs.count > 0)
         check_outputs(graph, arena);
+}
+
+tg_document tg_read_checked(tg_context *ctx, const char *path, tg_purpose purpose)
+{
+    tg_document document = tg_read_document(ctx, path, purpose);
+    if (document.kind != TG_FILE_TEXT)
+        tg_check(document, tg_scratch(ctx));
+    return document;
 }
 
 tg_problems tg_check(tg_document document, tg_arena *arena)

@@ -11,4 +11,8 @@ typedef TG_VEC(tg_finding) tg_problems;
  * where an edge is lost, since they would only repeat that fault. */
 tg_problems tg_check(tg_document document, tg_arena *arena);
 
+/* tg_read_document, with the warnings of `tg_check` among the graph's findings. A `.tg` file keeps
+ * just those that it was saved with. */
+tg_document tg_read_checked(tg_context *ctx, const char *path, tg_purpose purpose);
+
 #endif

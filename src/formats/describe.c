@@ -9,6 +9,21 @@ enum { LISTED_ITEMS = 16 };
 
 static void put_arg(tg_buffer *out, const tg_arg *arg);
 
+void tg_number_values(tg_graph *graph, tg_arena *arena)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < graph->weights.count; i++)
+        count += !graph->weights.items[i]->name;
+    tg_node_list nodes = tg_region_flatten(&graph->body, arena);
+    for (size_t i = 0; i < nodes.count; i++) {
+        for (size_t k = 0; k < nodes.items[i]->result_count; k++) {
+            tg_value *result = nodes.items[i]->results[k];
+            if (!result->name)
+                result->name = tg_intern(graph->ctx, tg_format(arena, "%%%zu", count++));
+        }
+    }
+}
+
 const char *tg_value_label(tg_arena *arena, const tg_value *value)
 {
     return value->name && *value->name ? value->name : tg_format(arena, "%%%" PRIu32, value->id);
@@ -78,6 +93,15 @@ const char *tg_describe_arg(tg_arena *arena, const tg_arg *arg)
     return tg_buffer_text(&out);
 }
 
+/* ONNX gives an element type as a number. */
+static bool names_dtype(const tg_node *node, const tg_arg *arg)
+{
+    return arg->kind == TG_ARG_NUMBER && arg->number->kind == TG_NUMBER_INT &&
+           tg_equal(node->op->space, "onnx") &&
+           (tg_equal(arg->name, "to") || tg_equal(arg->name, "dtype")) &&
+           tg_dtype_from_onnx(arg->number->hint.i) != TG_DTYPE_UNKNOWN;
+}
+
 const char *tg_describe_node(tg_arena *arena, const tg_node *node)
 {
     tg_buffer out = {.arena = arena};
@@ -96,7 +120,10 @@ const char *tg_describe_node(tg_arena *arena, const tg_node *node)
         if (is_named && arg->kind == TG_ARG_NONE)
             continue;
         tg_buffer_printf(&out, "%s%s%s", separator, is_named ? arg->name : "", is_named ? "=" : "");
-        put_arg(&out, arg);
+        put_arg(&out,
+                names_dtype(node, arg)
+                    ? &(tg_arg){TG_ARG_DTYPE, .dtype = tg_dtype_from_onnx(arg->number->hint.i)}
+                    : arg);
         separator = ", ";
     }
     tg_buffer_putc(&out, ')');

@@ -4,6 +4,9 @@
 
 #include "passes/diff.h"
 
+/* Names the results that have no name "%0", "%1" and so on, as a `.tg` file has them. */
+void tg_number_values(tg_graph *graph, tg_arena *arena);
+
 /* Its name, or "%12" if it has none. */
 const char *tg_value_label(tg_arena *arena, const tg_value *value);
 

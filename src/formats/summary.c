@@ -28,19 +28,27 @@ static int64_t capped_sum(int64_t a, int64_t b)
 
 /* Multiply-adds of ONNX's operators: each element of one tensor meets a number of others. */
 
-static int64_t size_hint(const tg_type *type, int axis)
+/* A file has no example, so the dynamic axes of its inputs count as 1. */
+static int64_t size_hint(counter *c, const tg_type *type, int axis)
 {
-    if (axis < 0 || axis >= type->rank || !type->sizes[axis] || !type->sizes[axis]->has_hint)
+    tg_sym size = axis >= 0 && axis < type->rank ? type->sizes[axis] : NULL;
+    if (!size || (!size->has_hint && size->sources != TG_FROM_INPUT))
         return -1;
-    return type->sizes[axis]->hint.i;
+    c->summary.takes_ones |= !size->has_hint;
+    return size->has_hint ? size->hint.i : 1;
 }
 
-static int64_t elements_per_row(const tg_type *type)
+static int64_t capped_product(int64_t a, int64_t b)
 {
-    int64_t rows = size_hint(type, 0), elements = tg_type_numel_hint(type);
-    if (rows < 0 || elements < 0)
-        return -1;
-    return rows > 0 ? elements / rows : 0;
+    return a < 0 || b < 0 ? -1 : b == 0 || a <= INT64_MAX / b ? a * b : INT64_MAX;
+}
+
+static int64_t elements_from(counter *c, const tg_type *type, int first_axis)
+{
+    int64_t count = type->rank < first_axis ? -1 : 1;
+    for (int axis = first_axis; axis < type->rank; axis++)
+        count = capped_product(count, size_hint(c, type, axis));
+    return count;
 }
 
 static bool is_flag_set(const tg_node *node, const char *name)
@@ -50,39 +58,34 @@ static bool is_flag_set(const tg_node *node, const char *name)
 }
 
 /* -1 where sizes are unknown. */
-static int64_t onnx_multiply_adds(const tg_node *node)
+static int64_t onnx_multiply_adds(counter *c, const tg_node *node)
 {
     if (node->arg_count < 2 || node->result_count < 1 || node->args[0].kind != TG_ARG_VALUE ||
         node->args[1].kind != TG_ARG_VALUE)
         return 0;
     const tg_type *a = &node->args[0].value->type, *b = &node->args[1].value->type;
     const char *op = node->op->base;
-    int64_t elements = tg_type_numel_hint(&node->results[0]->type), each;
-    if (strcmp(op, "Conv") == 0) {
-        each = elements_per_row(b);
-    } else if (strcmp(op, "ConvTranspose") == 0) {
-        elements = tg_type_numel_hint(a);
-        each = elements_per_row(b);
-    } else if (strcmp(op, "Gemm") == 0) {
-        each = size_hint(b, is_flag_set(node, "transB") ? 1 : 0);
-    } else if (strcmp(op, "MatMul") == 0) {
-        each = size_hint(b, b->rank > 1 ? b->rank - 2 : 0);
-    } else {
+    const tg_type *counted = strcmp(op, "ConvTranspose") == 0 ? a : &node->results[0]->type;
+    int64_t each;
+    if (strcmp(op, "Conv") == 0 || strcmp(op, "ConvTranspose") == 0)
+        each = elements_from(c, b, 1);
+    else if (strcmp(op, "Gemm") == 0)
+        each = size_hint(c, b, is_flag_set(node, "transB") ? 1 : 0);
+    else if (strcmp(op, "MatMul") == 0)
+        each = size_hint(c, b, b->rank > 1 ? b->rank - 2 : 0);
+    else
         return 0;
-    }
-    if (elements < 0 || each < 0)
-        return -1;
-    return each == 0 || elements <= INT64_MAX / each ? elements * each : INT64_MAX;
+    return capped_product(elements_from(c, counted, 0), each);
 }
 
-static int64_t multiply_adds(const tg_node *node)
+static int64_t multiply_adds(counter *c, const tg_node *node)
 {
     const tg_op *op = node->op;
     if (op->row && op->row->multiply_adds)
         return op->row->multiply_adds(node);
     if (op->schema)
         return 0;
-    return strcmp(op->space, "onnx") == 0 ? onnx_multiply_adds(node) : -1;
+    return strcmp(op->space, "onnx") == 0 ? onnx_multiply_adds(c, node) : -1;
 }
 
 /* Outputs. */
@@ -151,7 +154,7 @@ static tg_summary_row count_box(counter *c, const tg_box *box)
     if (box->kind == TG_BOX_WEIGHT)
         row.parameters = uncounted_elements(c, box->values[0]);
     if (box->node && !tg_node_is_guard(box->node)) {
-        int64_t count = multiply_adds(box->node);
+        int64_t count = multiply_adds(c, box->node);
         row.operators = 1;
         row.multiply_adds = capped_sum(0, count);
         row.is_partial = count < 0;

@@ -18,6 +18,7 @@ typedef struct tg_summary_row {
 typedef struct tg_summary {
     tg_summary_row total;        /* counts unused parameters too */
     TG_VEC(tg_summary_row) rows; /* at every depth, in the order of the calls, parents first */
+    bool takes_ones; /* for multiply-adds, dynamic axes without an example were taken as 1 */
 } tg_summary;
 
 /* The strings are in `arena`, or are the graph's. They are not yet safe for a terminal. */

@@ -10,11 +10,7 @@ typedef struct request {
 static void read_graph(tg_context *ctx, void *state)
 {
     request *job = state;
-    tg_document document = tg_read_document(ctx, job->path, TG_TO_EXPORT);
-    /* A `.tg` file brings its own findings. */
-    if (document.kind != TG_FILE_TEXT)
-        tg_check(document, tg_scratch(ctx));
-    job->graph = document.graph;
+    job->graph = tg_read_checked(ctx, job->path, TG_TO_EXPORT).graph;
 }
 
 static PyObject *load(PyObject *module, PyObject *args)

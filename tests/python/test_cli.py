@@ -10,12 +10,11 @@ import resource
 import shlex
 import subprocess
 import sys
-import tomllib
 import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
+import truegraph
 from graph_files import (
     EVENT_FILE,
     FAULTY_MODELS,
@@ -68,8 +67,7 @@ def every_command(path, folder):
 
 
 def test_version_is_the_packages():
-    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())
-    assert run("--version").stdout == f"truegraph {project['project']['version']}\n"
+    assert run("--version").stdout == f"truegraph {truegraph.__version__}\n"
 
 
 def test_help_lists_commands_and_their_options():
@@ -190,18 +188,43 @@ def test_show_lists_inputs_outputs_guards_and_parameters(tmp_path):
     ]
     assert shown["total"]["parameters"] == 6
     text = run("show", path).stdout
+    assert (shown["total"]["multiply_adds"], shown["dynamic_axes_counted_as_one"]) == (6, True)
+    assert "size of 1 on each dynamic axis" in text
     assert "Inputs\n  x  f32[n, 2]\n" in text
     assert "Guards\n  max(n, 1) % 2 == 0  net.py:4\n" in text
 
 
 def test_nodes_show_attributes_constants_and_subgraphs(tmp_path):
     listing = run("show", save(tmp_path / "w", SOUND_MODELS["weights"]), "--nodes").stdout
-    assert "h = onnx.Gemm(x, w: f32[2, 2], alpha=0.5, transB=1)\n" in listing
-    assert "clipped = onnx.Clip(h, None, f32[]{9.5})\n" in listing
+    assert "h = onnx.Gemm(x, w: f32[2, 2], alpha=0.5, transB=1) -> f32[n, 2]\n" in listing
+    assert "clipped = onnx.Clip(h, None, f32[]{9.5}) -> f32[n, 2]\n" in listing
     assert "y = onnx.Reshape(total, i64[2]{-1, 2}) -> f32[n, 2]\n" in listing
+    assert "a = onnx.Cast(q: i8[2], to=f32) -> f32[2]\n" in listing
     nested = run("show", save(tmp_path / "s", SOUND_MODELS["subgraphs"]), "--nodes").stdout
     assert "    body(i, c, v):\n" in nested
-    assert "        else_branch():\n          s = onnx.Add(v, x)\n" in nested
+    assert "        else_branch():\n          s = onnx.Add(v, x) -> f32[n, 2]\n" in nested
+
+
+@pytest.mark.parametrize(
+    ("body", "expected"),
+    [
+        ("y = Add(x, other)", "f32[?, 6]"),  # either name may stand for 1
+        ("y = Concat<axis = 1>(x, x)", "f32[n, 12]"),
+        ("y = Concat<axis = 0>(x, x)", "f32[?, 6]"),
+        ("s = Constant<value_ints = [-1, 2, 3]>()  y = Reshape(x, s)", "f32[n, 2, 3]"),
+        ("s = Constant<value_ints = [-1, 3]>()  y = Reshape(x, s)", "f32[?, 3]"),
+        (
+            "s = Shape<end = 1>(x)  t = Constant<value_ints = [2, -1]>()"
+            "u = Concat<axis = 0>(s, t)  y = Reshape(x, u)",
+            "f32[n, 2, 3]",
+        ),
+        ("t = Transpose(other)  y = MatMul(x, t)", "f32[n, m]"),
+        ("t = local.Unknown(x)  y = Add(x, t)", "f32[*]"),
+    ],
+)
+def test_types_that_a_file_leaves_out_are_inferred(body, expected, tmp_path):
+    model = parse(f"g (float[n, 6] x, float[m, 6] other) => (y) {{ {body} }}")
+    assert run_json("show", save(tmp_path / "m", model))["outputs"][0]["type"] == expected
 
 
 def test_types_that_are_no_tensors(tmp_path):

@@ -55,14 +55,14 @@ BRANCHES = """{{ c = Constant<value = bool {{1}}>()
 @pytest.mark.parametrize(
     ("body", "kind", "words"),
     [
-        ("{ z = Relu(x) }", "dangling-edge", "provides the output 'y'"),
+        ("{ z = Relu(x) }", "dangling-edge", "provides the output `y`"),
         ("{ y = Add(x, y) }", "cycle", "Add -> Add"),
         ("{ [a] p = Add(x, y) [b] q = Neg(p) [c] y = Neg(q) }", "cycle", "a -> b -> c -> a"),
         (BRANCHES.format("y", ""), "cycle", "If -> If"),
-        (BRANCHES.format("late", "late = Neg(x)"), "out-of-order", "'If'"),
-        (BRANCHES.format("s", ""), "dangling-edge", "reads 's'"),
+        (BRANCHES.format("late", "late = Neg(x)"), "out-of-order", "`If`"),
+        (BRANCHES.format("s", ""), "dangling-edge", "reads `s`"),
         ("{ y = local.F(x) } <function> F (a) => (b) { b = local.F(a) }", "cycle", "calls itself"),
-        ("{ y = local.F(x) } <function> F (a) => (b) { b = Add(a, x) }", "dangling-edge", "'x'"),
+        ("{ y = local.F(x) } <function> F (a) => (b) { b = Add(a, x) }", "dangling-edge", "`x`"),
     ],
 )
 def test_faults_in_outputs_subgraphs_and_functions(body, kind, words, tmp_path):
@@ -83,7 +83,7 @@ def test_many_faults_of_a_kind_are_counted(tmp_path):
     model.graph.node[0].input.extend(f"gone{i}" for i in range(25))
     lines = run("check", save(tmp_path / "m.onnx", model)).stdout.splitlines()
     assert len(lines) == 12
-    assert "and 15 more" in lines[-1]
+    assert "are 15 more" in lines[-1]
 
 
 @pytest.mark.parametrize(

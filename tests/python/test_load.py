@@ -14,6 +14,7 @@ from graph_files import (
     chain,
     log,
     parse,
+    run,
     run_json,
     save,
 )
@@ -75,6 +76,33 @@ def test_diff_of_our_own_files_shows_a_swapped_activation_alone(write, captured,
     assert (change["change"], change["module"]) == ("changed", "body.1")
     (file,) = run_json("check", tmp_path / "a")["files"]
     assert [finding["kind"] for finding in file["findings"]] == ["unused-input"]
+
+
+class Counting(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.scale = torch.nn.Parameter(torch.ones(3))
+        self.register_buffer("calls", torch.zeros(5))
+
+    def forward(self, x, k):
+        self.calls += 1
+        return x[:7] * self.scale * k
+
+
+@pytest.mark.filterwarnings("ignore::truegraph.GraphWarning")
+@pytest.mark.parametrize("write", ["save", "to_tensorboard"])
+def test_our_own_files_keep_axes_buffers_and_numbering(write, tmp_path):
+    dynamic = {"x": {0: "n"}, "k": "k"}
+    graph = truegraph.capture(Counting().eval(), (torch.ones(2, 3), 4), dynamic=dynamic)
+    getattr(graph, write)(tmp_path / "m")
+    shown = run_json("show", tmp_path / "m", "--nodes")
+    assert shown["inputs"][0]["type"] == "f32[n, 3]"
+    assert shown["inputs"][1]["type"] in ("int", "i64[]")
+    assert shown["outputs"][-1]["type"] == "f32[min(n, 7), 3]"
+    assert shown["total"]["parameters"] == 3
+    names = [result["name"] for node in shown["nodes"] for result in node["outputs"]]
+    assert names == [f"%{i}" for i in range(len(names))]
+    assert run("check", tmp_path / "m", "--strict").returncode == 0
 
 
 def test_a_log_loads_as_a_drawing(tmp_path):

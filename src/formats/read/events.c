@@ -87,7 +87,7 @@ static void report_record(const scan *self, const char *kind, size_t offset, con
 {
     tg_loader *loader = self->loader;
     const char *subject = tg_format(loader->arena, "%s, byte %zu", self->file, offset);
-    tg_loader_report(loader, TG_BLOCKER, kind, subject, "the record at byte %zu of %s %s", offset,
+    tg_loader_report(loader, TG_BLOCKER, kind, subject, "The record at byte %zu of %s %s.", offset,
                      self->file, fault);
 }
 
@@ -106,7 +106,7 @@ static void read_event(scan *self, tg_bytes message, size_t offset)
     if (offset == 0 && !found.has_version)
         tg_loader_report(loader, TG_WARNING, "no-version", self->file,
                          "%s does not begin with a file_version event, so TensorBoard's Python "
-                         "loader may discard data",
+                         "loader may discard data.",
                          self->file);
     if (!found.has_graph)
         return;
@@ -145,7 +145,7 @@ static void report_no_graph(tg_loader *loader)
     const tg_graph *graph = loader->graph;
     if (loader->purpose == TG_TO_CHECK) {
         tg_loader_report(loader, TG_BLOCKER, "no-graph", "",
-                         "no event holds a graph, so TensorBoard's Graphs page is empty");
+                         "No event holds a graph, so TensorBoard's Graphs page is empty.");
         return;
     }
     for (size_t i = 0; i < graph->findings.count; i++) {
@@ -165,15 +165,15 @@ static void read_shown_graph(const scan *self)
     }
     if (isnan(self->shown.wall_time))
         tg_loader_report(loader, TG_BLOCKER, "bad-wall-time", "",
-                         "the graph's wall time is NaN, so TensorBoard drops it");
+                         "The graph's wall time is NaN, so TensorBoard drops it.");
     if (self->graph_count > 1 && self->highest_earlier_step >= self->shown.step)
         tg_loader_report(loader, TG_WARNING, "several-graphs", "",
-                         "the run has %zu graphs; TensorBoard shows the last, but an earlier one "
-                         "with --load_fast=false",
+                         "The run has %zu graphs; TensorBoard shows the last, but an earlier one "
+                         "with --load_fast=false.",
                          self->graph_count);
     if (loader->purpose == TG_TO_EXPORT)
         tg_loader_report(loader, TG_BLOCKER, "drawing-only", "",
-                         "a TensorBoard graph is a drawing, without weights or exact operators");
+                         "A TensorBoard graph is a drawing, without weights or exact operators.");
     loader->input = self->shown.input;
     tg_read_graph_def(loader, self->shown.graph);
 }
@@ -184,7 +184,7 @@ void tg_read_events(tg_loader *loader)
     scan_file(&self);
     if (loader->input->is_mapped && !strstr(self.file, "tfevents"))
         tg_loader_report(loader, TG_WARNING, "file-name", self.file,
-                         "TensorBoard reads only files that have 'tfevents' in their name");
+                         "TensorBoard reads only files that have `tfevents` in their name.");
     read_shown_graph(&self);
 }
 

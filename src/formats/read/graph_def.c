@@ -163,15 +163,48 @@ static const tg_op *operator_for(tg_loader *loader, const char *type)
     return tg_op_foreign(loader->ctx, tg_equal(space, "op") ? "" : space, colons + 2);
 }
 
-/* Takes the next element type off a text such as "f32[2, 3], i64[2]". */
-static tg_dtype next_dtype(tg_loader *loader, const char **types)
+/* The length of the size that begins a text such as "min(n, 2), 3]"; 0 if it does not end. */
+static size_t size_length(const char *text)
 {
-    if (!*types)
-        return TG_DTYPE_UNKNOWN;
+    int depth = 0;
+    for (const char *at = text; *at; at++) {
+        depth += (*at == '(') - (*at == ')');
+        if (depth == 0 && (*at == ',' || *at == ']'))
+            return (size_t)(at - text);
+    }
+    return 0;
+}
+
+static void name_axes(tg_loader *loader, const char *sizes, unsigned source, tg_type *type)
+{
+    tg_sym *named = TG_COPY(loader->arena, tg_sym, type->sizes, type->rank);
+    type->sizes = named;
+    for (int axis = 0; axis < type->rank; axis++) {
+        size_t length = size_length(sizes);
+        if (!named[axis] && sizes[0] != '?')
+            named[axis] =
+                tg_loader_symbol(loader, tg_intern_bytes(loader->ctx, sizes, length), source);
+        if (!tg_starts_with(sizes + length, ", "))
+            return;
+        sizes += length + strlen(", ");
+    }
+}
+
+/* Completes a shape with the next part of a text such as "f32[batch, 3], int". */
+static void take_type(tg_loader *loader, const char **types, tg_def_role role, tg_type *type)
+{
     const char *start = *types;
-    const char *end = strstr(start, "], ");
-    *types = end ? end + strlen("], ") : NULL;
-    return tg_dtype_named(tg_intern_bytes(loader->ctx, start, strcspn(start, "[")));
+    size_t length = strcspn(start, "[,");
+    const char *word = tg_intern_bytes(loader->ctx, start, length);
+    type->dtype = tg_equal(word, "int")     ? TG_I64
+                  : tg_equal(word, "float") ? TG_F64
+                                            : tg_dtype_named(word);
+    if (start[length] == '[' && type->rank > 0 && role != TG_DEF_PARAMETER &&
+        role != TG_DEF_CONSTANT)
+        name_axes(loader, start + length + 1, role == TG_DEF_INPUT ? TG_FROM_INPUT : TG_FROM_RESULT,
+                  type);
+    const char *end = strstr(start + length, start[length] == '[' ? "], " : ", ");
+    *types = end ? strchr(end, ' ') + 1 : NULL;
 }
 
 static void add_node(tg_loader *loader, tg_node_def *def)
@@ -188,7 +221,8 @@ static void add_node(tg_loader *loader, tg_node_def *def)
     const char *types = def->types;
     for (size_t i = 0; i == 0 || i < def->shapes.count; i++) {
         tg_type type = i < def->shapes.count ? def->shapes.items[i] : tg_unknown_type();
-        type.dtype = next_dtype(loader, &types);
+        if (types)
+            take_type(loader, &types, tg_role_of(def), &type);
         tg_loader_result(loader, node, type);
     }
     tg_region_append(loader->graph, &loader->graph->body, node);
@@ -256,18 +290,18 @@ static tg_node *guess_producer(const linker *self, const tg_node *user, const ch
         *index = 0;
     if (meant) {
         tg_loader_report(loader, TG_BLOCKER, "ambiguous-name", meant->name,
-                         "the node '%s' loses its outgoing edges, because TensorBoard gives ':' "
-                         "and a leading '^' a meaning in the input '%s'",
+                         "The node `%s` loses its outgoing edges, because TensorBoard gives `:` "
+                         "and a leading `^` a meaning in the input `%s`.",
                          meant->name, input);
         return meant;
     }
     meant = find_cited(self, &self->by_last_segment, cited);
     meant = meant == user ? NULL : meant;
     tg_loader_report(loader, TG_BLOCKER, "dangling-edge", input,
-                     "node '%s' has the input '%s', which names no node%s%s%s; TensorBoard drops "
-                     "the edge, and puts unconnected nodes in one row",
-                     user->name, input, meant ? " (it may mean '" : "", meant ? meant->name : "",
-                     meant ? "')" : "");
+                     "Node `%s` has the input `%s`, which names no node%s%s%s; TensorBoard drops "
+                     "the edge, and puts unconnected nodes in one row.",
+                     user->name, input, meant ? " (it may mean `" : "", meant ? meant->name : "",
+                     meant ? "`)" : "");
     return meant;
 }
 
@@ -290,7 +324,7 @@ static void index_name(linker *self, tg_node *node)
     tg_loader *loader = self->loader;
     if (tg_map_get(&self->by_name, node->name))
         tg_loader_report(loader, TG_BLOCKER, "duplicate-name", node->name,
-                         "more than one node is called '%s'; TensorBoard merges them", node->name);
+                         "More than one node is called `%s`; TensorBoard merges them.", node->name);
     else
         tg_map_put(loader->arena, &self->by_name, node->name, node);
     const char *last = last_segment(loader, node->name);
@@ -347,13 +381,13 @@ void tg_read_graph_def(tg_loader *loader, tg_bytes message)
     if (status != TG_OK && status != TG_INVALID)
         tg_fail_again(loader->ctx);
     if (status != TG_OK)
-        tg_loader_report(loader, TG_BLOCKER, "malformed-graph", "",
-                         "the graph is damaged after %zu nodes (%s); TensorBoard says 'Malformed "
-                         "GraphDef'",
-                         def.nodes.count, loader->ctx->message);
+        tg_loader_report(
+            loader, TG_BLOCKER, "malformed-graph", "",
+            "The graph is damaged after %zu nodes (%s); TensorBoard says 'Malformed GraphDef'.",
+            def.nodes.count, loader->ctx->message);
     else if (def.nodes.count == 0)
         tg_loader_report(loader, TG_BLOCKER, "empty-graph", "",
-                         "the graph has no nodes, so the page is blank");
+                         "The graph has no nodes, so the page is blank.");
     for (size_t i = 0; i < def.nodes.count; i++)
         add_node(loader, &def.nodes.items[i]);
     link_nodes(&def);

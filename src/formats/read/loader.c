@@ -60,6 +60,17 @@ tg_sym tg_loader_size(tg_loader *loader, uint64_t bits)
     return bits <= INT64_MAX ? tg_sym_int(loader->ctx, (int64_t)bits) : NULL;
 }
 
+tg_sym tg_loader_symbol(tg_loader *loader, const char *name, unsigned source)
+{
+    tg_sym symbol = tg_map_get(&loader->symbols, name);
+    if (!symbol && *name) {
+        symbol =
+            tg_sym_symbol(loader->ctx, name, TG_NUMBER_INT, source, (tg_range){0, INT64_MAX}, NULL);
+        tg_map_put(loader->arena, &loader->symbols, name, symbol);
+    }
+    return symbol;
+}
+
 const char *tg_loader_text(tg_loader *loader, tg_bytes bytes)
 {
     if (bytes.size == 0)
@@ -182,7 +193,7 @@ void tg_loader_finish(tg_loader *loader)
         struct tg_tally tally = loader->tallies.items[i];
         if (tally.count <= MAX_REPORTS_OF_A_KIND)
             continue;
-        const char *message = tg_format(loader->arena, "and %zu more of this kind",
+        const char *message = tg_format(loader->arena, "There are %zu more of this kind.",
                                         tally.count - MAX_REPORTS_OF_A_KIND);
         tg_graph_add_finding(loader->graph,
                              (tg_finding){tally.kind, "...", message, tally.severity});
@@ -194,7 +205,7 @@ void tg_loader_lose(tg_loader *loader, const char *what)
     if (loader->purpose != TG_TO_EXPORT)
         return;
     tg_loader_report(loader, TG_BLOCKER, "partly-read", "",
-                     "the file has %s, which the loaded graph does not keep", what);
+                     "The file has %s, which the loaded graph does not keep.", what);
 }
 
 const char *tg_node_label(const tg_node *node)

@@ -14,6 +14,7 @@ typedef struct tg_loader {
     size_t operand_count;
     tg_map scopes;       /* (segment, parent) to the scope */
     tg_map placeholders; /* name to the value */
+    tg_map symbols;      /* by the name of a dynamic axis */
     tg_map reported;     /* (subject, kind) of each finding */
     tg_map properties;   /* key to its position, counted from 1 */
     TG_VEC(struct tg_tally) tallies;
@@ -43,6 +44,9 @@ bool tg_loader_number(tg_loader *loader, tg_pb_field *field, tg_wire_type type, 
 tg_arg tg_loader_int(tg_loader *loader, uint64_t bits);
 tg_arg tg_loader_float(tg_loader *loader, uint64_t bits); /* of a 32-bit float */
 tg_sym tg_loader_size(tg_loader *loader, uint64_t bits);  /* NULL if it is negative */
+
+/* The one symbol for an axis with this interned name, made with `source`; NULL for "". */
+tg_sym tg_loader_symbol(tg_loader *loader, const char *name, unsigned source);
 
 /* Interned, with each NUL as `\x00`. A name past the limit is refused; a text is cut short. */
 const char *tg_loader_name(tg_loader *loader, tg_bytes bytes);
@@ -101,8 +105,8 @@ const char *tg_loader_segment(tg_loader *loader, const char **path);
 const char *tg_after_dot(const char *path);
 
 /* Files name modules, not calls. In a sorted graph, gives a module a new scope wherever data that
- * has left it comes back, which would else be drawn as a loop. Constant nodes join their first
- * user. */
+ * has left it comes back, which would else be drawn as a loop. A node that only stands for a
+ * constant, and is in no module, moves to its first user. */
 void tg_loader_split_calls(tg_loader *loader);
 
 /* Reads "model.py:12". */

@@ -32,7 +32,7 @@ const tg_op *tg_onnx_op(tg_onnx_reader *reader, tg_bytes domain, tg_bytes op_typ
 {
     tg_loader *loader = reader->loader;
     if (op_type.size == 0)
-        tg_loader_report(loader, TG_BLOCKER, "no-operator", "", "a node has no operator type");
+        tg_loader_report(loader, TG_BLOCKER, "no-operator", "", "A node has no operator type.");
     if (tg_bytes_equal(domain, "onnx"))
         tg_loader_lose(loader, "a domain called 'onnx'");
     return tg_op_foreign(reader->ctx,
@@ -139,7 +139,7 @@ static void read_properties(const model *self)
         add_opset(reader, self->opsets.items[i], false);
     if (self->opsets.count == 0 && reader->ir_version >= FIRST_VERSION_WITH_OPSETS)
         tg_loader_report(loader, TG_BLOCKER, "no-opset", "",
-                         "the model does not say which opset it uses; the file may be truncated");
+                         "The model does not say which opset it uses; the file may be truncated.");
     else if (self->opsets.count == 0)
         tg_loader_property(loader, TG_ONNX_OPSET_PROPERTY, "1");
     for (size_t i = 0; i < self->metadata.count; i++) {
@@ -221,5 +221,6 @@ void tg_read_onnx(tg_loader *loader)
     read_functions(&self);
     tg_onnx_read_body(&reader, self.graph.bytes);
     tg_onnx_resolve_uses(&reader);
+    tg_onnx_infer_types(loader);
     classify_weights(loader);
 }

@@ -30,7 +30,6 @@ typedef struct tg_onnx_reader {
     tg_arena *arena;
     int64_t ir_version;
     bool is_own_file; /* truegraph wrote it, so a node without a scope in its metadata has none */
-    tg_map symbols;   /* by the name of a dynamic axis */
     unsigned symbol_source; /* TG_FROM_* for the axes that are met next */
     tg_map functions;       /* (operator, overload) to the function */
     tg_names value_names;
@@ -91,6 +90,10 @@ tg_bytes tg_onnx_external_data(tg_onnx_reader *reader, const char *name, tg_byte
 /* False if the attribute refers to one of a function's, and the call does not give that. */
 bool tg_onnx_read_attribute(tg_onnx_reader *reader, const tg_onnx_names *names, tg_bytes attribute,
                             tg_arg *out);
+
+/* infer/: gives types to the results that the file has none for. Needs sorted nodes. */
+
+void tg_onnx_infer_types(tg_loader *loader);
 
 /* onnx_site.c */
 

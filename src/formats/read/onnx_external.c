@@ -54,14 +54,14 @@ static void find_file(tg_loader *loader, external_file *file, const char *locati
         file->path =
             tg_real_path(arena, tg_format(arena, "%s%s", tg_directory_of(arena, model), location));
     if (is_outside || (file->path && !is_beside_model(arena, file->path, model))) {
-        tg_loader_report(loader, TG_BLOCKER, "external-data-outside", location,
-                         "the external data '%s' is outside the model's folder, and was not opened",
-                         location);
+        tg_loader_report(
+            loader, TG_BLOCKER, "external-data-outside", location,
+            "The external data `%s` is outside the model's folder, and was not opened.", location);
         return;
     }
     if (!file->path) {
         tg_loader_report(loader, TG_BLOCKER, "missing-external-data", location,
-                         "weights are in the file '%s', which is missing from the model's folder",
+                         "Weights are in the file `%s`, which is missing from the model's folder.",
                          location);
         return;
     }
@@ -69,8 +69,8 @@ static void find_file(tg_loader *loader, external_file *file, const char *locati
     if (status == TG_NO_MEMORY)
         tg_fail_again(loader->ctx);
     if (status != TG_OK)
-        tg_loader_report(loader, TG_BLOCKER, "missing-external-data", location, "%s",
-                         loader->ctx->message);
+        tg_loader_report(loader, TG_BLOCKER, "missing-external-data", location,
+                         "The external data cannot be used: %s.", loader->ctx->message);
 }
 
 static const tg_input *open_location(tg_onnx_reader *reader, const char *location)
@@ -122,7 +122,7 @@ tg_bytes tg_onnx_external_data(tg_onnx_reader *reader, const char *name, tg_byte
     if (offset <= file->bytes.size && length <= file->bytes.size - offset)
         return (tg_bytes){file->bytes.data + offset, (size_t)length};
     tg_loader_report(reader->loader, TG_BLOCKER, "missing-external-data", name,
-                     "the data of '%s' is not within the %zu bytes of '%s', which may be cut off",
+                     "The data of `%s` is not within the %zu bytes of `%s`, which may be cut off.",
                      name, file->bytes.size, location);
     return (tg_bytes){0};
 }

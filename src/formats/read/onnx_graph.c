@@ -103,7 +103,7 @@ static void name_node(tg_onnx_reader *reader, const tg_onnx_names *names, tg_nod
     node->name = name;
     if (tg_map_insert(reader->arena, &reader->node_names, name, (uintptr_t)names)->number++ == 1)
         tg_loader_report(reader->loader, TG_WARNING, "duplicate-node-name", name,
-                         "more than one node is called '%s', which ONNX Runtime refuses", name);
+                         "More than one node is called `%s`, which ONNX Runtime refuses.", name);
 }
 
 static tg_value *add_result(tg_onnx_reader *reader, tg_onnx_names *names, tg_node *node,
@@ -114,15 +114,6 @@ static tg_value *add_result(tg_onnx_reader *reader, tg_onnx_names *names, tg_nod
     tg_value *result = tg_loader_result(reader->loader, node, declared_type(names, name));
     tg_onnx_define(reader, names, name, result);
     return result;
-}
-
-/* Exporters give no type for a constant, since its attribute has one. */
-static void type_constant(tg_graph *graph, const tg_node *node)
-{
-    if (tg_equal(node->op->name, "onnx.Constant") && node->arg_count == 1 && node->args[0].name &&
-        node->args[0].kind == TG_ARG_VALUE && node->result_count == 1 &&
-        node->results[0]->type.rank == TG_RANK_UNKNOWN)
-        tg_value_set_type(graph, node->results[0], node->args[0].value->type);
 }
 
 /* Its inputs are looked up in `from`, and its outputs are defined in `to`. */
@@ -137,7 +128,6 @@ static void add_node(tg_onnx_reader *reader, const tg_onnx_names *from, tg_onnx_
         tg_onnx_use(reader, from, parts->inputs.items[i], &node->args[i], node);
     for (size_t i = 0; i < parts->outputs.count; i++)
         add_result(reader, to, node, parts->outputs.items[i]);
-    type_constant(loader->graph, node);
     tg_region_append(loader->graph, to->region, node);
 }
 
@@ -167,7 +157,7 @@ static bool can_expand(tg_onnx_reader *reader, const function *callee, const dra
 {
     if (callee->is_active) {
         tg_loader_report(reader->loader, TG_BLOCKER, "cycle", call->op->base,
-                         "the function '%s' calls itself", call->op->base);
+                         "The function `%s` calls itself.", call->op->base);
         return false;
     }
     bool passes_region = false;

@@ -12,7 +12,7 @@ void tg_onnx_define(tg_onnx_reader *reader, tg_onnx_names *names, const char *na
 {
     if (tg_map_get(&names->values, name))
         tg_loader_report(reader->loader, TG_BLOCKER, "duplicate-name", name,
-                         "more than one value is called '%s'; each needs a name of its own", name);
+                         "More than one value is called `%s`; each needs a name of its own.", name);
     tg_map_put(reader->arena, &names->values, name, value);
     /* A function's own names would repeat with each call. Subgraphs may reuse names too. */
     if (!names->call || !value->node)
@@ -55,11 +55,11 @@ static void report_dangling(tg_loader *loader, const struct tg_onnx_use *use)
 {
     if (use->user)
         tg_loader_report(loader, TG_BLOCKER, "dangling-edge", use->name,
-                         "node '%s' reads '%s', which no node, input or initializer provides",
+                         "Node `%s` reads `%s`, which no node, input or initializer provides.",
                          tg_node_label(use->user), use->name);
     else
         tg_loader_report(loader, TG_BLOCKER, "dangling-edge", use->name,
-                         "no node, input or initializer provides the output '%s'", use->name);
+                         "No node, input or initializer provides the output `%s`.", use->name);
 }
 
 void tg_onnx_resolve_uses(tg_onnx_reader *reader)
@@ -77,7 +77,7 @@ void tg_onnx_resolve_uses(tg_onnx_reader *reader)
     const tg_node *early = reader->later_uses.count > 0 ? tg_loader_sort(loader) : NULL;
     if (early)
         tg_loader_report(loader, TG_BLOCKER, "out-of-order", tg_node_label(early),
-                         "node '%s' comes before a node whose result it reads; ONNX requires "
-                         "nodes in topological order",
+                         "Node `%s` comes before a node whose result it reads; ONNX requires nodes "
+                         "in topological order.",
                          tg_node_label(early));
 }

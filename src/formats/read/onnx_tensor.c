@@ -18,17 +18,6 @@ static void add_axis(tg_onnx_reader *reader, axes *shape, tg_sym size)
     shape->sizes[shape->rank++] = size;
 }
 
-static tg_sym named_size(tg_onnx_reader *reader, const char *name)
-{
-    tg_sym symbol = tg_map_get(&reader->symbols, name);
-    if (!symbol && *name) {
-        symbol = tg_sym_symbol(reader->ctx, name, TG_NUMBER_INT, reader->symbol_source,
-                               (tg_range){0, INT64_MAX}, NULL);
-        tg_map_put(reader->arena, &reader->symbols, name, symbol);
-    }
-    return symbol;
-}
-
 static tg_sym read_dimension(tg_onnx_reader *reader, tg_bytes dimension)
 {
     tg_sym size = NULL;
@@ -36,7 +25,8 @@ static tg_sym read_dimension(tg_onnx_reader *reader, tg_bytes dimension)
         if (field.number == ONNX_DIM_VALUE)
             size = tg_loader_size(reader->loader, field.bits);
         else if (field.number == ONNX_DIM_PARAM)
-            size = named_size(reader, tg_loader_name(reader->loader, field.bytes));
+            size = tg_loader_symbol(reader->loader, tg_loader_name(reader->loader, field.bytes),
+                                    reader->symbol_source);
     }
     return size;
 }
@@ -220,7 +210,7 @@ static void read_elements(tg_onnx_reader *reader, const tensor_proto *tensor, tg
     int64_t count = tg_type_numel_hint(&value->type);
     if (count < 0 || (bits > 0 && (uint64_t)count > (SIZE_MAX - 7) / (size_t)bits)) {
         tg_loader_report(loader, TG_BLOCKER, "bad-tensor", name,
-                         "the tensor '%s' has a negative or impossibly large size", name);
+                         "The tensor `%s` has a negative or impossibly large size.", name);
         return;
     }
     size_t needed = ((size_t)count * (size_t)bits + 7) / 8;
@@ -233,8 +223,8 @@ static void read_elements(tg_onnx_reader *reader, const tensor_proto *tensor, tg
 
     if (has_layout && data.data && data.size < needed) {
         tg_loader_report(loader, TG_BLOCKER, "bad-tensor", name,
-                         "the tensor '%s' has %zu bytes of data, but %s needs %zu", name, data.size,
-                         tg_type_text(reader->arena, &value->type), needed);
+                         "The tensor `%s` has %zu bytes of data, but %s needs %zu.", name,
+                         data.size, tg_type_text(reader->arena, &value->type), needed);
     } else if (!has_layout || (data.data && data.size > needed)) {
         tg_loader_lose(loader, "a tensor of strings, in segments, or with surplus data");
     } else if (data.data) {

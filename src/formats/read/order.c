@@ -59,7 +59,7 @@ static void cut_cycle(sorter *self, tg_arg *use)
         tg_buffer_puts(&self->steps, " -> ");
         tg_buffer_puts(&self->steps, tg_node_label(self->path.items[self->path.count - i].node));
     }
-    tg_loader_report(loader, TG_BLOCKER, "cycle", label, "'%s' depends on its own result: %s%s%s",
+    tg_loader_report(loader, TG_BLOCKER, "cycle", label, "`%s` depends on its own result: %s%s%s.",
                      label, label, tg_buffer_text(&self->steps),
                      length > MAX_CYCLE_SHOWN ? " -> ..." : "");
     use->value = tg_loader_placeholder(loader, use->value->name ? use->value->name : label);

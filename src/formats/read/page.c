@@ -29,8 +29,8 @@ static void check_encoding(tg_loader *loader, const tg_node_def *node)
         is_valid = is_valid && is_utf8(node->inputs.items[i]);
     if (!is_valid)
         tg_loader_report(loader, TG_BLOCKER, "bad-utf8", node->name,
-                         "node '%s' has invalid UTF-8 in its name, type or inputs; the page is "
-                         "blank, with 'Malformed GraphDef'",
+                         "Node `%s` has invalid UTF-8 in its name, type or inputs; the page is "
+                         "blank, with 'Malformed GraphDef'.",
                          node->name);
 }
 
@@ -38,46 +38,46 @@ static void check_name(tg_loader *loader, const char *name)
 {
     if (!*name || name[0] == '/')
         tg_loader_report(loader, TG_BLOCKER, "empty-name", name,
-                         "the name '%s' %s; the page is blank but for two empty rectangles, with "
-                         "'Cannot read properties of null'",
+                         "The name `%s` %s; the page is blank but for two empty rectangles, with "
+                         "'Cannot read properties of null'.",
                          name,
                          *name ? "starts with a slash, which makes a nameless scope" : "is empty");
     else if (strstr(name, "//") || name[strlen(name) - 1] == '/')
         tg_loader_report(loader, TG_BLOCKER, "empty-name", name,
-                         "the name '%s' has an empty segment, which is drawn as a nameless box",
+                         "The name `%s` has an empty segment, which is drawn as a nameless box.",
                          name);
     const char *rest = name;
     const char *top = tg_loader_segment(loader, &rest);
     if (tg_tensorboard_reserves(top))
         tg_loader_report(loader, TG_BLOCKER, "reserved-name", top,
-                         "the top-level name '%s' is reserved by the page's own code, which fails "
-                         "on it or hides it",
+                         "The top-level name `%s` is reserved by the page's own code, which fails "
+                         "on it or hides it.",
                          top);
     if (strpbrk(name, "\"'\\\n"))
         tg_loader_report(
             loader, TG_WARNING, "escaped-name", name,
-            "the name '%s' has a quote, backslash or newline, and is shown with escapes", name);
+            "The name `%s` has a quote, backslash or newline, and is shown with escapes.", name);
 }
 
 static void check_type(tg_loader *loader, const tg_node_def *node)
 {
     if (tg_tensorboard_reserves(node->op) && !tg_equal(node->op, "length"))
         tg_loader_report(loader, TG_BLOCKER, "reserved-type", node->op,
-                         "node '%s' has the type '%s', which is reserved by the page's own code; "
-                         "the page is blank",
+                         "Node `%s` has the type `%s`, which is reserved by the page's own code; "
+                         "the page is blank.",
                          node->name, node->op);
     if (!is_drawn_as_constant(node))
         return;
     if (node->inputs.count > 0 && tg_role_of(node) == TG_DEF_OPERATOR &&
         !tg_equal(node->op, "Const"))
         tg_loader_report(loader, TG_WARNING, "drawn-as-constant", node->op,
-                         "node '%s' is shrunk to a dot, because its type '%s' contains 'Const'",
+                         "Node `%s` is shrunk to a dot, because its type `%s` contains `Const`.",
                          node->name, node->op);
     const char *slash = strrchr(node->name, '/');
     const char *last = tg_intern(loader->ctx, slash ? slash + 1 : node->name);
     if (tg_map_find(&loader->scopes, last, (uintptr_t)node->node->site.scope))
         tg_loader_report(loader, TG_WARNING, "constant-and-scope", node->name,
-                         "'%s' names both a constant and a scope, which can make the page blank",
+                         "`%s` names both a constant and a scope, which can make the page blank.",
                          node->name);
 }
 
@@ -122,8 +122,8 @@ static void extend_chain(layout *self, box from, box to)
     const char *path = to.parent ? to.parent->path : "";
     tg_loader_report(loader, TG_BLOCKER, "long-chain", path,
                      "%s%s%s has a chain of more than %d nodes; the page is blank, with 'Maximum "
-                     "call stack size exceeded'",
-                     *path ? "the scope '" : "the top level", path, *path ? "'" : "",
+                     "call stack size exceeded'.",
+                     *path ? "The scope `" : "The top level", path, *path ? "`" : "",
                      LONGEST_CHAIN);
 }
 
@@ -144,8 +144,8 @@ static void check_edge(layout *self, const tg_node *producer, const tg_node *use
         tg_role_of(source) == TG_DEF_PARAMETER && !tg_starts_with(source->op, "prim::");
     if (is_parameter && !to.parent && (to.key != user || from.key != producer) && !source->types)
         tg_loader_report(self->def->loader, TG_WARNING, "loose-parameter", producer->name,
-                         "the parameter '%s' is not in the scope of its user '%s', which makes the "
-                         "graph wide, with long side edges",
+                         "The parameter `%s` is not in the scope of its user `%s`, which makes the "
+                         "graph wide, with long side edges.",
                          producer->name, user->name);
 }
 
@@ -179,15 +179,15 @@ void tg_check_page(const tg_graph_def *def)
     size_t edge_count = check_edges(def);
     if (constant_count > 0 && constant_count == def->nodes.count)
         tg_loader_report(loader, TG_BLOCKER, "only-constants", "",
-                         "every node's type contains 'Const'; TensorBoard draws such a node only "
-                         "beside its user, so the page is blank");
+                         "Every node's type contains `Const`; TensorBoard draws such a node only "
+                         "beside its user, so the page is blank.");
     else if (edge_count == 0 && def->nodes.count - source_count > 1)
         tg_loader_report(loader, TG_BLOCKER, "no-edges", "",
-                         "no edge joins the %zu nodes, so they are drawn as one horizontal row",
+                         "No edge joins the %zu nodes, so they are drawn as one horizontal row.",
                          def->nodes.count);
     if (*def->root)
-        tg_loader_report(loader, TG_WARNING, "root-scope", def->root,
-                         "the scope '%s' wraps the whole model, so the page opens on only a few "
-                         "closed boxes",
-                         def->root);
+        tg_loader_report(
+            loader, TG_WARNING, "root-scope", def->root,
+            "The scope `%s` wraps the whole model, so the page opens on only a few closed boxes.",
+            def->root);
 }

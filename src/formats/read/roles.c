@@ -138,12 +138,21 @@ static const char *weight_path(const interpreter *self, const tg_node_def *def)
     return tg_intern(self->loader->ctx, tg_format(self->loader->arena, "%s.%s", scope->path, last));
 }
 
+/* Of batch normalization; torch's add_graph does not tell them from parameters. */
+static bool is_statistic(const char *path)
+{
+    const char *dot = strrchr(path, '.');
+    return dot && (tg_equal(dot, ".running_mean") || tg_equal(dot, ".running_var"));
+}
+
 static tg_value *add_weight(interpreter *self, const tg_node_def *def, tg_origin origin)
 {
     tg_type type = def->node->results[0]->type;
     if (origin == TG_ORIGIN_CONSTANT && !def->path)
         return tg_graph_add_weight(self->graph, origin, NULL, type);
     const char *path = weight_path(self, def);
+    if (tg_node_arg(def->node, "buffer") || is_statistic(path))
+        origin = TG_ORIGIN_BUFFER;
     tg_value *weight = tg_map_get(&self->weights, path);
     if (!weight) {
         weight = tg_graph_add_weight(self->graph, origin, path, type);
@@ -160,11 +169,13 @@ static bool add_outputs(const interpreter *self, const tg_node_def *def)
             return false;
     }
     const char *name = port_name(self, def);
+    /* truegraph names the new value of a buffer after the buffer. */
+    tg_value *target = def->path ? tg_map_get(&self->weights, def->path) : NULL;
     for (size_t i = 0; i < def->inputs.count; i++)
         tg_graph_add_output(
             self->graph,
             (tg_output){i == 0 ? name : tg_format(self->loader->arena, "%s.%zu", name, i),
-                        .arg = args[i]});
+                        target ? TG_ROLE_REBIND : TG_ROLE_RESULT, args[i], target});
     return true;
 }
 

@@ -90,12 +90,57 @@ static const tg_scope *enter(splitter *self, const tg_scope *module)
     return latest->scope;
 }
 
-/* Exporters put constants first, or outside all modules. */
-static void adopt_literals(const tg_node *user)
+typedef struct literals {
+    tg_loader *loader;
+    enum place { ELSEWHERE, UNUSED, WAITING, PLACED } * places; /* by node id */
+    const tg_node *user;
+} literals;
+
+static bool is_loose_literal(const tg_node *node)
 {
-    for (size_t i = 0; i < user->arg_count; i++) {
-        if (tg_arg_source(&user->args[i]) != &user->args[i])
-            user->args[i].value->node->site.scope = user->site.scope;
+    if (node->site.scope || node->result_count != 1)
+        return false;
+    tg_arg result = tg_arg_value(node->results[0]);
+    return tg_arg_source(&result) != &result;
+}
+
+static void note_literal(void *state, tg_value *value)
+{
+    literals *self = state;
+    if (value->node && self->places[value->node->id] == UNUSED)
+        self->places[value->node->id] = WAITING;
+}
+
+static void place_literal(void *state, tg_value *value)
+{
+    literals *self = state;
+    if (!value->node || self->places[value->node->id] != WAITING)
+        return;
+    self->places[value->node->id] = PLACED;
+    value->node->site.scope = self->user->site.scope;
+    tg_region *body = &self->loader->graph->body;
+    body->nodes.items[body->nodes.count++] = value->node;
+}
+
+/* Exporters put constants first, and outside all modules. There they would make the modules of
+ * their users seem to begin before all others. */
+static void move_literals(tg_loader *loader)
+{
+    tg_region *body = &loader->graph->body;
+    size_t count = body->nodes.count;
+    tg_node **nodes = TG_COPY(loader->arena, tg_node *, body->nodes.items, count);
+    literals self = {loader, TG_ARRAY(loader->arena, enum place, loader->graph->node_count)};
+    for (size_t i = 0; i < count; i++) {
+        self.places[nodes[i]->id] = is_loose_literal(nodes[i]) ? UNUSED : ELSEWHERE;
+        tg_node_visit(nodes[i], &(tg_visitor){.value = note_literal, .state = &self});
+    }
+    body->nodes.count = 0;
+    for (size_t i = 0; i < count; i++) {
+        if (self.places[nodes[i]->id] == WAITING)
+            continue;
+        self.user = nodes[i];
+        tg_node_visit(nodes[i], &(tg_visitor){.value = place_literal, .state = &self});
+        body->nodes.items[body->nodes.count++] = nodes[i];
     }
 }
 
@@ -114,6 +159,5 @@ void tg_loader_split_calls(tg_loader *loader)
         for (size_t j = 0; self.latest_operand > 0 && j < node->result_count; j++)
             self.steps[node->results[j]->id] = self.step;
     }
-    for (size_t i = nodes.count; i-- > 0;)
-        adopt_literals(nodes.items[i]);
+    move_literals(loader);
 }

@@ -237,6 +237,7 @@ static void put_attrs(encoder *e, const tg_box *box)
         put_attr(e, "original", box->node->name);
     } else if (box->kind == TG_BOX_WEIGHT) {
         put_attr(e, "path", box->values[0]->name);
+        put_attr(e, "buffer", box->values[0]->origin == TG_ORIGIN_BUFFER ? "True" : NULL);
     } else if (box->output) {
         put_attr(e, "path", box->output->name);
     }

@@ -136,6 +136,8 @@ void tg_print_summary_table(tg_buffer *out, const tg_graph *graph, int depth)
             put_rule(out, &t);
         put_line(out, &t, &t.lines.items[i]);
     }
+    if (summary.takes_ones)
+        tg_buffer_puts(out, "Multiply-adds are for a size of 1 on each dynamic axis.\n");
 }
 
 void tg_print_findings(tg_buffer *out, const tg_graph *graph)

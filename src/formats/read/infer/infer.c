@@ -1,0 +1,186 @@
+#include "formats/read/infer/infer.h"
+
+#include <string.h>
+
+#include "formats/read/onnx.h"
+#include "ir/element.h"
+#include "passes/diff.h"
+
+tg_sizes tg_sizes_new(const tg_inference *self, int64_t count)
+{
+    if (count < 0 || count > TG_MAX_RANK)
+        return TG_UNKNOWN_SIZES;
+    return (tg_sizes){true, (int)count, TG_ARRAY(self->arena, tg_sym, (size_t)count)};
+}
+
+static tg_sizes copy_of(const tg_inference *self, const tg_sym *items, int count)
+{
+    tg_sizes list = tg_sizes_new(self, count);
+    for (int i = 0; i < list.count; i++)
+        list.items[i] = items[i];
+    return list;
+}
+
+bool tg_sizes_fixed(tg_sizes list, int index, int64_t *out)
+{
+    tg_sym item = index >= 0 && index < list.count ? list.items[index] : NULL;
+    if (!item || !tg_sym_is_constant(item) || item->kind == TG_NUMBER_FLOAT)
+        return false;
+    *out = item->hint.i;
+    return true;
+}
+
+static const tg_arg *operand(const tg_node *node, size_t index)
+{
+    const tg_arg *arg = index < node->arg_count ? &node->args[index] : NULL;
+    return arg && !arg->name && arg->kind == TG_ARG_VALUE ? arg : NULL;
+}
+
+static tg_type operand_type(const tg_node *node, size_t index)
+{
+    const tg_arg *arg = operand(node, index);
+    return arg && arg->value->type.kind == TG_TYPE_TENSOR ? arg->value->type : tg_unknown_type();
+}
+
+tg_sizes tg_operand_shape(const tg_inference *self, size_t index)
+{
+    tg_type type = operand_type(self->node, index);
+    return copy_of(self, type.sizes, type.rank);
+}
+
+static tg_sizes elements_of_value(const tg_inference *self, const tg_value *value)
+{
+    tg_sizes computed = self->elements[value->id];
+    if (computed.is_known)
+        return copy_of(self, computed.items, computed.count);
+    if (value->type.kind != TG_TYPE_TENSOR || value->type.rank > 1)
+        return TG_UNKNOWN_SIZES;
+    tg_sizes list = tg_sizes_new(self, tg_type_numel_hint(&value->type));
+    for (int i = 0; value->data && tg_element_is_plain(value->type.dtype) && i < list.count; i++)
+        list.items[i] =
+            tg_sym_constant(self->ctx, tg_element_read(value->type.dtype, value->data, (size_t)i));
+    return list;
+}
+
+static tg_sizes elements_of(const tg_inference *self, const tg_arg *arg)
+{
+    arg = arg ? tg_arg_source(arg) : NULL;
+    if (arg && arg->kind == TG_ARG_VALUE)
+        return elements_of_value(self, arg->value);
+    if (arg && arg->kind == TG_ARG_NUMBER)
+        return copy_of(self, &arg->number, 1);
+    tg_sizes list = tg_sizes_new(self, arg && arg->kind == TG_ARG_LIST ? (int64_t)arg->count : -1);
+    for (int i = 0; i < list.count; i++)
+        list.items[i] = arg->items[i].kind == TG_ARG_NUMBER ? arg->items[i].number : NULL;
+    return list;
+}
+
+tg_sizes tg_operand_elements(const tg_inference *self, size_t index)
+{
+    return elements_of(self, operand(self->node, index));
+}
+
+bool tg_setting_list(const tg_inference *self, const char *name, size_t index, tg_sizes *out)
+{
+    const tg_arg *arg = tg_node_arg(self->node, name);
+    arg = arg ? arg : operand(self->node, index);
+    *out = elements_of(self, arg);
+    return arg != NULL;
+}
+
+int64_t tg_setting_int(const tg_inference *self, const char *name, int64_t fallback)
+{
+    int64_t number;
+    return tg_sizes_fixed(elements_of(self, tg_node_arg(self->node, name)), 0, &number) ? number
+                                                                                        : fallback;
+}
+
+/* By the attribute of a Cast, or of a node that makes a tensor. */
+static tg_dtype told_dtype(const tg_inference *self)
+{
+    const tg_node *node = self->node;
+    const tg_arg *value = tg_node_arg(node, "value");
+    if (value)
+        return value->kind == TG_ARG_VALUE ? value->value->type.dtype : TG_DTYPE_UNKNOWN;
+    if (tg_node_arg(node, "value_int") || tg_node_arg(node, "value_ints"))
+        return TG_I64;
+    if (tg_node_arg(node, "value_float") || tg_node_arg(node, "value_floats") ||
+        tg_equal(node->op->base, "ConstantOfShape"))
+        return TG_F32;
+    return tg_dtype_from_onnx(tg_setting_int(self, "to", 0));
+}
+
+static tg_dtype result_dtype(const tg_inference *self, tg_dtype_source source)
+{
+    switch (source) {
+    case TG_AS_BOOL:
+        return TG_BOOL;
+    case TG_AS_I64:
+        return TG_I64;
+    case TG_AS_TOLD:
+        return told_dtype(self);
+    default:
+        return operand_type(self->node, source == TG_AS_SECOND).dtype;
+    }
+}
+
+static void infer_type(tg_graph *graph, const tg_inference *self, const tg_onnx_rule *rule)
+{
+    tg_value *result = self->node->results[0];
+    tg_type type = result->type;
+    if (type.dtype == TG_DTYPE_UNKNOWN)
+        type.dtype = result_dtype(self, rule->dtype);
+    tg_sizes shape = type.rank == TG_RANK_UNKNOWN ? rule->apply(self) : TG_UNKNOWN_SIZES;
+    for (int axis = 0; axis < shape.count; axis++) {
+        tg_sym size = shape.items[axis];
+        if (size && (size->kind != TG_NUMBER_INT || size->range.high < 0))
+            shape.items[axis] = NULL;
+    }
+    tg_value_set_type(graph, result,
+                      shape.is_known ? tg_tensor_type(type.dtype, shape.count, shape.items) : type);
+}
+
+/* The table's last row if it has none for the operator. */
+static const tg_onnx_rule *find_rule(const tg_onnx_rule *rule, const tg_op *op)
+{
+    size_t wanted = tg_equal(op->space, "onnx") ? strlen(op->base) : 0;
+    for (; rule->ops; rule++) {
+        for (const char *name = rule->ops, *end; (end = strchr(name, ' ')); name = end + 1) {
+            if ((size_t)(end - name) == wanted && memcmp(name, op->base, wanted) == 0)
+                return rule;
+        }
+    }
+    return rule;
+}
+
+static const tg_onnx_rule *rule_for(const tg_inference *self, tg_map *known,
+                                    const tg_onnx_rule *table)
+{
+    tg_map_entry *entry = tg_map_insert(self->arena, known, self->node->op, (uintptr_t)table);
+    if (!entry->constant)
+        entry->constant = find_rule(table, self->node->op);
+    return entry->constant;
+}
+
+void tg_onnx_infer_types(tg_loader *loader)
+{
+    tg_graph *graph = loader->graph;
+    tg_inference self = {loader->ctx, loader->arena,
+                         .elements = TG_ARRAY(loader->arena, tg_sizes, graph->value_count)};
+    tg_map known = {0};
+    tg_node_list nodes = tg_region_flatten(&graph->body, loader->arena);
+    for (size_t i = 0; i < nodes.count; i++) {
+        self.node = nodes.items[i];
+        const tg_value *result = self.node->result_count > 0 ? self.node->results[0] : NULL;
+        const tg_onnx_rule *rule = rule_for(&self, &known, tg_shape_rules);
+        if (!rule->ops || !result || result->type.kind != TG_TYPE_TENSOR)
+            continue;
+        const tg_type *type = &result->type;
+        if (type->rank == TG_RANK_UNKNOWN || type->dtype == TG_DTYPE_UNKNOWN)
+            infer_type(graph, &self, rule);
+        rule = rule_for(&self, &known, tg_element_rules);
+        if (rule->ops && (type->rank == 0 || type->rank == 1) &&
+            (type->dtype == TG_I64 || type->dtype == TG_BOOL))
+            self.elements[result->id] = rule->apply(&self);
+    }
+}
