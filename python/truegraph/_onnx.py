@@ -38,10 +38,11 @@ def export_onnx(
     """Writes `model(*args, **kwargs)` as an ONNX file, whole or not at all, and returns its graph.
 
     Args:
-        model: A module, or any other callable.
+        model: A module, any other callable, or an `ExportedProgram`.
         args: The positional arguments; a lone tensor may stand for them.
         f: A path, or a binary file.
-        kwargs: The keyword arguments.
+        kwargs: The keyword arguments. Without them, a last dict in `args` whose keys are the
+            model's parameters stands for them.
         dynamic: The sizes that may differ later, as in `{"x": {0: "batch"}, "rows": "n"}`.
         check: Compare the captured run with one plain call.
         verify: Compare ONNX Runtime with the model before writing: on the example and at other
@@ -58,8 +59,13 @@ def export_onnx(
         **torch_options: The other arguments of `torch.onnx.export`. Those that would change the
             file are refused.
     """
-    if isinstance(model, torch.export.ExportedProgram):
-        model = model.module()
+    program = model if isinstance(model, torch.export.ExportedProgram) else None
+    if program is not None:
+        model = program.module()
+        if program.example_inputs and not isinstance(args, torch.Tensor) and not (args or kwargs):
+            args, kwargs = program.example_inputs
+    if kwargs is None:
+        args, kwargs = _onnx_arguments.split_keywords(model, args)
     _onnx_arguments.check_torch_options(model, torch_options)
     target = checked_target(f)
     options = FileOptions(
@@ -75,14 +81,18 @@ def export_onnx(
     axes = _onnx_arguments.Axes(dynamic)
     if dynamic_axes or dynamic_shapes:
         axes.add_torch_forms(model, args, kwargs, options, dynamic_axes, dynamic_shapes)
-    graph = capture(model, args, kwargs, dynamic=axes.dynamic, check=check)
-    if axes.drop_pinned_automatic(graph):
-        graph = capture(model, args, kwargs, dynamic=axes.dynamic, check=check)
+    elif program is not None and dynamic is None:
+        axes.add_program(program, Call(model, args, kwargs, None))
 
-    def recapture(args: Any, kwargs: Any) -> Graph:
+    def captured(args: Any, kwargs: Any) -> Graph:
         return capture(model, args, kwargs, dynamic=axes.dynamic, check=check)
 
-    example = Call(unwrapped(model), args, kwargs, axes.dynamic) if verify is True else None
-    notes = _verify.verify(graph, options, target, verify, example, recapture)
+    graph = captured(args, kwargs)
+    if axes.drop_pinned_automatic(graph):
+        graph = captured(args, kwargs)
+    notes = []
+    if verify:
+        source = _verify.Source(Call(unwrapped(model), args, kwargs, axes.dynamic), captured)
+        notes = _verify.verify(graph, options, target, verify, source)
     graph._write_onnx(target, options, notes)
     return graph

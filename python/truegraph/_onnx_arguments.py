@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -64,6 +65,23 @@ def _training_advice(model: Any, mode: Any) -> str | None:
     return f"The model is exported as it is; call `model.{'train' if wanted else 'eval'}()` first."
 
 
+def split_keywords(model: Any, args: Any) -> tuple[Any, Mapping[str, Any] | None]:
+    """PyTorch takes any last dict for keyword arguments; here, only one that the model would."""
+    if not (isinstance(args, tuple) and args and isinstance(args[-1], Mapping)):
+        return args, None
+    model = unwrapped(model)
+    try:
+        signature = inspect.signature(getattr(model, "forward", model))
+        signature.bind(*args[:-1], **args[-1])
+    except (TypeError, ValueError):
+        return args, None
+    try:
+        signature.bind(*args)
+    except TypeError:
+        return args[:-1], args[-1]
+    return (args[:-1], args[-1]) if args[-1].keys() & signature.parameters.keys() else (args, None)
+
+
 class Axes:
     """Gathers the three ways of naming dynamic sizes into one `dynamic`."""
 
@@ -84,6 +102,21 @@ class Axes:
         if hasattr(shapes, "dynamic_shapes"):  # a ShapesCollection, or AdditionalInputs
             shapes = shapes.dynamic_shapes(model, *as_call(args, kwargs))
         self._add_shapes(call, shapes)
+
+    def add_program(self, program: torch.export.ExportedProgram, call: Call) -> None:
+        """The axes that were dynamic for `torch.export`, each named after its first place."""
+        given = set(program.graph_signature.user_inputs)
+        values = [node.meta.get("val") for node in program.graph.nodes if node.name in given]
+        tensors = [value for value in values if isinstance(value, Tensor)]
+        names: dict[str, str] = {}
+        self.dynamic = {
+            one.name: {
+                axis: names.setdefault(str(size), f"{one.name}_axis{axis}")
+                for axis, size in enumerate(tensor.shape)
+                if not str(size).isdigit()
+            }
+            for one, tensor in zip(call.inputs, tensors, strict=False)
+        }
 
     def _add_axes(self, call: Call, options: FileOptions, given: Any) -> None:
         if not isinstance(given, Mapping):
@@ -175,7 +208,10 @@ class Axes:
 
 
 def _tensor_shapes(shapes: Any) -> Iterator[Any]:
-    if isinstance(shapes, list | tuple):
+    is_nested = isinstance(shapes, list | tuple) and all(
+        isinstance(shape, Mapping | list | tuple | None) for shape in shapes
+    )
+    if is_nested:
         for shape in shapes:
             yield from _tensor_shapes(shape)
     else:

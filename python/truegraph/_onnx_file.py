@@ -90,6 +90,8 @@ class FileOptions:
             names = tuple(names) if is_iterable else (None,)
             if not all(isinstance(name, str) for name in names):
                 raise UsageError(f"`{key}` must be a list of strings, not {given!r}")
+            if not all(name.isprintable() for name in names):
+                raise UsageError(f"`{key}` has a name that cannot be printed: {given!r}")
             object.__setattr__(self, key, names)
         opset = self.opset_version
         if opset is not None and (not isinstance(opset, int) or opset not in _OPSETS):

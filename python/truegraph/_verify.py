@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from . import _core, _plain, _torch
+from . import _core, _environment, _plain, _torch
 from ._call import Call
 from ._errors import Error, GuardError, UsageError
 from ._findings import RawFinding, Severity
@@ -24,10 +24,17 @@ if TYPE_CHECKING:
     from ._graph import Graph
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
-Recapture = Callable[[Any, Any], "Graph"]
 
 _OTHER_SIZES = 2
 _ONNX_BFLOAT16 = 16
+
+
+@dataclasses.dataclass
+class Source:
+    """Where a graph came from: the example, and a way to capture the model on another call."""
+
+    example: Call
+    capture: Callable[[Any, Any], Graph]
 
 
 def check_request(request: Any) -> None:
@@ -42,17 +49,16 @@ def verify(
     options: FileOptions,
     destination: Destination,
     request: bool | Sequence[Any],
-    example: Call | None = None,
-    recapture: Recapture | None = None,
+    source: Source | None = None,
 ) -> list[RawFinding]:
     """Raises where the file would differ, and returns findings for what it could not compare.
 
-    With `recapture`, each call is measured against a capture of its own, which is compared with
+    With `source`, each call is measured against a capture of its own, which is compared with
     the plain model and leaves it unchanged. Without, the measure is `graph` itself.
     """
     if not request:
         return []
-    if graph._program is None or (request is True and example is None):
+    if graph._program is None or (request is True and source is None):
         raise UsageError(
             "`verify` needs calls to try. Use `export_onnx(..., verify=True)`, or give a captured "
             "graph's `to_onnx` a list of them."
@@ -62,11 +68,11 @@ def verify(
     with tempfile.TemporaryDirectory(
         prefix=".truegraph-", dir=folder if os.access(folder, os.W_OK) else None
     ) as scratch:
-        trial = _Trial(graph, dataclasses.replace(options, external_data=None), scratch, recapture)
-        if request is True and example is not None:
-            trial.compare_around(example)
+        trial = _Trial(graph, dataclasses.replace(options, external_data=None), scratch, source)
+        if request is True and source is not None:
+            trial.compare_around(source.example)
         for number, call in enumerate(() if isinstance(request, bool) else request):
-            trial.compare_call(_as_arguments(graph, call), f"for call {number} of `verify`")
+            trial.compare_call(call, f"for call {number} of `verify`")
         return [("unverified", "", note, None, Severity.WARNING) for note in trial.notes]
 
 
@@ -104,11 +110,14 @@ class _Replay:
     @staticmethod
     def of(graph: _core.Graph, inputs: Sequence[Any]) -> _Replay:
         order = _core.onnx_output_order(graph)
-        with torch.no_grad(), _torch.without_autocast(), torch.random.fork_rng():
-            generator = torch.get_rng_state()
-            first = again = _core.run(graph, tuple(inputs))
-            if not torch.equal(generator, torch.get_rng_state()):
-                again = _core.run(graph, tuple(inputs))
+        generators = _environment.Generators()
+        try:
+            with torch.no_grad(), _torch.without_autocast():
+                first = again = _core.run(graph, tuple(inputs))
+                if generators.torch_has_drawn():
+                    again = _core.run(graph, tuple(inputs))
+        finally:
+            generators.restore()
         outputs = [_as_stored(first[at][1]) for at in order]
         is_random = [
             again is not first and _plain.difference(_as_stored(again[at][1]), output) is not None
@@ -166,16 +175,16 @@ class _Runtime:
         return tensor
 
 
-def _failure(message: str) -> Error:
-    return Error(f"verification failed, and nothing was written: {message}")
+def _failure(message: str, kind: type[Error] = Error) -> Error:
+    return kind(f"verification failed, and nothing was written: {message}")
 
 
 class _Trial:
     def __init__(
-        self, graph: Graph, options: FileOptions, folder: str, recapture: Recapture | None
+        self, graph: Graph, options: FileOptions, folder: str, source: Source | None
     ) -> None:
         self._graph, self._options, self._folder = graph, options, folder
-        self._recapture = recapture
+        self._source = source
         self._runtime = _Runtime(graph._functional, options, os.path.join(folder, "model.onnx"))
         self.notes: dict[str, None] = {}
 
@@ -186,23 +195,31 @@ class _Trial:
         for sizes in _other_sizes(example):
             inputs = [_resized(one.value, one.symbols, sizes) for one in example.inputs]
             try:
-                _Replay.of(self._graph._functional, inputs)
+                replay = _Replay.of(self._graph._functional, inputs)
             except (GuardError, RuntimeError, IndexError):  # the model does not take these sizes
                 continue
-            with example.with_inputs(inputs) as arguments:
-                listed = ", ".join(f"{name} = {size}" for name, size in sizes.items())
-                self.compare_call(arguments, f"for {listed}")
+            listed = ", ".join(f"{name} = {size}" for name, size in sizes.items())
+            self._compare(inputs, self._measure(inputs, replay), f"for {listed}")
             if (compared := compared + 1) == _OTHER_SIZES:
                 break
         if not compared and any(one.symbols for one in example.inputs):
             self.notes["no other sizes were found that the model takes; pass calls to try"] = None
 
-    def compare_call(self, arguments: Arguments, occasion: str) -> None:
-        inputs = _inputs(self._graph, arguments)
-        wanted = _Replay.of(self._graph._functional, inputs)
-        if self._recapture is not None:
-            wanted = _Replay.of(self._recapture(*arguments)._functional, inputs)
-        self._compare(inputs, wanted, occasion)
+    def compare_call(self, call: Any, occasion: str) -> None:
+        try:
+            inputs = _inputs(self._graph, _as_arguments(self._graph, call))
+            replay = _Replay.of(self._graph._functional, inputs)
+        except GuardError as error:
+            raise _failure(f"{occasion}, {error}", GuardError) from None
+        self._compare(inputs, self._measure(inputs, replay), occasion)
+
+    def _measure(self, inputs: Sequence[Any], replay: _Replay) -> _Replay:
+        if self._source is None:
+            return replay
+        # In the example's form, so that inputs and outputs come in the file's order.
+        with self._source.example.with_inputs(inputs) as arguments:
+            graph = self._source.capture(*arguments)
+        return _Replay.of(graph._functional, inputs)
 
     def _compare(self, inputs: Sequence[Any], wanted: _Replay, occasion: str) -> None:
         names = self._runtime.output_names

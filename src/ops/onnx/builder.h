@@ -6,6 +6,7 @@
 #define TG_OPS_ONNX_BUILDER_H
 
 #include "ops/onnx.h"
+#include "ops/onnx/operators.h"
 
 typedef struct tg_onnx_body {
     struct tg_onnx_body *outer;
@@ -60,6 +61,9 @@ tg_dtype tg_onnx_number_dtype(tg_sym number);
 
 /* Notes sizes that `value` is known to have, any of which may be NULL. Returns `value`. */
 tg_value *tg_onnx_declare(tg_lower *lower, tg_value *value, const tg_sym *sizes, size_t rank);
+
+/* Declares the sizes of a new node's first result, as far as those of its inputs give them. */
+void tg_onnx_infer(tg_lower *lower, tg_onnx_sizing sizing, const tg_node *node);
 
 /* A constant with a copy of `data`, shared with any equal one. `sizes` are constants. */
 tg_value *tg_onnx_data(tg_lower *lower, tg_dtype dtype, const tg_sym *sizes, int rank,

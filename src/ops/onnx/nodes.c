@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "ops/onnx/builder.h"
-#include "ops/onnx/operators.h"
 
 /* A node that is asked for. */
 typedef struct request {
@@ -188,32 +187,6 @@ static bool can_share(const tg_lower *lower, const tg_node *node, const request 
            same_args(node->args, wanted->args, node->arg_count);
 }
 
-/* Knowing sizes lets later reshapes take constant shapes. */
-static void declare_broadcast(tg_lower *lower, const tg_node *node, size_t input_count)
-{
-    int rank = 0;
-    for (size_t i = 0; i < input_count; i++) {
-        int own = node->args[i].kind == TG_ARG_VALUE ? node->args[i].value->type.rank : 0;
-        if (own == TG_RANK_UNKNOWN)
-            return;
-        rank = own > rank ? own : rank;
-    }
-    tg_sym sizes[TG_MAX_RANK], one = tg_sym_int(lower->ctx, 1);
-    for (int axis = 0; axis < rank; axis++)
-        sizes[axis] = one;
-    for (size_t i = 0; i < input_count; i++) {
-        if (node->args[i].kind != TG_ARG_VALUE)
-            continue;
-        const tg_type *type = &node->args[i].value->type;
-        for (int axis = 0; axis < type->rank; axis++) {
-            tg_sym *size = &sizes[rank - type->rank + axis], own = type->sizes[axis];
-            if (own != one && own != *size)
-                *size = *size == one ? own : NULL;
-        }
-    }
-    tg_onnx_declare(lower, node->results[0], sizes, (size_t)rank);
-}
-
 static tg_node *find_or_make(tg_lower *lower, const request *wanted)
 {
     tg_onnx_builder *builder = lower->builder;
@@ -232,8 +205,7 @@ static tg_node *find_or_make(tg_lower *lower, const request *wanted)
         tg_node_add_result(builder->graph, node,
                            type.dtype ? type : (tg_type){.kind = TG_TYPE_NONE});
     }
-    if (wanted->op->flags & TG_ONNX_ELEMENTWISE)
-        declare_broadcast(lower, node, wanted->input_count);
+    tg_onnx_infer(lower, wanted->op->sizing, node);
     return node;
 }
 

@@ -5,16 +5,28 @@
 #include "ir/dtype.h"
 
 enum {
-    TG_ONNX_ELEMENTWISE = 1 << 0, /* the result has the inputs' sizes, broadcast */
-    TG_ONNX_RANDOM = 1 << 1,      /* two equal nodes give different results */
-    TG_ONNX_REDUCES = 1 << 2      /* with a `reduction` attribute, it takes fewer types */
+    TG_ONNX_RANDOM = 1 << 0, /* two equal nodes give different results */
+    TG_ONNX_REDUCES = 1 << 1 /* with a `reduction` attribute, it takes fewer types */
 };
+
+/* How the sizes of the first output follow from the inputs. */
+typedef enum tg_onnx_sizing {
+    TG_SIZES_UNKNOWN,
+    TG_SIZES_BROADCAST,
+    TG_SIZES_FIRST, /* those of that input */
+    TG_SIZES_SECOND,
+    TG_SIZES_MATMUL,
+    TG_SIZES_CONCAT,
+    TG_SIZES_GATHER,
+    TG_SIZES_REDUCE
+} tg_onnx_sizing;
 
 typedef struct tg_onnx_operator {
     const char *name;
     uint32_t dtypes;        /* a bit for each type that ONNX and ONNX Runtime's CPU kernel take */
     uint32_t typed_inputs;  /* a bit for each input that must have one of those types */
     uint32_t typed_outputs; /* a bit for each output that has the type of the first such input */
+    tg_onnx_sizing sizing;
     unsigned flags;
     tg_dtype result; /* of the first output, where that never varies */
     int since;       /* the first opset that has it; 0 if all do */

@@ -2,7 +2,6 @@
 #include <string.h>
 
 #include "ops/onnx/builder.h"
-#include "ops/onnx/operators.h"
 
 static tg_value *first_input(const tg_value *value)
 {

@@ -1,0 +1,156 @@
+"""Where the bytes go: paths, files and external data, whole or not at all."""
+
+import contextlib
+import errno
+import io
+import os
+import resource
+import signal
+import sys
+
+import onnx
+import pytest
+import torch
+import truegraph
+from exported import run, session_of
+from torch import nn
+from truegraph import _onnx_file
+
+X = torch.randn(1, 2, 64)
+
+
+def layers():
+    return nn.Sequential(nn.Linear(64, 64), nn.Linear(64, 5))
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir()}
+
+
+def assert_holds(path, model):
+    onnx.checker.check_model(path, full_check=True)
+    torch.testing.assert_close(run(session_of(str(path)), X), [model(X)])
+
+
+class Trickle(io.RawIOBase):
+    """Takes less than it is given, as an unbuffered file may."""
+
+    def __init__(self):
+        self.data = b""
+
+    def write(self, data):
+        self.data += data[:1000]
+        return len(data[:1000])
+
+
+def test_every_kind_of_destination_gets_the_same_bytes(tmp_path):
+    model, memory, trickle = layers(), io.BytesIO(), Trickle()
+    with open(tmp_path / "open", "wb") as file:
+        for f in (
+            tmp_path / "é",
+            str(tmp_path / "b"),
+            bytes(tmp_path / "c"),
+            file,
+            memory,
+            trickle,
+        ):
+            truegraph.export_onnx(model, X, f)
+    assert len(contents(tmp_path)) == 4
+    assert {*contents(tmp_path).values(), trickle.data} == {memory.getvalue()}
+    assert_holds(tmp_path / "b", model)
+
+
+def test_a_missing_folder_is_an_os_error(tmp_path):
+    with pytest.raises(FileNotFoundError, match=r"absent/model\.onnx"):
+        truegraph.export_onnx(layers(), X, tmp_path / "absent" / "model.onnx")
+
+
+def test_an_error_from_the_file_object_passes_through():
+    file = io.BytesIO()
+    file.close()
+    with pytest.raises(ValueError, match="closed file"):
+        truegraph.export_onnx(layers(), X, file)
+
+
+def test_external_data_lies_beside_the_model_and_moves_with_it(tmp_path):
+    model = layers()
+    (tmp_path / "a").mkdir()
+    truegraph.export_onnx(model, X, tmp_path / "a" / "model.onnx", external_data=True)
+    folder = (tmp_path / "a").rename(tmp_path / "b")
+    files = contents(folder)
+    assert files.keys() == {"model.onnx", "model.onnx.data"}
+    assert len(files["model.onnx"]) < model[0].weight.nbytes < len(files["model.onnx.data"])
+    assert_holds(folder / "model.onnx", model)
+
+
+def test_a_second_export_replaces_both_files(tmp_path):
+    for model in (layers(), nn.Linear(64, 9)):
+        truegraph.export_onnx(model, X, tmp_path / "model.onnx", external_data=True)
+        assert contents(tmp_path).keys() == {"model.onnx", "model.onnx.data"}
+        assert_holds(tmp_path / "model.onnx", model)
+
+
+def test_a_model_past_2_gib_is_refused_where_it_cannot_have_external_data(tmp_path):
+    model = nn.Embedding(1, 64)
+    model.weight = nn.Parameter(torch.ones(1, 64).expand(9 << 20, 64))
+    graph, memory = truegraph.capture(model, torch.tensor([0])), io.BytesIO()
+    for f, external in ((memory, None), (tmp_path / "model.onnx", False)):
+        with pytest.raises(truegraph.UnsupportedError, match=r"2\.[23] GiB"):
+            graph.to_onnx(f, external_data=external)
+    assert not contents(tmp_path) and not memory.getvalue()
+
+
+@contextlib.contextmanager
+def disk_with_room_for(size):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, limits[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_a_full_disk_leaves_the_earlier_files(tmp_path, external):
+    truegraph.export_onnx(layers(), X, tmp_path / "model.onnx", external_data=external)
+    before = contents(tmp_path)
+    with pytest.raises(OSError, match=r"model\.onnx") as failure, disk_with_room_for(10_000):
+        truegraph.export_onnx(layers(), X, tmp_path / "model.onnx", external_data=external)
+    assert failure.value.errno == errno.EFBIG
+    assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("external", [False, True])
+def test_an_interrupt_leaves_the_earlier_files(tmp_path, monkeypatch, external):
+    truegraph.export_onnx(layers(), X, tmp_path / "model.onnx", external_data=external)
+    before = contents(tmp_path)
+
+    def interrupt(bar, done, total):
+        assert len(os.listdir(tmp_path)) > len(before) and done < total
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(_onnx_file._ProgressBar, "update", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        large = nn.Embedding.from_pretrained(torch.zeros(5 << 20, 1))
+        truegraph.export_onnx(
+            large, torch.tensor([0]), tmp_path / "model.onnx", external_data=external
+        )
+    assert contents(tmp_path) == before
+
+
+class Stderr(io.StringIO):
+    def __init__(self, is_terminal):
+        super().__init__()
+        self.isatty = lambda: is_terminal
+
+
+@pytest.mark.parametrize(
+    ("rows", "is_terminal", "is_shown"), [(64, True, True), (64, False, False), (1, True, False)]
+)
+def test_a_terminal_shows_the_progress_of_large_weights(monkeypatch, rows, is_terminal, is_shown):
+    monkeypatch.setattr(sys, "stderr", Stderr(is_terminal))
+    model = nn.Embedding.from_pretrained(torch.empty(rows << 20, 1))
+    truegraph.export_onnx(model, torch.tensor([0]), os.devnull, check=False)
+    shown = sys.stderr.getvalue()
+    assert shown.endswith(f"[{'#' * 30}] 0.25 of 0.25 GiB\n") if is_shown else not shown
+    assert not is_shown or f"[{'#' * 15:30}]" in shown
