@@ -119,6 +119,25 @@ def _fill_diagonal(session: Session, operator: Any, args: Any, kwargs: Any) -> A
     return tensor
 
 
+def _narrow_from_tensor(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
+    tensor, dim, start, length = args
+    start = session.record(aten.item.default, start)
+    return session.record(aten.narrow.default, tensor, dim, start, length)
+
+
+def _split_by_tensor(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
+    """As the form that takes numbers, whose pieces have sizes that the graph can follow."""
+    tensor, cuts, *dim = args
+    operator(*mapped(real, args), **(kwargs or {}))  # for its errors
+    if cuts.ndim == 0:
+        form, numbers = aten.tensor_split.sections, session.record(aten.item.default, cuts)
+    else:
+        parts = session.record(aten.unbind.int, cuts)
+        form = aten.tensor_split.indices
+        numbers = [session.record(aten.item.default, part) for part in parts]
+    return session.record(form, tensor, numbers, *dim, **(kwargs or {}))
+
+
 def _functional_form(operator: Any, name: str) -> Any:
     """The overload of `name` with the same arguments, less `out` and perhaps with more options."""
 
@@ -186,6 +205,8 @@ _SPECIALS: dict[str, Special] = {
     "set_": _set,
     "resize_": _resize,
     "resize_as_": _resize,
+    "narrow.Tensor": _narrow_from_tensor,
+    "tensor_split.tensor_indices_or_sections": _split_by_tensor,
 }
 _TRAITS = {
     **dict.fromkeys(("to", "type_as", "resolve_conj", "resolve_neg"), Trait.VANISHES),
@@ -199,8 +220,8 @@ _TRAITS = {
 def _special_for(operator: Any, space: str, name: str) -> Special | None:
     if space in ("profiler", "prim"):
         return _unrecorded
-    if space == "aten" and name in _SPECIALS:
-        return _SPECIALS[name]
+    if space == "aten" and (special := _SPECIALS.get(name) or _SPECIALS.get(operator.__name__)):
+        return special
     if torch.Tag.inplace_view in operator.tags:
         return _view_in_place
     is_out = space == "aten" and any(a.is_out for a in _torch.schema(operator).arguments)

@@ -8,12 +8,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _torch
+from . import _bin_decompositions, _torch
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
 
-_BY_NAME: dict[str, Function] = {}
+
+def _embedding_renorm(table: Tensor, indices: Tensor, max_norm: float, norm_type: float) -> Tensor:
+    norms = torch.linalg.vector_norm(table, norm_type, 1)
+    is_used = torch.zeros_like(norms, dtype=torch.bool).index_fill(
+        0, indices.flatten().long(), True
+    )
+    scales = torch.where(is_used & (norms > max_norm), max_norm / (norms + 1e-7), 1)
+    return table * scales[:, None]
+
+
+_BY_NAME: dict[str, Function] = {
+    "embedding_renorm": _embedding_renorm,
+    **_bin_decompositions.DECOMPOSITIONS,
+}
 
 
 def find(operator: _torch.Operator) -> Function | None:

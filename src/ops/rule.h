@@ -36,6 +36,7 @@ typedef struct tg_shape {
     int rank;
     tg_sym *sizes;
     tg_view view;
+    bool shares_count; /* its NULL size is the same number as the first result's */
 } tg_shape;
 
 struct tg_rule {

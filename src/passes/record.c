@@ -149,8 +149,9 @@ static bool has_fixed_sizes(const tg_node *node, const operands *all)
            tg_equal(node->op->space, "aten");
 }
 
+/* `count` is the node's first fresh size, or NULL while it has none. */
 static tg_type result_type(tg_context *ctx, const tg_node *node, const tg_observed *observed,
-                           const tg_shape *shape, const operands *all)
+                           const tg_shape *shape, const operands *all, tg_sym *count)
 {
     if (observed->kind == TG_TYPE_NUMBER)
         return number_type(ctx, node, observed->number);
@@ -159,9 +160,13 @@ static tg_type result_type(tg_context *ctx, const tg_node *node, const tg_observ
     if (!shape && has_fixed_sizes(node, all))
         return tg_observed_type(ctx, observed);
     tg_sym *sizes = shape ? shape->sizes : TG_ARRAY(tg_scratch(ctx), tg_sym, observed->rank);
-    for (int axis = 0; axis < observed->rank; axis++)
-        if (!sizes[axis])
-            sizes[axis] = fresh_size(ctx, node, axis, observed->sizes[axis]);
+    for (int axis = 0; axis < observed->rank; axis++) {
+        if (sizes[axis])
+            continue;
+        bool is_known = *count && shape && shape->shares_count;
+        sizes[axis] = is_known ? *count : fresh_size(ctx, node, axis, observed->sizes[axis]);
+        *count = *count ? *count : sizes[axis];
+    }
     return tg_tensor_type(observed->dtype, observed->rank, sizes);
 }
 
@@ -185,12 +190,13 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
 {
     const tg_shape *shapes = checked_shapes(recorder, node, results, count);
     operands all = {0};
+    tg_sym first_fresh = NULL;
     for (size_t i = 0; i < count; i++) {
         const tg_observed *observed = &results[i];
         if (i == 0 || observed->storage != all.storage)
             all = survey(recorder, node, observed->storage);
         const tg_shape *shape = shapes ? &shapes[i] : NULL;
-        tg_type type = result_type(recorder->ctx, node, observed, shape, &all);
+        tg_type type = result_type(recorder->ctx, node, observed, shape, &all, &first_fresh);
         tg_value *value = tg_node_add_result(recorder->graph, node, type);
         tg_memory *memory = tg_record_outside(recorder, value, observed);
         if (shape)

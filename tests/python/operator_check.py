@@ -114,7 +114,7 @@ def check(
     inputs: from `tensor`, `mask`, `indices` and `number`; a torch.Tensor is passed as it is.
     sizes: the values of the names, the example's first. Later ones give only what differs from it.
         The default is two sets of distinct values, and then all ones.
-    guards: whether the graph is to have guards.
+    guards: whether the graph is to have guards; None allows either.
     fresh_sizes: whether a size may be a symbol of its own, and not come from a shape rule.
     nodes: the ONNX operators that the file is to hold, in any order.
 
@@ -127,7 +127,7 @@ def check(
         calls = [_arguments(inputs, stored, values, seed) for seed, values in enumerate(settings)]
         for opset in opsets:
             graph, model = _export(program, inputs, calls[0], opset)
-            assert bool(graph.guards) == guards, f"guards: {graph.guards}\n{graph}"
+            assert guards in (None, bool(graph.guards)), f"guards: {graph.guards}\n{graph}"
             assert fresh_sizes or not re.search(r"\w_dim\d", str(graph)), f"no rule:\n{graph}"
             if nodes is not None:
                 found = [node.op_type for node in model.graph.node]

@@ -69,6 +69,9 @@ def written(x, where, values):
     embedding=Case(
         lambda i, w: F.embedding(i, w), indices("a", "b", below=5), tensor(5, 3), nodes=["Gather"]
     ),
+    embedding_with_max_norm=Case(
+        lambda i, w: (F.embedding(i, w, max_norm=1.5), w), indices("a", below=5), tensor(5, 3)
+    ),
     one_hot=Case(lambda i: F.one_hot(i, 5), indices("a", "b", below=5)),
     one_hot_from_data=Case(lambda i: F.one_hot(i), indices("a", below=5), fresh_sizes=True),
     masked_select=Case(lambda x, m: x.masked_select(m), X, mask("b", 1), fresh_sizes=True),
@@ -83,6 +86,11 @@ def written(x, where, values):
         FEW_VALUES,
         fresh_sizes=True,
         dtypes=(torch.float32, torch.bool, torch.int8),
+    ),
+    places_have_one_count=Case(
+        lambda x: x[rows] if (rows := (at := torch.where(x > 0))[0]).shape == at[1].shape else x,
+        X,
+        fresh_sizes=True,
     ),
     nonzero_static=Case(lambda x: x.nonzero_static(size=9), FEW_VALUES),
 )
@@ -102,6 +110,17 @@ def test_reading(case):
     ),
     adjacent=Case(
         lambda x, j, v: written(x, (slice(None), [0, -1], j), v), X, DISTINCT, tensor("a", 1)
+    ),
+    blocks=Case(
+        lambda x, j, v: (
+            written(x[None].mT, (slice(None), [0, -1], j), v),
+            written(x[None].mT, ([0], slice(None), j[:, None]), v),
+            written(x.mT, (slice(None), j[None]), v),
+            written(x[None, None].mT, (slice(None), [0], slice(None), j), v),
+        ),
+        X,
+        DISTINCT,
+        tensor("b"),
     ),
     mask_is_where=Case(lambda x, m: written(x, m, 0.5), tensor(3, 4), mask(3, 4), nodes=["Where"]),
     mask_of_rows=Case(
@@ -228,6 +247,25 @@ def test_writing(case):
         tensor("k"),
         fresh_sizes=True,
     ),
+    histogram=Case(
+        lambda x: (
+            *x.histogram(4),
+            *x.histogram(3, range=(-1, 1), weight=x.abs()),
+            *x.histogram(torch.tensor([-9.0, 0, 1, 9]), density=True),
+            *torch.histogramdd(x[..., :2], [2, 3]),
+        ),
+        X,
+        fresh_sizes=True,
+    ),
+    segments=Case(
+        lambda x: tuple(
+            torch.segment_reduce(x, how, lengths=torch.tensor([1, 0, 3]), initial=initial)
+            for how in ("sum", "prod", "mean", "max", "min")
+            for initial in (None, 2)
+        ),
+        tensor(4, "a"),
+        fresh_sizes=True,
+    ),
     histc=Case(lambda x: (x.histc(5), x.histc(3, -1, 1), x[0, 0, :1].histc(4)), X),
 )
 def test_scattering(case):
@@ -240,6 +278,7 @@ def test_scattering(case):
             *x.sort(dim=0, stable=True),
             *x.sort(descending=True, stable=True),
             x.argsort(dim=1, stable=True),
+            x.msort(),
         ),
         FEW_VALUES,
         dtypes=EVERY_DTYPE,
@@ -297,8 +336,29 @@ def test_scattering(case):
         ),
         FEW_VALUES,
         tensor("k", then=torch.round),
+        sizes=[dict(a=3, b=4, k=k) for k in (5, 1, 2, 3, 8, 100)],
     ),
-    search_nan=Case(lambda x: torch.bucketize(x, torch.arange(3.0)), WITH_NAN),
+    search_rows=Case(
+        lambda x, edges: (
+            torch.searchsorted(edges, x, sorter=edges.argsort()),
+            torch.searchsorted(edges[:, 1:].sort().values, x, right=True),
+        ),
+        tensor("a", "b"),
+        tensor("a", "k"),
+        dtypes=(torch.float32, torch.float16, torch.int32),
+    ),
+    search_among_few=Case(
+        lambda x: torch.bucketize(x, torch.arange(3)),
+        tensor("a", dtype=torch.int64),
+        nodes=["Unsqueeze", "LessOrEqual", "Not", "Cast", "ReduceSum"],
+    ),
+    search_nan=Case(
+        lambda x: (
+            *(torch.bucketize(x, torch.arange(n) / 2) for n in (3, 99)),
+            torch.isin(x, x[0]),
+        ),
+        WITH_NAN,
+    ),
     isin=Case(
         lambda x, y: (
             torch.isin(x, y),

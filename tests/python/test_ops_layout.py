@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from operator_check import EVERY_DTYPE, EVERY_OPSET, Case, each, indices, number, tensor
+from torch.nn.utils.rnn import pad_sequence
 
 X = tensor("a", "b", 4)
 VECTOR = tensor("a")
@@ -97,6 +98,30 @@ def test_factories(case):
         lambda x: (torch.hstack([x, x[0]]), torch.vstack([x, x]), torch.hstack([x[None]] * 2)),
         VECTOR,
     ),
+    depth=Case(
+        lambda x: (
+            torch.dstack([x, x[None]]),
+            torch.dstack([x[0]]),
+            torch.column_stack([x, x[:, None]]),
+            torch.row_stack([x, x]),
+        ),
+        VECTOR,
+    ),
+    block_diag=Case(lambda x: torch.block_diag(x[0], x[:, 0, 0], x[0, 0, 0], x[1:, 0]), X),
+    pad_sequence=Case(
+        lambda x, y: (
+            pad_sequence([x, y, x[1:]]),
+            pad_sequence([x[:, 0], y[:, 0]], True, 1, "left"),
+        ),
+        tensor("a", 2),
+        tensor("b", 2),
+        dtypes=EVERY_DTYPE,
+    ),
+    diff=Case(
+        lambda x: (x.diff(), x.diff(2, 0), x.diff(1, 1, x[:, :1], x), x.diff(0, append=x)),
+        X,
+        dtypes=(torch.float32, torch.int8, torch.bool),
+    ),
     repeat=Case(
         lambda x: (
             x.repeat(2, 1, x.size(0), 1),
@@ -157,6 +182,7 @@ def test_joining(case):
         sizes=IMAGE_SIZES,
         opsets=(18, 19),
     ),
+    empty_batch=Case(lambda x: F.pad(x[1:], (1, 2), "circular"), X),
     aten=Case(
         lambda x: (
             torch.ops.aten.reflection_pad1d(x, [3, 1]),
@@ -171,6 +197,8 @@ def test_padding(case):
 
 @each(
     flip=Case(lambda x: (x.flip(0, -1), x[1:].flip(0), x.flip(())), X, dtypes=EVERY_DTYPE),
+    turns=Case(lambda x: (x.fliplr(), x.flipud(), *(x.rot90(k, (2, 0)) for k in range(-1, 3))), X),
+    diag=Case(lambda x: (x[0].diag(-1), x[:, 0, 0].diag(2), x[0].diagflat(-1)), X),
     roll=Case(
         lambda x: (
             x.roll(1, 0),

@@ -3,12 +3,13 @@
 import pytest
 import torch
 import truegraph
-from operator_check import EVERY_DTYPE, Case, check, each, number, tensor
+from operator_check import EVERY_DTYPE, Case, check, each, indices, number, tensor
 
 aten = torch.ops.aten
 X = tensor("a", "b", 4)
 COMPLEX = tensor("a", "b", 4, dtype=torch.complex64)
 SCALAR = tensor()
+BOUNDS = [(1, None), (None, -1), (1, 3), (4, 2), (2, -2), (-3, 2), (-9, -1), (1, None, 2), (0, 99)]
 
 
 def values(name, *numbers, **others):
@@ -126,6 +127,22 @@ def test_whole_views(case):
         X,
     ),
     unfold=Case(lambda x: (x.unfold(0, 1, 2), x.unfold(-1, 3, 1), x.unfold(1, 1, 1)), X),
+    copies=Case(
+        lambda x: (
+            torch.view_copy(x, (-1, 2)),
+            torch.permute_copy(x, (2, 0, 1)),
+            torch.expand_copy(x[:1], (2, -1, -1)),
+            torch.slice_copy(x, 1, 1),
+            torch.narrow_copy(x, 0, -1, 1),
+            torch.diagonal_copy(x, 1),
+            torch.unfold_copy(x, 2, 2, 1),
+            *torch.unbind_copy(x, 2),
+        ),
+        X,
+    ),
+    bounds_from_tensors=Case(
+        lambda x, cuts: (*x.tensor_split(cuts), x.narrow(2, cuts[0], 1)), X, indices(2, below=4)
+    ),
     as_strided=Case(
         lambda x: (x.as_strided((2, 3), (1, 0), 1), x.as_strided((), (), 2)), X, guards=True
     ),
@@ -171,9 +188,26 @@ def test_the_guard_breaks_just_where_the_count_changes(pieces):
         lambda x: tuple(
             x.slice_scatter(-aten.slice(x, d, *bounds), d, *bounds)
             for d in (0, 1)
-            for bounds in [(1, None), (None, -1), (1, 3), (4, 2), (1, None, 2), (None, None)]
+            for bounds in BOUNDS
         ),
         X,
+    ),
+    by_numbers=Case(
+        lambda x, i, j: (
+            x.slice_scatter(-x[:, i:j], 1, i, j),
+            x.slice_scatter(-x[:, i:], 1, i),
+            x.select_scatter(-x[:, i % 8 - 4], 1, i % 8 - 4),
+            x.select_scatter(-x[i % 4 - 2], 0, i % 4 - 2),
+        ),
+        tensor(2, "a"),
+        number("i"),
+        number("j"),
+        sizes=[dict(a=5, i=i, j=j) for i in (1, 0, -2, -7, 7) for j in (4, 0, -1, -7, 7)],
+    ),
+    needs_no_sizes=Case(
+        lambda x: x.slice_scatter(-x[:, 1:3], 1, 1, 3).select_scatter(x[:, 0], 1, -1),
+        X,
+        nodes=[*["Slice"] * 4, *["Concat"] * 2, "Neg", "Gather", "Unsqueeze"],
     ),
     diagonal=Case(
         lambda x: tuple(

@@ -1,5 +1,7 @@
 #include "ops/families/elements.h"
 
+#include <math.h>
+
 const tg_type *tg_rule_first_type(const tg_rule *rule)
 {
     if (rule->node->arg_count == 0)
@@ -35,9 +37,37 @@ tg_shape *tg_rule_result_spliced(tg_rule *rule, const tg_type *type, int axis, i
     return shape;
 }
 
+void tg_rule_result_diagonal(tg_rule *rule, int axis, int other, int64_t offset)
+{
+    tg_context *ctx = rule->ctx;
+    const tg_type *self = tg_rule_first_type(rule);
+    tg_sym start = tg_sym_int(ctx, offset), zero = tg_sym_int(ctx, 0);
+    tg_sym rows = self->sizes[axis], columns = self->sizes[other];
+    if (offset > 0)
+        columns = tg_sym_max(ctx, tg_sym_sub(ctx, columns, start), zero);
+    if (offset < 0)
+        rows = tg_sym_max(ctx, tg_sym_add(ctx, rows, start), zero);
+    tg_shape *shape = tg_rule_result(rule, self->rank - 1);
+    int count = 0;
+    for (int i = 0; i < self->rank; i++)
+        if (i != axis && i != other)
+            shape->sizes[count++] = self->sizes[i];
+    shape->sizes[count] = tg_sym_min(ctx, rows, columns);
+    shape->view =
+        (tg_view){.kind = TG_VIEW_DIAGONAL, .axis = axis, .other_axis = other, .start = start};
+}
+
 void tg_infer_vector_from_data(tg_rule *rule)
 {
     tg_rule_result(rule, 1);
+}
+
+bool tg_rule_has_empty_index(const tg_rule *rule)
+{
+    const tg_type *self = tg_rule_first_type(rule), *index = tg_rule_type(rule, "index");
+    return tg_sym_is(tg_type_numel(rule->ctx, index), 0) ||
+           (index->dtype != TG_I64 && index->dtype != TG_I32) ||
+           (index->rank != self->rank && index->rank + self->rank > 1);
 }
 
 tg_sym tg_type_numel(tg_context *ctx, const tg_type *type)
@@ -189,6 +219,22 @@ void tg_onnx_set_from_axis(tg_lower *lower, size_t index, tg_value *x)
 {
     bool is_scalar = tg_onnx_result_type(lower, index)->rank == 0;
     tg_onnx_set(lower, index, is_scalar ? tg_onnx_squeeze(lower, x, 0) : x);
+}
+
+/* TopK is stable, but has no place for NaN, which is the largest number to PyTorch. */
+tg_value *tg_onnx_top(tg_lower *lower, tg_value *x, int axis, tg_sym count, bool largest,
+                      tg_value **places)
+{
+    tg_dtype dtype = x->type.dtype;
+    tg_value *keys = x, *top[2];
+    if (tg_dtype_is_float(dtype))
+        keys = TG_ONNX(lower, "Where", TG_ONNX(lower, "IsNaN", x),
+                       tg_onnx_scalar(lower, dtype, INFINITY), x);
+    tg_onnx_node_with_outputs(
+        lower, "TopK", TG_ATTRS(TG_INT("axis", axis), TG_INT("largest", largest)),
+        TG_VALUES(keys, tg_onnx_sizes(lower, &count, 1)), (tg_dtype[]){dtype, TG_I64}, top, 2);
+    *places = top[1];
+    return keys == x ? top[0] : tg_onnx_pick(lower, x, axis, top[1]);
 }
 
 tg_value *tg_onnx_filled(tg_lower *lower, tg_dtype dtype, double fill, tg_value *shape)

@@ -17,8 +17,15 @@ int tg_rule_real_axis(tg_rule *rule, const char *name, const tg_type *type);
 tg_shape *tg_rule_result_spliced(tg_rule *rule, const tg_type *type, int axis, int removed,
                                  const tg_sym *sizes, size_t count);
 
+/* Adds a result that shows a diagonal of the first argument, along two of its axes. */
+void tg_rule_result_diagonal(tg_rule *rule, int axis, int other, int64_t offset);
+
 /* One result: a vector whose length depends on the data. */
 void tg_infer_vector_from_data(tg_rule *rule);
+
+/* Whether the `index` of a gather or a scatter is empty at every size. PyTorch lets such a one have
+ * any rank and type, and no other. */
+bool tg_rule_has_empty_index(const tg_rule *rule);
 
 tg_sym tg_type_numel(tg_context *ctx, const tg_type *type);
 
@@ -73,6 +80,10 @@ typedef struct tg_operand {
 tg_operand tg_onnx_with_axis(tg_lower *lower, const char *name, tg_dtype dtype);
 void tg_onnx_set_from_axis(tg_lower *lower, size_t index, tg_value *x);
 
+/* The first `count` elements along `axis` in PyTorch's stable order, and where they were. */
+tg_value *tg_onnx_top(tg_lower *lower, tg_value *x, int axis, tg_sym count, bool largest,
+                      tg_value **places);
+
 /* Like tg_onnx_full, for a shape that the file computes from data. */
 tg_value *tg_onnx_filled(tg_lower *lower, tg_dtype dtype, double fill, tg_value *shape);
 
@@ -83,7 +94,8 @@ tg_value *tg_onnx_count_up(tg_lower *lower, tg_value *marks, tg_value *length);
 /* The `to_onnx` of any row whose rule describes its results as views. */
 void tg_onnx_views(tg_lower *lower);
 
-/* The first operand with `source` written to the elements that `view` shows. */
+/* The first operand with `source` scattered to the elements that `view` shows: a slice, a diagonal
+ * or a strided view. */
 tg_value *tg_onnx_write_view(tg_lower *lower, const tg_shape *view, const tg_arg *source);
 
 #endif

@@ -28,10 +28,9 @@ static void onnx_index_select(tg_lower *lower)
 static void onnx_gather(tg_lower *lower)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
-    tg_sym numel = tg_type_numel(lower->ctx, result);
-    if (tg_sym_is(numel, 0)) { /* an empty index may have any rank and type */
-        tg_onnx_return(
-            lower, tg_onnx_full(lower, result->dtype, numel, result->sizes, (size_t)result->rank));
+    if (tg_rule_has_empty_index(lower->rule)) {
+        tg_onnx_return(lower, tg_onnx_full(lower, result->dtype, tg_sym_int(lower->ctx, 0),
+                                           result->sizes, (size_t)result->rank));
         return;
     }
     tg_operand self = tg_onnx_with_axis(lower, "self", TG_DTYPE_UNKNOWN);
@@ -171,7 +170,7 @@ static void infer_nonzero_by_axis(tg_rule *rule)
 {
     int rank = tg_rule_first_type(rule)->rank;
     for (int i = 0; i < rank || i == 0; i++)
-        tg_rule_result(rule, 1);
+        tg_rule_result(rule, 1)->shares_count = i > 0;
 }
 
 static void onnx_nonzero_by_axis(tg_lower *lower)

@@ -7,8 +7,8 @@ typedef struct indexing {
     const tg_arg *list;
     const tg_arg *sole; /* the index tensor, if there is just one */
     bool is_indexed[TG_MAX_RANK];
-    int axis_count; /* how many axes are indexed */
-    int first_axis;
+    int axis_count;           /* how many axes are indexed */
+    int first_axis, end_axis; /* the first of them, and the one after the last */
     bool has_mask;
 
     /* What the index tensors broadcast to. With a mask, the last size is NULL. */
@@ -52,6 +52,7 @@ static bool read_indexing(tg_rule *rule, indexing *out)
     }
     if (out->has_mask)
         out->common.sizes[out->common.rank - 1] = NULL;
+    out->end_axis = end;
     out->place = end - out->first_axis == out->axis_count ? out->first_axis : 0;
     return out->axis_count > 0;
 }
@@ -214,7 +215,7 @@ static tg_value *accumulate(tg_lower *lower, const indexing *at, tg_value *x, tg
     return tg_onnx_reshape(lower, x, self->sizes, (size_t)self->rank);
 }
 
-/* `values` broadcast to what the indices select. `places` are their coordinates. */
+/* `values` broadcast to what the indices select. With a mask, `places` are their coordinates. */
 static tg_value *spread_values(tg_lower *lower, const indexing *at, tg_value *values,
                                tg_value *places)
 {
@@ -244,14 +245,53 @@ static tg_value *overwrite(tg_lower *lower, const indexing *at, tg_value *x, tg_
     return move_indexed(lower, at, x, true);
 }
 
+/* Along one axis, by a vector of places. */
+static tg_value *put_slices(tg_lower *lower, const indexing *at, tg_value *x, tg_value *values,
+                            const char *reduction)
+{
+    tg_type selected = selected_type(lower->rule, at);
+    tg_value *index = tg_onnx_arg(lower, at->sole, TG_I64);
+    values = spread_values(lower, at, values, NULL);
+    if (!reduction)
+        return tg_onnx_put_slices(lower, x, at->first_axis, index, values, &selected);
+    index = tg_onnx_spread_index(lower, index, at->first_axis, &selected);
+    return tg_onnx_scatter(lower, x, at->first_axis, index, values, reduction);
+}
+
+/* Counts along the `skipped` axes before the last indexed one, so that `x` need not be transposed.
+ * That pays where each place stands for a block of elements, as in a cache. */
+static tg_value *put_blocks(tg_lower *lower, const indexing *at, tg_value *x, tg_value *values,
+                            int skipped)
+{
+    tg_type selected = selected_type(lower->rule, at);
+    int rank = at->common.rank + skipped, count = at->axis_count + skipped;
+    tg_value **given = axis_indices(lower, at), **all = TG_ARRAY(lower->arena, tg_value *, count);
+    for (int axis = 0, place = at->place ? 0 : at->common.rank; axis < count; axis++) {
+        int after = at->is_indexed[axis] ? at->place + at->common.rank : ++place;
+        tg_value *index =
+            at->is_indexed[axis] ? *given++ : tg_onnx_iota(lower, at->self->sizes[axis]);
+        for (; after < rank; after++)
+            index = tg_onnx_unsqueeze(lower, index, -1);
+        index = tg_onnx_expand(lower, index, selected.sizes, (size_t)rank);
+        all[axis] = tg_onnx_unsqueeze(lower, index, rank);
+    }
+    tg_value *places = tg_onnx_concat(lower, rank, (tg_onnx_values){all, (size_t)count});
+    return TG_ONNX(lower, "ScatterND", x, places, spread_values(lower, at, values, NULL));
+}
+
 static void onnx_index_put(tg_lower *lower)
 {
     indexing at = stored_indexing(lower);
     tg_operand values = read_values(lower);
     tg_value *x = tg_onnx_input(lower, "self");
-    int trailing = at.self->rank - at.first_axis - at.axis_count;
-    if (tg_rule_flag(lower->rule, "accumulate"))
+    int trailing = at.self->rank - at.end_axis, skipped = at.end_axis - at.axis_count;
+    bool accumulates = tg_rule_flag(lower->rule, "accumulate");
+    if (at.sole && !at.has_mask && at.common.rank == 1)
+        x = put_slices(lower, &at, x, values.value, accumulates ? "add" : NULL);
+    else if (accumulates)
         x = accumulate(lower, &at, x, values.value);
+    else if (!at.has_mask && skipped > 0 && trailing > 0)
+        x = put_blocks(lower, &at, x, values.value, skipped);
     else if (at.sole && at.has_mask && values.type.rank <= trailing)
         x = put_by_mask(lower, &at, x, values.value, trailing);
     else

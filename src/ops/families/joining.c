@@ -3,9 +3,10 @@
 
 static const tg_arg *tensor_list(const tg_rule *rule)
 {
-    const tg_arg *list = tg_rule_list(rule, "tensors");
+    const char *name = tg_rule_has(rule, "sequences") ? "sequences" : "tensors";
+    const tg_arg *list = tg_rule_list(rule, name);
     if (list->count == 0)
-        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "`tensors` is empty, but needs a tensor");
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "`%s` is empty, but needs a tensor", name);
     return list;
 }
 
@@ -33,7 +34,7 @@ static tg_value *regrouped(tg_lower *lower, const tg_arg *arg, tg_type to)
 
 /* Concatenation. */
 
-enum { CAT, STACK, SIDE_BY_SIDE, ON_TOP };
+enum { CAT, STACK, SIDE_BY_SIDE, ON_TOP, AS_COLUMNS, IN_DEPTH };
 
 /* The tensors as they are concatenated. */
 typedef struct parts {
@@ -42,13 +43,23 @@ typedef struct parts {
     int rank, axis;
 } parts;
 
-static tg_type stacked_part(tg_rule *rule, const tg_type *type)
+static tg_type with_unit_axis(const tg_rule *rule, const tg_type *type, int axis)
 {
-    int axis = tg_rule_axis(rule, "dim", type->rank + 1);
     tg_sym *sizes = TG_ARRAY(rule->arena, tg_sym, type->rank + 1);
     for (int i = 0; i <= type->rank; i++)
         sizes[i] = i == axis ? tg_sym_int(rule->ctx, 1) : type->sizes[i - (i > axis)];
     return tg_tensor_type(type->dtype, type->rank + 1, sizes);
+}
+
+static tg_type part_type(tg_rule *rule, const tg_type *type)
+{
+    int how = rule->row->variant;
+    if (how == STACK)
+        return with_unit_axis(rule, type, tg_rule_axis(rule, "dim", type->rank + 1));
+    int rank = how == ON_TOP || how == IN_DEPTH ? 2 : 1;
+    tg_type part = lifted(rule, type, rank);
+    bool grows = (how == AS_COLUMNS || how == IN_DEPTH) && part.rank == rank;
+    return grows ? with_unit_axis(rule, &part, rank) : part;
 }
 
 static parts read_parts(tg_rule *rule)
@@ -57,16 +68,16 @@ static parts read_parts(tg_rule *rule)
     parts all = {.list = tensor_list(rule)};
     all.types = TG_ARRAY(rule->arena, tg_type, all.list->count);
     for (size_t i = 0; i < all.list->count; i++) {
-        const tg_type *type = tg_rule_type_of(rule, &all.list->items[i]);
-        all.types[i] =
-            how == STACK ? stacked_part(rule, type) : lifted(rule, type, how == ON_TOP ? 2 : 1);
+        all.types[i] = part_type(rule, tg_rule_type_of(rule, &all.list->items[i]));
         if (all.types[i].rank > all.rank)
             all.rank = all.types[i].rank;
     }
     /* Empty vectors go with any `dim`. */
-    if (how == SIDE_BY_SIDE && all.types[0].rank > 1)
+    if (how == IN_DEPTH)
+        all.axis = 2;
+    else if ((how == SIDE_BY_SIDE || how == AS_COLUMNS) && all.types[0].rank > 1)
         all.axis = 1;
-    else if (how != ON_TOP && how != SIDE_BY_SIDE && all.rank > 1)
+    else if ((how == CAT || how == STACK) && all.rank > 1)
         all.axis = tg_rule_axis(rule, "dim", all.rank);
     return all;
 }
@@ -103,6 +114,121 @@ static void onnx_cat(tg_lower *lower)
     if (count == 0)
         values[count++] = regrouped(lower, &all.list->items[last_of_rank], all.types[last_of_rank]);
     tg_onnx_return(lower, tg_onnx_concat(lower, all.axis, (tg_onnx_values){values, count}));
+}
+
+/* Joining with padding. */
+
+static tg_type sequence_type(const tg_rule *rule, const tg_arg *sequence)
+{
+    return lifted(rule, tg_rule_type_of(rule, sequence), 1);
+}
+
+static void infer_pad_sequence(tg_rule *rule)
+{
+    const tg_arg *list = tensor_list(rule);
+    tg_type first = sequence_type(rule, list->items);
+    tg_sym sizes[2], longest = first.sizes[0];
+    for (size_t i = 1; i < list->count; i++)
+        longest = tg_sym_max(rule->ctx, longest, sequence_type(rule, &list->items[i]).sizes[0]);
+    int time = tg_rule_flag(rule, "batch_first");
+    sizes[time] = longest;
+    sizes[1 - time] = tg_sym_int(rule->ctx, (int64_t)list->count);
+    tg_rule_result_spliced(rule, &first, 0, 1, sizes, 2);
+}
+
+static void onnx_pad_sequence(tg_lower *lower)
+{
+    tg_rule *rule = lower->rule;
+    const tg_arg *list = tensor_list(rule);
+    const tg_type *result = tg_onnx_result_type(lower, 0);
+    int time = tg_rule_flag(rule, "batch_first");
+    bool pads_left = tg_equal(tg_rule_string(rule, "padding_side"), "left");
+    tg_value *fill = tg_onnx_input_as(lower, "padding_value", result->dtype);
+    tg_value **rows = TG_ARRAY(lower->arena, tg_value *, list->count);
+    for (size_t i = 0; i < list->count; i++) {
+        tg_type type = sequence_type(rule, &list->items[i]);
+        tg_sym *amounts = TG_ARRAY(lower->arena, tg_sym, 2 * type.rank);
+        for (int k = 0; k < 2 * type.rank; k++)
+            amounts[k] = tg_sym_int(lower->ctx, 0);
+        amounts[pads_left ? 0 : type.rank] =
+            tg_sym_sub(lower->ctx, result->sizes[time], type.sizes[0]);
+        tg_value *x = tg_onnx_arg(lower, &list->items[i], result->dtype);
+        if (type.sizes[0] != result->sizes[time])
+            x = TG_ONNX(lower, "Pad", x, tg_onnx_sizes(lower, amounts, 2 * (size_t)type.rank),
+                        fill);
+        rows[i] = tg_onnx_unsqueeze(lower, x, 1 - time);
+    }
+    tg_onnx_return(lower, tg_onnx_concat(lower, 1 - time, (tg_onnx_values){rows, list->count}));
+}
+
+static void infer_block_diag(tg_rule *rule)
+{
+    const tg_arg *list = tensor_list(rule);
+    tg_sym *sizes = tg_rule_result(rule, 2)->sizes;
+    sizes[0] = sizes[1] = tg_sym_int(rule->ctx, 0);
+    for (size_t i = 0; i < list->count; i++) {
+        tg_type block = lifted(rule, tg_rule_type_of(rule, &list->items[i]), 2);
+        for (int axis = 0; axis < 2; axis++)
+            sizes[axis] = tg_sym_add(rule->ctx, sizes[axis], block.sizes[axis]);
+    }
+}
+
+static void onnx_block_diag(tg_lower *lower)
+{
+    const tg_arg *list = tensor_list(lower->rule);
+    tg_value **bands = TG_ARRAY(lower->arena, tg_value *, list->count);
+    tg_sym before = tg_sym_int(lower->ctx, 0), after = tg_onnx_result_type(lower, 0)->sizes[1];
+    for (size_t i = 0; i < list->count; i++) {
+        tg_type block = lifted(lower->rule, tg_rule_type_of(lower->rule, &list->items[i]), 2);
+        after = tg_sym_sub(lower->ctx, after, block.sizes[1]);
+        tg_value *x = regrouped(lower, &list->items[i], block);
+        bands[i] = tg_onnx_pad(lower, x, 2, 1, &before, &after, 1);
+        before = tg_sym_add(lower->ctx, before, block.sizes[1]);
+    }
+    tg_onnx_return(lower, tg_onnx_concat(lower, 0, (tg_onnx_values){bands, list->count}));
+}
+
+/* Differences of neighbours, once what is to go before and after is joined on. */
+
+static const char *const diff_parts[] = {"prepend", "self", "append"};
+
+static void infer_diff(tg_rule *rule)
+{
+    tg_context *ctx = rule->ctx;
+    const tg_type *self = tg_rule_first_type(rule);
+    int axis = tg_rule_real_axis(rule, "dim", self);
+    tg_sym *size = &tg_rule_result_like(rule, self)->sizes[axis];
+    int64_t order = tg_rule_int(rule, "n");
+    if (order == 0)
+        return;
+    *size = tg_sym_neg(ctx, tg_sym_int(ctx, order));
+    for (size_t i = 0; i < TG_COUNT(diff_parts); i++) {
+        if (!tg_rule_has(rule, diff_parts[i]))
+            continue;
+        tg_type part = lifted(rule, tg_rule_type(rule, diff_parts[i]), self->rank);
+        *size = tg_sym_add(ctx, *size, part.sizes[axis]);
+    }
+    *size = tg_sym_max(ctx, *size, tg_sym_int(ctx, 0));
+}
+
+static void onnx_diff(tg_lower *lower)
+{
+    tg_context *ctx = lower->ctx;
+    tg_dtype dtype = tg_onnx_result_type(lower, 0)->dtype;
+    int axis = tg_rule_real_axis(lower->rule, "dim", tg_rule_first_type(lower->rule));
+    int64_t order = tg_rule_int(lower->rule, "n");
+    tg_value *joined[TG_COUNT(diff_parts)];
+    size_t count = 0;
+    for (size_t i = 0; i < TG_COUNT(diff_parts); i++)
+        if (tg_rule_has(lower->rule, diff_parts[i]) && (order > 0 || i == 1))
+            joined[count++] = tg_onnx_input_as(lower, diff_parts[i], dtype);
+    tg_value *x = tg_onnx_concat(lower, axis, (tg_onnx_values){joined, count});
+    for (; order > 0; order--) {
+        tg_value *later = tg_onnx_slice_by(lower, x, axis, tg_sym_int(ctx, 1), NULL, NULL);
+        tg_value *earlier = tg_onnx_slice(lower, x, axis, tg_sym_int(ctx, 0), tg_sym_int(ctx, -1));
+        x = TG_ONNX(lower, dtype == TG_BOOL ? "Xor" : "Sub", later, earlier);
+    }
+    tg_onnx_return(lower, x);
 }
 
 /* Repetition. */
@@ -274,6 +400,19 @@ static const tg_op_row rows[] = {
      .variant = SIDE_BY_SIDE},
     {"aten::vstack(Tensor[] tensors) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
      .variant = ON_TOP},
+    {"aten::row_stack(Tensor[] tensors) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = ON_TOP},
+    {"aten::column_stack(Tensor[] tensors) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = AS_COLUMNS},
+    {"aten::dstack(Tensor[] tensors) -> Tensor", infer_cat, onnx_cat, TG_OP_COMPLEX,
+     .variant = IN_DEPTH},
+    {"aten::pad_sequence(Tensor[] sequences, bool batch_first=False, float padding_value=0., str "
+     "padding_side=\"right\") -> Tensor",
+     infer_pad_sequence, onnx_pad_sequence},
+    {"aten::block_diag(Tensor[] tensors) -> Tensor", infer_block_diag, onnx_block_diag},
+    {"aten::diff(Tensor self, int n=1, int dim=-1, Tensor? prepend=None, Tensor? append=None) -> "
+     "Tensor",
+     infer_diff, onnx_diff, TG_OP_COMPLEX},
     {"aten::repeat(Tensor self, SymInt[] repeats) -> Tensor", infer_repeat, onnx_repeat},
     {"aten::tile(Tensor self, SymInt[] dims) -> Tensor", infer_repeat, onnx_repeat},
     {"aten::repeat_interleave.self_int(Tensor self, SymInt repeats, int? dim=None, *, SymInt? "

@@ -86,8 +86,10 @@ static void onnx_pad(tg_lower *lower)
         changes |= !tg_sym_is(amounts[i], 0);
     }
     tg_value *x = tg_onnx_input(lower, "self");
-    /* ONNX does not say what is mirrored where the other side is cropped. */
-    bool is_one_node = mode == CONSTANT || (!may_crop && (mode != CIRCULAR || lower->opset >= 19));
+    /* ONNX does not say what is mirrored where the other side is cropped, and ONNX Runtime cannot
+     * wrap an empty batch. */
+    bool can_wrap = lower->opset >= 19 && tg_type_numel(lower->ctx, self)->range.low > 0;
+    bool is_one_node = mode == CONSTANT || (!may_crop && (mode != CIRCULAR || can_wrap));
     if (changes && is_one_node) {
         bool has_value = mode == CONSTANT && tg_rule_has(lower->rule, "value");
         tg_value *inputs[] = {x, tg_onnx_sizes(lower, amounts, 2 * (size_t)self->rank),

@@ -1,24 +1,68 @@
 /* Operators that copy a tensor's elements to other places, which depend on sizes alone. */
 #include "ops/families/elements.h"
 
-static void onnx_flip(tg_lower *lower)
+static tg_value *flipped(tg_lower *lower, const int64_t *dims, size_t count)
 {
     int rank = tg_rule_first_type(lower->rule)->rank;
-    tg_ints axes = tg_rule_ints(lower->rule, "dims");
     tg_value *x = tg_onnx_input(lower, "self");
-    int64_t *back = TG_ARRAY(lower->arena, int64_t, axes.count);
-    int64_t *ends = TG_ARRAY(lower->arena, int64_t, axes.count);
-    for (size_t i = 0; i < axes.count; i++) {
-        axes.items[i] = tg_rule_wrap(lower->rule, axes.items[i], rank);
+    if (rank == 0 || count == 0)
+        return x;
+    int64_t *axes = TG_ARRAY(lower->arena, int64_t, 3 * count);
+    int64_t *back = axes + count, *ends = back + count;
+    for (size_t i = 0; i < count; i++) {
+        axes[i] = tg_rule_wrap(lower->rule, dims[i], rank);
         back[i] = -1;
         ends[i] = -INT64_MAX;
     }
-    if (rank > 0 && axes.count > 0) {
-        tg_value *minus_ones = tg_onnx_ints(lower, back, axes.count);
-        x = TG_ONNX(lower, "Slice", x, minus_ones, tg_onnx_ints(lower, ends, axes.count),
-                    tg_onnx_ints(lower, axes.items, axes.count), minus_ones);
-    }
-    tg_onnx_return(lower, x);
+    tg_value *minus_ones = tg_onnx_ints(lower, back, count);
+    return TG_ONNX(lower, "Slice", x, minus_ones, tg_onnx_ints(lower, ends, count),
+                   tg_onnx_ints(lower, axes, count), minus_ones);
+}
+
+/* Without `dims`, the row's variant is the axis. */
+static void onnx_flip(tg_lower *lower)
+{
+    tg_ints dims = {(int64_t[]){lower->row->variant}, 1};
+    if (tg_rule_has(lower->rule, "dims"))
+        dims = tg_rule_ints(lower->rule, "dims");
+    tg_onnx_return(lower, flipped(lower, dims.items, dims.count));
+}
+
+/* Quarter turns in the plane of two axes. */
+typedef struct rotation {
+    int64_t turns, axes[2], *order;
+} rotation;
+
+static rotation read_rotation(tg_rule *rule)
+{
+    int rank = tg_rule_first_type(rule)->rank;
+    tg_ints dims = tg_rule_ints(rule, "dims");
+    if (dims.count != 2 || rank < 2)
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "a rotation needs two axes");
+    int first = tg_rule_wrap(rule, dims.items[0], rank),
+        second = tg_rule_wrap(rule, dims.items[1], rank);
+    rotation r = {
+        tg_rule_int(rule, "k") & 3, {first, second}, TG_ARRAY(rule->arena, int64_t, rank)};
+    for (int i = 0; i < rank; i++)
+        r.order[i] = r.turns % 2 == 0 ? i : i == first ? second : i == second ? first : i;
+    return r;
+}
+
+static void infer_rot90(tg_rule *rule)
+{
+    const tg_type *self = tg_rule_first_type(rule);
+    rotation r = read_rotation(rule);
+    tg_shape *shape = tg_rule_result(rule, self->rank);
+    for (int i = 0; i < self->rank; i++)
+        shape->sizes[i] = self->sizes[r.order[i]];
+}
+
+static void onnx_rot90(tg_lower *lower)
+{
+    rotation r = read_rotation(lower->rule);
+    tg_value *x = flipped(lower, r.axes + (r.turns == 1), r.turns == 3 ? 1 : (size_t)r.turns);
+    size_t rank = (size_t)tg_rule_first_type(lower->rule)->rank;
+    tg_onnx_return(lower, tg_onnx_transpose(lower, x, r.order, rank));
 }
 
 static tg_value *rolled(tg_lower *lower, tg_value *x, int axis, tg_sym size, tg_sym shift)
@@ -91,22 +135,59 @@ static void infer_diag_embed(tg_rule *rule)
         shape->sizes[i] = order[i] >= self->rank - 1 ? side : self->sizes[order[i]];
 }
 
+/* Square matrices with the last of the `rank` axes of `x`, which has `length`, on a diagonal. */
+static tg_value *on_diagonal(tg_lower *lower, tg_value *x, int rank, tg_sym length, int64_t offset)
+{
+    tg_value *places = tg_onnx_iota(lower, length);
+    tg_value *is_diagonal = TG_ONNX(lower, "Equal", tg_onnx_column(lower, places, 1), places);
+    x = TG_ONNX(lower, "Where", is_diagonal, tg_onnx_unsqueeze(lower, x, rank),
+                tg_onnx_scalar(lower, x->type.dtype, 0));
+    tg_sym right = tg_sym_int(lower->ctx, offset > 0 ? offset : 0);
+    tg_sym down = tg_sym_sub(lower->ctx, right, tg_sym_int(lower->ctx, offset));
+    return tg_onnx_pad(lower, x, rank + 1, -2, (tg_sym[]){down, right}, (tg_sym[]){right, down}, 2);
+}
+
 static void onnx_diag_embed(tg_lower *lower)
 {
     const tg_type *self = tg_rule_first_type(lower->rule);
-    int64_t offset = tg_rule_int(lower->rule, "offset");
-    tg_value *places = tg_onnx_iota(lower, self->sizes[self->rank - 1]);
-    tg_value *is_diagonal = TG_ONNX(lower, "Equal", tg_onnx_column(lower, places, 1), places);
-    tg_value *x = tg_onnx_unsqueeze(lower, tg_onnx_input(lower, "self"), self->rank);
-    x = TG_ONNX(lower, "Where", is_diagonal, x, tg_onnx_scalar(lower, self->dtype, 0));
-    if (offset != 0) {
-        tg_sym right = tg_sym_int(lower->ctx, offset > 0 ? offset : 0);
-        tg_sym down = tg_sym_sub(lower->ctx, right, tg_sym_int(lower->ctx, offset));
-        x = tg_onnx_pad(lower, x, self->rank + 1, -2, (tg_sym[]){down, right},
-                        (tg_sym[]){right, down}, 2);
-    }
     int64_t *order = embedding_order(lower->rule, self->rank + 1);
+    tg_value *x = on_diagonal(lower, tg_onnx_input(lower, "self"), self->rank,
+                              self->sizes[self->rank - 1], tg_rule_int(lower->rule, "offset"));
     tg_onnx_return(lower, tg_onnx_transpose(lower, x, order, (size_t)self->rank + 1));
+}
+
+/* `diag` reads the diagonal of a matrix; for a vector it is `diagflat`, which makes one. */
+static bool reads_diagonal(const tg_rule *rule)
+{
+    return tg_rule_has(rule, "diagonal") && tg_rule_first_type(rule)->rank == 2;
+}
+
+static int64_t diag_offset(tg_rule *rule)
+{
+    return tg_rule_int(rule, tg_rule_has(rule, "diagonal") ? "diagonal" : "offset");
+}
+
+static void infer_diag(tg_rule *rule)
+{
+    tg_context *ctx = rule->ctx;
+    if (reads_diagonal(rule)) {
+        tg_rule_result_diagonal(rule, 0, 1, diag_offset(rule));
+        return;
+    }
+    tg_sym margin = tg_sym_unary(ctx, TG_SYM_ABS, tg_sym_int(ctx, diag_offset(rule)));
+    tg_sym *sizes = tg_rule_result(rule, 2)->sizes;
+    sizes[0] = sizes[1] = tg_sym_add(ctx, tg_type_numel(ctx, tg_rule_first_type(rule)), margin);
+}
+
+static void onnx_diag(tg_lower *lower)
+{
+    if (reads_diagonal(lower->rule)) {
+        tg_onnx_views(lower);
+        return;
+    }
+    tg_sym length = tg_type_numel(lower->ctx, tg_rule_first_type(lower->rule));
+    tg_onnx_return(lower, on_diagonal(lower, tg_onnx_flat_input(lower, "self"), 1, length,
+                                      diag_offset(lower->rule)));
 }
 
 /* Images. */
@@ -297,12 +378,19 @@ static void onnx_col2im(tg_lower *lower)
 static const tg_op_row rows[] = {
     {"aten::flip(Tensor self, int[] dims) -> Tensor", tg_infer_like_first, onnx_flip,
      TG_OP_COMPLEX},
+    {"aten::flipud(Tensor self) -> Tensor", tg_infer_like_first, onnx_flip, TG_OP_COMPLEX,
+     .variant = 0},
+    {"aten::fliplr(Tensor self) -> Tensor", tg_infer_like_first, onnx_flip, TG_OP_COMPLEX,
+     .variant = 1},
+    {"aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", infer_rot90, onnx_rot90},
     {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", tg_infer_like_first,
      onnx_roll},
     {"aten::tril(Tensor self, SymInt diagonal=0) -> Tensor", tg_infer_like_first, onnx_triangle,
      .variant = LOWER},
     {"aten::triu(Tensor self, SymInt diagonal=0) -> Tensor", tg_infer_like_first, onnx_triangle,
      .variant = UPPER},
+    {"aten::diag(Tensor self, int diagonal=0) -> Tensor", infer_diag, onnx_diag},
+    {"aten::diagflat(Tensor self, int offset=0) -> Tensor", infer_diag, onnx_diag},
     {"aten::diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",
      infer_diag_embed, onnx_diag_embed},
     {"aten::pixel_shuffle(Tensor self, int upscale_factor) -> Tensor", infer_pixel_shuffle,

@@ -111,7 +111,7 @@ static void onnx_scatter(tg_lower *lower)
 {
     tg_operand self = tg_onnx_with_axis(lower, "self", TG_DTYPE_UNKNOWN);
     tg_operand index = tg_onnx_with_axis(lower, "index", TG_DTYPE_UNKNOWN);
-    if (tg_sym_is(tg_type_numel(lower->ctx, &index.type), 0)) { /* it may have any rank and type */
+    if (tg_rule_has_empty_index(lower->rule)) {
         tg_onnx_set_from_axis(lower, 0, self.value);
         return;
     }

@@ -294,25 +294,11 @@ static void infer_unbind(tg_rule *rule)
 
 static void infer_diagonal(tg_rule *rule)
 {
-    tg_context *ctx = rule->ctx;
     const tg_type *self = tg_rule_first_type(rule);
     int axis = tg_rule_real_axis(rule, "dim1", self), other = tg_rule_real_axis(rule, "dim2", self);
     if (axis == other)
-        tg_fail_at(ctx, rule->node, TG_INVALID, "dim1 and dim2 are both axis %d", axis);
-    tg_sym offset = tg_sym_int(ctx, tg_rule_int(rule, "offset"));
-    tg_sym rows = self->sizes[axis], columns = self->sizes[other], zero = tg_sym_int(ctx, 0);
-    if (offset->hint.i > 0)
-        columns = tg_sym_max(ctx, tg_sym_sub(ctx, columns, offset), zero);
-    if (offset->hint.i < 0)
-        rows = tg_sym_max(ctx, tg_sym_add(ctx, rows, offset), zero);
-    tg_shape *shape = tg_rule_result(rule, self->rank - 1);
-    int count = 0;
-    for (int i = 0; i < self->rank; i++)
-        if (i != axis && i != other)
-            shape->sizes[count++] = self->sizes[i];
-    shape->sizes[count] = tg_sym_min(ctx, rows, columns);
-    shape->view =
-        (tg_view){.kind = TG_VIEW_DIAGONAL, .axis = axis, .other_axis = other, .start = offset};
+        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "dim1 and dim2 are both axis %d", axis);
+    tg_rule_result_diagonal(rule, axis, other, tg_rule_int(rule, "offset"));
 }
 
 static void infer_unfold(tg_rule *rule)
@@ -344,18 +330,112 @@ static void infer_as_strided(tg_rule *rule)
                   .strides = strides.items};
 }
 
-/* Writing back. Each takes the arguments of its view, which the row's variant gives. */
+/* Writing back. Each operator takes the arguments of its view. */
 
-enum { INTO_SELECT, INTO_SLICE, INTO_DIAGONAL, INTO_STRIDED };
-
-static void onnx_view_scatter(tg_lower *lower)
+static const tg_shape *written_view(tg_lower *lower, void (*infer_view)(tg_rule *))
 {
-    static void (*const infer_view[])(tg_rule *) = {infer_select, infer_slice, infer_diagonal,
-                                                    infer_as_strided};
     tg_rule rule = *lower->rule;
     rule.results.count = rule.results.capacity = 0;
-    infer_view[lower->row->variant](&rule);
-    tg_onnx_return(lower, tg_onnx_write_view(lower, rule.results.items, tg_rule_arg(&rule, "src")));
+    infer_view(&rule);
+    return rule.results.items;
+}
+
+static void scatter_into(tg_lower *lower, const tg_shape *view)
+{
+    tg_onnx_return(lower, tg_onnx_write_view(lower, view, tg_rule_arg(lower->rule, "src")));
+}
+
+static void onnx_diagonal_scatter(tg_lower *lower)
+{
+    scatter_into(lower, written_view(lower, infer_diagonal));
+}
+
+static void onnx_strided_scatter(tg_lower *lower)
+{
+    scatter_into(lower, written_view(lower, infer_as_strided));
+}
+
+static tg_value *read_source(tg_lower *lower)
+{
+    return tg_onnx_input_as(lower, "src", tg_rule_first_type(lower->rule)->dtype);
+}
+
+static tg_value *size_along(tg_lower *lower, tg_value *x, int axis)
+{
+    return TG_ONNX_WITH(lower, "Shape", TG_ATTRS(TG_INT("start", axis), TG_INT("end", axis + 1)),
+                        x);
+}
+
+/* Joins `self[:start]`, `source` and `self[end:]`: plain copies, with no index. A NULL bound leaves
+ * its part out. Where `end` may lie before `start`, the last part follows on from the others. */
+static void join_around(tg_lower *lower, int axis, tg_value *source, tg_sym start, tg_sym end,
+                        bool may_cross)
+{
+    tg_value *x = tg_onnx_input(lower, "self"), *parts[3];
+    size_t count = 0;
+    if (start)
+        parts[count++] = tg_onnx_slice(lower, x, axis, tg_sym_int(lower->ctx, 0), start);
+    parts[count++] = source;
+    if (start && end && may_cross) {
+        tg_value *taken = TG_ONNX(lower, "Add", size_along(lower, parts[0], axis),
+                                  size_along(lower, source, axis));
+        parts[count++] = TG_ONNX(lower, "Slice", x, taken, TG_ONNX_INTS(lower, INT64_MAX),
+                                 TG_ONNX_INTS(lower, axis));
+    } else if (end) {
+        parts[count++] = tg_onnx_slice_by(lower, x, axis, end, NULL, NULL);
+    }
+    tg_onnx_return(lower, tg_onnx_concat(lower, axis, (tg_onnx_values){parts, count}));
+}
+
+static void onnx_slice_scatter(tg_lower *lower)
+{
+    const tg_shape *shape = written_view(lower, infer_slice);
+    int axis = shape->view.axis;
+    tg_sym size = tg_rule_first_type(lower->rule)->sizes[axis], length = shape->sizes[axis];
+    if (length == size || tg_sym_is(length, 0)) {
+        tg_onnx_return(lower, length == size ? read_source(lower) : tg_onnx_input(lower, "self"));
+        return;
+    }
+    if (!tg_sym_is(shape->view.step, 1)) {
+        scatter_into(lower, shape);
+        return;
+    }
+    tg_sym start = optional_sym(lower->rule, "start"), end = optional_sym(lower->rule, "end");
+    if (tg_sym_is(shape->view.start, 0))
+        start = NULL;
+    if (end && (end == size || end->range.low > UNBOUNDED ||
+                tg_sym_add(lower->ctx, shape->view.start, length) == size))
+        end = NULL;
+    bool is_ordered = start && end && start->range.high <= end->range.low &&
+                      (start->range.low >= 0 || end->range.high < 0);
+    join_around(lower, axis, read_source(lower), start, end, !is_ordered && length->range.low < 1);
+}
+
+/* An index that varies is scattered to, which counts from the end and checks it by itself. */
+static void onnx_select_scatter(tg_lower *lower)
+{
+    tg_context *ctx = lower->ctx;
+    const tg_shape *shape = written_view(lower, infer_select);
+    int axis = shape->view.axis;
+    tg_sym index = tg_rule_sym(lower->rule, "index"), one = tg_sym_int(ctx, 1);
+    tg_value *x = tg_onnx_input(lower, "self"), *source = read_source(lower);
+    if (axis == 0) {
+        tg_onnx_return(lower,
+                       TG_ONNX(lower, "ScatterND", x, tg_onnx_sizes(lower, &index, 1), source));
+        return;
+    }
+    source = tg_onnx_unsqueeze(lower, source, axis);
+    tg_type type = tg_onnx_type(lower, tg_rule_first_type(lower->rule));
+    if (tg_sym_is_constant(index)) {
+        bool is_last = tg_sym_add(ctx, shape->view.start, one) == type.sizes[axis];
+        join_around(lower, axis, source, tg_sym_is(shape->view.start, 0) ? NULL : index,
+                    is_last ? NULL : tg_sym_add(ctx, index, one), false);
+        return;
+    }
+    tg_sym *sizes = TG_COPY(lower->arena, tg_sym, type.sizes, type.rank);
+    sizes[axis] = one;
+    tg_value *places = tg_onnx_full(lower, TG_I64, index, sizes, (size_t)type.rank);
+    tg_onnx_return(lower, tg_onnx_scatter(lower, x, axis, places, source, NULL));
 }
 
 static const tg_op_row rows[] = {
@@ -410,17 +490,38 @@ static const tg_op_row rows[] = {
      "storage_offset=None) -> Tensor(a)",
      infer_as_strided, tg_onnx_views, TG_OP_COMPLEX},
 
+    {"aten::select_copy.int(Tensor self, int dim, SymInt index) -> Tensor", infer_select,
+     onnx_select, TG_OP_COMPLEX},
+    {"aten::slice_copy.Tensor(Tensor self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt "
+     "step=1) -> Tensor",
+     infer_slice, onnx_slice, TG_OP_COMPLEX},
+    {"aten::narrow_copy(Tensor self, int dim, SymInt start, SymInt length) -> Tensor", infer_narrow,
+     tg_onnx_views, TG_OP_COMPLEX},
+    {"aten::split_copy.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]", infer_split,
+     onnx_split, TG_OP_COMPLEX},
+    {"aten::split_with_sizes_copy(Tensor self, SymInt[] split_sizes, int dim=0) -> Tensor[]",
+     infer_split_with_sizes, onnx_split, TG_OP_COMPLEX},
+    {"aten::unbind_copy.int(Tensor self, int dim=0) -> Tensor[]", infer_unbind, tg_onnx_views,
+     TG_OP_COMPLEX},
+    {"aten::diagonal_copy(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
+     infer_diagonal, tg_onnx_views, TG_OP_COMPLEX},
+    {"aten::unfold_copy(Tensor self, int dimension, int size, int step) -> Tensor", infer_unfold,
+     tg_onnx_views, TG_OP_COMPLEX},
+    {"aten::as_strided_copy(Tensor self, SymInt[] size, SymInt[] stride, SymInt? "
+     "storage_offset=None) -> Tensor",
+     infer_as_strided, tg_onnx_views, TG_OP_COMPLEX},
+
     {"aten::select_scatter(Tensor self, Tensor src, int dim, SymInt index) -> Tensor",
-     tg_infer_like_first, onnx_view_scatter, TG_OP_COMPLEX, .variant = INTO_SELECT},
+     tg_infer_like_first, onnx_select_scatter, TG_OP_COMPLEX},
     {"aten::slice_scatter(Tensor self, Tensor src, int dim=0, SymInt? start=None, SymInt? "
      "end=None, SymInt step=1) -> Tensor",
-     tg_infer_like_first, onnx_view_scatter, TG_OP_COMPLEX, .variant = INTO_SLICE},
+     tg_infer_like_first, onnx_slice_scatter, TG_OP_COMPLEX},
     {"aten::diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> "
      "Tensor",
-     tg_infer_like_first, onnx_view_scatter, TG_OP_COMPLEX, .variant = INTO_DIAGONAL},
+     tg_infer_like_first, onnx_diagonal_scatter, TG_OP_COMPLEX},
     {"aten::as_strided_scatter(Tensor self, Tensor src, SymInt[] size, SymInt[] stride, SymInt? "
      "storage_offset=None) -> Tensor",
-     tg_infer_like_first, onnx_view_scatter, TG_OP_COMPLEX, .variant = INTO_STRIDED},
+     tg_infer_like_first, onnx_strided_scatter, TG_OP_COMPLEX},
 };
 
 TG_FAMILY(slices, "Slices, splits and their inverses", rows);

@@ -1,6 +1,4 @@
-/* Sorting, searching, and the statistics of order. */
-#include <math.h>
-
+/* Sorting, and the statistics of order. */
 #include "ops/families/elements.h"
 
 /* The elements along one axis, in order, and where they were. */
@@ -10,19 +8,11 @@ typedef struct ordered {
     tg_sym count;
 } ordered;
 
-/* TopK is stable, but has no place for NaN, which is the largest number to PyTorch. */
 static ordered take_top(tg_lower *lower, tg_value *x, int axis, tg_sym count, bool largest)
 {
-    tg_dtype dtype = x->type.dtype;
-    tg_value *keys = x, *top[2];
-    if (tg_dtype_is_float(dtype))
-        keys = TG_ONNX(lower, "Where", TG_ONNX(lower, "IsNaN", x),
-                       tg_onnx_scalar(lower, dtype, INFINITY), x);
-    tg_onnx_node_with_outputs(
-        lower, "TopK", TG_ATTRS(TG_INT("axis", axis), TG_INT("largest", largest)),
-        TG_VALUES(keys, tg_onnx_sizes(lower, &count, 1)), (tg_dtype[]){dtype, TG_I64}, top, 2);
-    return (ordered){keys == x ? top[0] : tg_onnx_pick(lower, x, axis, top[1]), top[1], axis,
-                     count};
+    ordered top = {.axis = axis, .count = count};
+    top.values = tg_onnx_top(lower, x, axis, count, largest, &top.places);
+    return top;
 }
 
 /* The first `count` of `self` along `dim`; all of them for NULL. */
@@ -45,15 +35,16 @@ static void set_ordered(tg_lower *lower, ordered top)
     tg_onnx_set_from_axis(lower, 1, top.places);
 }
 
-static void infer_sort(tg_rule *rule)
-{
-    tg_infer_like_first(rule);
-    tg_infer_like_first(rule);
-}
-
 static void onnx_sort(tg_lower *lower)
 {
     set_ordered(lower, order_input(lower, NULL, tg_rule_flag(lower->rule, "descending")));
+}
+
+static void onnx_msort(tg_lower *lower)
+{
+    tg_operand self = tg_onnx_with_axis(lower, "self", TG_DTYPE_UNKNOWN);
+    tg_onnx_set_from_axis(lower, 0,
+                          take_top(lower, self.value, 0, self.type.sizes[0], false).values);
 }
 
 static void onnx_argsort(tg_lower *lower)
@@ -190,7 +181,7 @@ static void infer_unique(tg_rule *rule)
             tg_rule_result(rule, 1);
     }
     if (rule->node->op->return_count == 3)
-        tg_rule_result(rule, 1);
+        tg_rule_result(rule, 1)->shares_count = tg_rule_flag(rule, "return_counts");
 }
 
 static void decline_unrequested(tg_lower *lower)
@@ -264,61 +255,14 @@ static void onnx_unique_slices(tg_lower *lower)
     tg_onnx_set(lower, 2, outputs[3]);
 }
 
-/* Searching. Each element is compared with every candidate, along a new last axis. */
-
-static void infer_like_self(tg_rule *rule)
-{
-    tg_rule_result_like(rule, tg_rule_type(rule, "self"));
-}
-
-static tg_value *count_along_last(tg_lower *lower, tg_value *matches, int rank)
-{
-    return tg_onnx_reduce(lower, "ReduceSum", tg_onnx_cast(lower, matches, TG_I64),
-                          (int64_t[]){rank}, 1, false);
-}
-
-static void onnx_search(tg_lower *lower)
-{
-    tg_rule *rule = lower->rule;
-    const char *name = tg_rule_has(rule, "boundaries") ? "boundaries" : "sorted_sequence";
-    const tg_arg *operands[] = {tg_rule_arg(rule, "self"), tg_rule_arg(rule, name)};
-    tg_dtype dtype = tg_result_type(operands, 2);
-    int rank = tg_rule_type(rule, "self")->rank;
-    tg_value *x = tg_onnx_unsqueeze(lower, tg_onnx_input_as(lower, "self", dtype), rank);
-    /* A count does not depend on the order, so `sorter` is of no use. */
-    tg_value *edges = tg_onnx_input_as(lower, name, dtype);
-    if (tg_rule_type(rule, name)->rank > 1)
-        edges = tg_onnx_unsqueeze(lower, edges, rank - 1);
-    bool is_right = tg_rule_flag(rule, "right") || tg_equal(tg_rule_string(rule, "side"), "right");
-    /* Negated, so that a NaN goes last. */
-    tg_value *is_above = TG_ONNX(lower, is_right ? "Greater" : "GreaterOrEqual", edges, x);
-    if (tg_dtype_is_float(dtype)) {
-        tg_value *is_number = TG_ONNX(lower, "Equal", x, x);
-        is_above = TG_ONNX(lower, "Or", is_above,
-                           TG_ONNX(lower, "And", TG_ONNX(lower, "IsNaN", edges), is_number));
-    }
-    tg_onnx_return(lower, count_along_last(lower, TG_ONNX(lower, "Not", is_above), rank));
-}
-
-static void onnx_isin(tg_lower *lower)
-{
-    const tg_arg *operands[] = {&lower->node->args[0], &lower->node->args[1]};
-    tg_dtype dtype = tg_result_type(operands, 2);
-    int rank = tg_rule_first_type(lower->rule)->rank;
-    tg_value *x = tg_onnx_unsqueeze(lower, tg_onnx_arg(lower, operands[0], dtype), rank);
-    tg_value *candidates = tg_onnx_cast(lower, tg_onnx_flat_input(lower, operands[1]->name), dtype);
-    tg_value *count = count_along_last(lower, TG_ONNX(lower, "Equal", x, candidates), rank);
-    const char *test = tg_rule_flag(lower->rule, "invert") ? "Equal" : "Greater";
-    tg_onnx_return(lower, TG_ONNX(lower, test, count, tg_onnx_scalar(lower, TG_I64, 0)));
-}
-
 static const tg_op_row rows[] = {
     {"aten::sort(Tensor self, int dim=-1, bool descending=False) -> (Tensor values, Tensor "
      "indices)",
-     infer_sort, onnx_sort},
+     tg_infer_pair_like_first, onnx_sort},
     {"aten::sort.stable(Tensor self, *, bool? stable, int dim=-1, bool descending=False) -> "
      "(Tensor values, Tensor indices)",
-     infer_sort, onnx_sort},
+     tg_infer_pair_like_first, onnx_sort},
+    {"aten::msort(Tensor self) -> Tensor", tg_infer_like_first, onnx_msort},
     {"aten::argsort(Tensor self, int dim=-1, bool descending=False) -> Tensor", tg_infer_like_first,
      onnx_argsort},
     {"aten::argsort.stable(Tensor self, *, bool stable, int dim=-1, bool descending=False) -> "
@@ -355,27 +299,6 @@ static const tg_op_row rows[] = {
     {"aten::unique_dim_consecutive(Tensor self, int dim, bool return_inverse=False, bool "
      "return_counts=False) -> (Tensor, Tensor, Tensor)",
      infer_unique, onnx_unique_consecutive, TG_OP_DATA_SIZED},
-    {"aten::searchsorted.Tensor(Tensor sorted_sequence, Tensor self, *, bool out_int32=False, bool "
-     "right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-     infer_like_self, onnx_search},
-    {"aten::searchsorted.Scalar(Tensor sorted_sequence, Scalar self, *, bool out_int32=False, bool "
-     "right=False, str? side=None, Tensor? sorter=None) -> Tensor",
-     infer_like_self, onnx_search},
-    {"aten::bucketize.Tensor(Tensor self, Tensor boundaries, *, bool out_int32=False, bool "
-     "right=False) -> Tensor",
-     infer_like_self, onnx_search},
-    {"aten::bucketize.Scalar(Scalar self, Tensor boundaries, *, bool out_int32=False, bool "
-     "right=False) -> Tensor",
-     infer_like_self, onnx_search},
-    {"aten::isin.Tensor_Tensor(Tensor elements, Tensor test_elements, *, bool assume_unique=False, "
-     "bool invert=False) -> Tensor",
-     tg_infer_like_first, onnx_isin},
-    {"aten::isin.Tensor_Scalar(Tensor elements, Scalar test_element, *, bool assume_unique=False, "
-     "bool invert=False) -> Tensor",
-     tg_infer_like_first, onnx_isin},
-    {"aten::isin.Scalar_Tensor(Scalar element, Tensor test_elements, *, bool assume_unique=False, "
-     "bool invert=False) -> Tensor",
-     tg_infer_like_first, onnx_isin},
 };
 
-TG_FAMILY(sorting, "Sorting and searching", rows);
+TG_FAMILY(sorting, "Sorting", rows);

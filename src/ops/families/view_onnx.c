@@ -141,41 +141,6 @@ void tg_onnx_views(tg_lower *lower)
     }
 }
 
-/* Joins what is before `source`, that itself, and what is after: plain copies, with no index. */
-static tg_value *write_between(tg_lower *lower, const window *w, tg_value *source, tg_sym length)
-{
-    tg_sym start = w->view.start, end = tg_sym_add(lower->ctx, start, length);
-    tg_value *parts[3];
-    size_t count = 0;
-    if (!tg_sym_is(start, 0))
-        parts[count++] =
-            tg_onnx_slice(lower, w->base, w->view.axis, tg_sym_int(lower->ctx, 0), start);
-    parts[count++] = source;
-    if (end != w->base_type.sizes[w->view.axis])
-        parts[count++] = tg_onnx_slice_by(lower, w->base, w->view.axis, end, NULL, NULL);
-    return tg_onnx_concat(lower, w->view.axis, (tg_onnx_values){parts, count});
-}
-
-static tg_value *write_selected(tg_lower *lower, const window *w, tg_value *source)
-{
-    if (w->view.axis == 0)
-        return TG_ONNX(lower, "ScatterND", w->base, tg_onnx_sizes(lower, &w->view.start, 1),
-                       source);
-    return write_between(lower, w, tg_onnx_unsqueeze(lower, source, w->view.axis),
-                         tg_sym_int(lower->ctx, 1));
-}
-
-static tg_value *write_sliced(tg_lower *lower, const window *w, tg_value *source)
-{
-    tg_sym length = w->type.sizes[w->view.axis];
-    if (is_whole_axis(w))
-        return source;
-    if (tg_sym_is(w->view.step, 1))
-        return write_between(lower, w, source, length);
-    tg_value *places = tg_onnx_steps(lower, w->view.start, w->view.step, length);
-    return tg_onnx_put_slices(lower, w->base, w->view.axis, places, source, &w->type);
-}
-
 static tg_view diagonal_as_strided(tg_lower *lower, const window *w)
 {
     tg_context *ctx = lower->ctx;
@@ -202,10 +167,11 @@ tg_value *tg_onnx_write_view(tg_lower *lower, const tg_shape *view, const tg_arg
     tg_dtype dtype = tg_rule_first_type(lower->rule)->dtype;
     window w = open_window(lower, view, dtype);
     tg_value *elements = tg_onnx_arg(lower, source, dtype);
-    if (w.view.kind == TG_VIEW_SELECT)
-        return write_selected(lower, &w, elements);
-    if (w.view.kind == TG_VIEW_SLICE)
-        return write_sliced(lower, &w, elements);
+    if (w.view.kind == TG_VIEW_SLICE) {
+        tg_value *along =
+            tg_onnx_steps(lower, w.view.start, w.view.step, w.type.sizes[w.view.axis]);
+        return tg_onnx_put_slices(lower, w.base, w.view.axis, along, elements, &w.type);
+    }
     if (w.view.kind == TG_VIEW_DIAGONAL)
         w.view = diagonal_as_strided(lower, &w);
     tg_value *places = tg_onnx_unsqueeze(lower, flat_places(lower, &w), -1);

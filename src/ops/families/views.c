@@ -429,6 +429,20 @@ static const tg_op_row rows[] = {
     {"aten::fill.Tensor(Tensor self, Tensor value) -> Tensor", tg_infer_like_first, onnx_copy,
      OVERWRITES},
 
+    {"aten::alias_copy(Tensor self) -> Tensor", infer_alias, tg_onnx_views, VIEW},
+    {"aten::detach_copy(Tensor self) -> Tensor", infer_alias, tg_onnx_views, VIEW},
+    {"aten::view_copy(Tensor self, SymInt[] size) -> Tensor", infer_reshape, tg_onnx_views, VIEW},
+    {"aten::squeeze_copy(Tensor self) -> Tensor", infer_squeeze, tg_onnx_views, VIEW},
+    {"aten::squeeze_copy.dim(Tensor self, int dim) -> Tensor", infer_squeeze, tg_onnx_views, VIEW},
+    {"aten::squeeze_copy.dims(Tensor self, int[] dim) -> Tensor", infer_squeeze, tg_onnx_views,
+     VIEW},
+    {"aten::unsqueeze_copy(Tensor self, int dim) -> Tensor", infer_unsqueeze, tg_onnx_views, VIEW},
+    {"aten::t_copy(Tensor self) -> Tensor", infer_matrix_transpose, tg_onnx_views, VIEW},
+    {"aten::transpose_copy.int(Tensor self, int dim0, int dim1) -> Tensor", infer_transpose,
+     tg_onnx_views, VIEW},
+    {"aten::permute_copy(Tensor self, int[] dims) -> Tensor", infer_permute, tg_onnx_views, VIEW},
+    {"aten::expand_copy(Tensor self, SymInt[] size, *, bool implicit=False) -> Tensor",
+     infer_expand, tg_onnx_views, VIEW},
 };
 
 TG_FAMILY(views, "Views and copies", rows);
