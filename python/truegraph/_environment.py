@@ -180,7 +180,7 @@ class Observer:
             self._session.recorder.leave()
 
     def _script_call(self, plain: Callable[..., Any]) -> Callable[..., Any]:
-        interpreter = Interpreter(self._within_script, self._session.refuse)
+        interpreter = Interpreter(self._session, self._within_script)
 
         def call(script: Any, /, *args: Any, **kwargs: Any) -> Any:
             run = interpreter.call if threading.get_ident() == self._thread else plain

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from . import _escapes, _indexing, _plain_ints, _pools, _torch
-from ._numbers import is_symbolic, pinned
+from ._numbers import pinned
 from ._wrapper import Wrapper, real
 
 if TYPE_CHECKING:
@@ -102,15 +102,25 @@ def _grad(session: Session, *args: Any, **kwargs: Any) -> Any:
     return torch.autograd.grad(*args, **kwargs)
 
 
+def _on_gradient(plain: Callable[..., Any]) -> Handler:
+    """As for Grad-CAM. It works only on a tensor that autograd follows."""
+
+    def call(session: Session, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if not session.has_autograd and not tensor.requires_grad:
+            raise NeedsAutograd
+        return plain(tensor, *args, **kwargs)
+
+    return call
+
+
 def _from_data(make: Callable[..., Tensor]) -> Handler:
     return lambda session, *args, **options: _indexing.from_data(session, make, *args, **options)
 
 
 def _new(session: Session, tensor: Tensor, *args: Any, **options: Any) -> Tensor:
     """The old way to make a tensor: of these sizes, or with these elements."""
-    sizes = args[0] if len(args) == 1 and isinstance(args[0], torch.Size) else args
-    if any(map(is_symbolic, sizes)):
-        return tensor.new_empty(sizes, **options)
+    if len(args) == 1 and isinstance(args[0], torch.Size):
+        return tensor.new_empty(args[0], **options)
     if len(args) == 1 and type(args[0]) in (list, tuple):
         return _indexing.from_data(session, Tensor.new_tensor, tensor, args[0], **options)
     return Tensor.new(tensor, *args, **options)
@@ -156,6 +166,7 @@ INTERCEPTS: dict[Any, Handler] = {
         for make in (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
     },
     Tensor.new: _new,
+    **{method: _on_gradient(method) for method in (Tensor.register_hook, Tensor.retain_grad)},
     **_plain_ints.INTERCEPTS,
 }
 

@@ -22,8 +22,9 @@ if TYPE_CHECKING:
 _WINDOWS = ("bartlett", "blackman", "hamming", "hann")
 _NAMES = (
     *(f"{window}_window" for window in _WINDOWS),
-    *("diag", "diag_embed", "diagonal", "linspace", "logspace", "one_hot", "unfold"),
+    *("linspace", "logspace", "one_hot", "unfold"),
     *("istft", "tril_indices", "triu_indices", "_pad_packed_sequence"),
+    "scaled_dot_product_attention",  # its `scale`
 )
 
 
@@ -34,10 +35,19 @@ def _has_symbols(values: Any) -> bool:
     )
 
 
+def must_record(session: Session, values: Any) -> bool:
+    """Whether a call with these arguments is to go straight to the recorder."""
+    return _has_symbols(values) and not session.has_autograd and not _torch.is_autocast_on()
+
+
+def takes_plain_ints(schema: Any) -> bool:
+    name = schema.name.removeprefix("aten::")
+    return name in _NAMES or "_pool" in name
+
+
 def _handler(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     def call(session: Session, *args: Any, **kwargs: Any) -> Any:
-        is_plain = session.has_autograd or not _has_symbols((*args, *kwargs.values()))
-        if is_plain or _torch.is_autocast_on():
+        if not must_record(session, (*args, *kwargs.values())):
             return function(*args, **kwargs)
         options = {key: value for key, value in kwargs.items() if value is not None}
         if "device" in options:

@@ -11,15 +11,16 @@ from collections import namedtuple
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from . import _plain_ints, _torch
 from . import _script_builtins as builtins
-from . import _torch
 from ._script_builtins import Size
 from ._script_graph import Block, Step, read_block
+from ._session import Session
 
 Values = dict[int, Any]
 
@@ -110,7 +111,7 @@ def _tuple_maker(node: Any) -> Callable[..., tuple[Any, ...]]:
     while (flat := re.sub(r"\([^()]*\)", "", fields)) != fields:
         fields = flat
     name = node.output().type().annotation_str.rpartition(".")[2]
-    return namedtuple(name, re.findall(r"(\w+) : ", fields), rename=True)  # noqa: PYI024
+    return namedtuple(name, re.findall(r"(\w+) : ", fields), rename=True)
 
 
 def _constant_of(output: Any) -> Any:
@@ -122,7 +123,7 @@ def _constant_of(output: Any) -> Any:
     return value
 
 
-def _operator_of(step: Step) -> Callable[..., Any]:
+def _operator_of(step: Step, session: Session) -> Callable[..., Any]:
     """The function that runs `step` in PyTorch, given all its arguments by position."""
     operator, schema = _torch.script_operator(step.node)
     if operator is None:
@@ -132,16 +133,20 @@ def _operator_of(step: Step) -> Callable[..., Any]:
         if argument.is_write and "Tensor" not in str(argument.type):
             raise _UnsupportedError(f"{step.kind} on {argument.type}")
     names = [argument.name for argument in schema.arguments if argument.kwarg_only]
+    kernel, may_pin = _torch.kernel(operator), _plain_ints.takes_plain_ints(schema)
 
     def call(*args: Any) -> Any:
-        args = _with_tensors(args)
+        args, run = _with_tensors(args), kernel
+        if may_pin and _plain_ints.must_record(session, args):
+            args = tuple(map(builtins.decoded, schema.arguments, args))
+            run = partial(session.record, operator)
         count = len(args) - len(names)
-        return operator(*args[:count], **dict(zip(names, args[count:], strict=True)))
+        return run(*args[:count], **dict(zip(names, args[count:], strict=True)))
 
     return call
 
 
-def _function_of(step: Step) -> Callable[..., Any]:
+def _function_of(step: Step, session: Session) -> Callable[..., Any]:
     if step.kind in builtins.ON_ANY:
         return builtins.ON_ANY[step.kind]
     if step.kind == "prim::TupleConstruct":
@@ -150,7 +155,7 @@ def _function_of(step: Step) -> Callable[..., Any]:
     table = builtins.ON_TENSOR if kinds[:1] == ["TensorType"] else builtins.ON_PLAIN
     function = table.get(step.kind)
     if function is None:
-        return _operator_of(step)
+        return _operator_of(step, session)
     if table is builtins.ON_TENSOR:
         return lambda tensor, *args: function(_with_tensors(tensor), *args)
     if len(step.outputs) == 1 and step.node.output().type().kind() == "FloatType":
@@ -161,13 +166,11 @@ def _function_of(step: Step) -> Callable[..., Any]:
 class Interpreter:
     """Runs scripted and traced calls.
 
-    `within(module, call)` makes each call of a submodule, and `refuse(message)` raises.
+    `within(module, call)` makes each call of a submodule.
     """
 
-    def __init__(
-        self, within: Callable[[Any, Callable[[], Any]], Any], refuse: Callable[[str], NoReturn]
-    ) -> None:
-        self._within, self._refuse = within, refuse
+    def __init__(self, session: Session, within: Callable[[Any, Callable[[], Any]], Any]) -> None:
+        self._session, self._within = session, within
         self._graphs: dict[Any, Block] = {}
         # A module's list or dict reaches Python as a copy. This has the copy, and what it held.
         self._containers: dict[tuple[Any, str], tuple[Any, Any]] = {}
@@ -212,7 +215,8 @@ class Interpreter:
                 is_one = len(step.outputs) == 1 and not step.kind.endswith("Unpack")
                 results = [result] if is_one else result if step.outputs else []
         except _UnsupportedError as what:
-            self._refuse(f"{what} in TorchScript cannot be captured. Capture the Python model.")
+            message = f"{what} in TorchScript cannot be captured. Capture the Python model."
+            self._session.refuse(message)
         if len(results) != len(step.outputs):
             _raise(f"Expected {len(step.outputs)} elements in a list but found {len(results)}")
         values.update(zip(step.outputs, results, strict=True))
@@ -235,7 +239,7 @@ class Interpreter:
             if result is not NotImplemented:
                 return result
         if step.prepared is None:
-            step.prepared = _function_of(step)
+            step.prepared = _function_of(step, self._session)
         return step.prepared(*inputs)
 
     def _constant(self, step: Step, inputs: list[Any]) -> Any:

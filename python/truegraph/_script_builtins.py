@@ -53,6 +53,13 @@ def _tensor(data: Any, dtype: int | None, device: Any, requires_grad: bool = Fal
     return torch.tensor(data, dtype=None if dtype is None else _DTYPES[dtype], device=device)
 
 
+def decoded(argument: Any, value: Any) -> Any:
+    """A factory's option as Python has it, where a script has a number."""
+    if value is None or argument.name not in ("dtype", "layout"):
+        return value
+    return _DTYPES[value] if argument.name == "dtype" else (torch.strided,)[value]
+
+
 def _range_length(start: Any, stop: Any, step: Any) -> Any:
     return symbolic(max)(0, -((start - stop) // step))
 

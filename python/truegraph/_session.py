@@ -144,16 +144,23 @@ class Session:
     def replace(self, tensor: Tensor, shown: Tensor) -> Tensor:
         """Has the Python object `tensor` stand for the wrapper `shown` from now on."""
         assert type(shown) is Wrapper
+        selves = [one for ref in getattr(tensor, "_selves", ()) if (one := ref()) is not None]
+        for one in selves if len(selves) > 1 else ():
+            self.recorder.strides(one)  # guards that `contiguous` and its kin go on returning it
+        for one in selves or [tensor]:
+            self._replace_one(one, shown)
+        return tensor
+
+    def _replace_one(self, tensor: Tensor, shown: Wrapper) -> None:
         with _torch.Aside():
             if type(tensor) is Wrapper:
                 _torch.TensorBase.data.__set__(tensor, shown)
                 tensor._link = shown._link
-                return tensor
+                return
             value, _ = self.recorder.identify(tensor)
             self.replaced.setdefault(id(tensor), (tensor, tensor.data, value))
             self.recorder.redirect(tensor, shown)
             tensor.data = real(shown)
-        return tensor
 
     def lost_edges(self) -> list[RawFinding]:
         """Tensors that came from nowhere and did not outlive the call were made out of sight."""
@@ -199,6 +206,12 @@ class Session:
             self.exposed.append(tensor.detach())
         if value is not None:
             self.written[value] = tensor
+
+    def on_same_object(self, operand: Tensor, result: Wrapper) -> None:
+        result._selves = getattr(operand, "_selves", None) or [weakref.ref(operand)]
+        result._selves.append(weakref.ref(result))
+        if type(operand) is Wrapper:
+            operand._selves = result._selves
 
     def on_aliased_write(
         self, operator: _torch.Operator, written: str, args: Any, kwargs: Any

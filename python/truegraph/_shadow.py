@@ -90,6 +90,10 @@ def _function(plain: Callable[..., float]) -> Callable[..., Any]:
     return lambda value: applied(plain.__name__, plain, _number_in(value))
 
 
+def _rounding(plain: Callable[[Any], int]) -> Callable[[Any], Any]:
+    return lambda value: plain(_number_in(value))
+
+
 def _log(value: Any, *base: Any) -> Any:
     natural = _function(math.log)
     return natural(value) / natural(*base) if base else natural(value)
@@ -124,6 +128,7 @@ _MATH: dict[str, Any] = {
         name: _function(getattr(math, name))
         for name in ("sqrt", "exp", "log2", "log10", "sin", "cos", "tan", "tanh")
     },
+    **{plain.__name__: _rounding(plain) for plain in (math.floor, math.ceil)},
     "isqrt": _isqrt,
     "log": _log,
     "pow": _pow,

@@ -69,9 +69,11 @@ class State:
             for name, value in (*enumerate(model.args), *model.keywords.items()):
                 self._add_value(value, self.free_name(str(name)), None, None, 1)
         elif inspect.isfunction(model):
-            cells = zip(model.__code__.co_freevars, model.__closure__ or (), strict=True)
-            for name, cell in cells:
-                self._add_value(_in_cell(cell), self.free_name(name), None, None, _MAX_DEPTH - 2)
+            cells = _Cells(model)
+            self._copies.append((cells, dict(cells.items())))
+            self._prefixes[id(cells)] = ""
+            for name, value in cells.items():
+                self._add_value(value, self.free_name(name), cells, name, _MAX_DEPTH - 2)
             for name in model.__code__.co_names:
                 if isinstance(model.__globals__.get(name), nn.Module | Tensor | torch.Generator):
                     self._add_value(model.__globals__[name], self.free_name(name), None, None, 1)
@@ -192,7 +194,7 @@ class State:
                 container.update(before)
             elif isinstance(container, dict | list | collections.deque):
                 _tree.fill(container, list(_as_dict(before).items()), _tree.contents(container)[1])
-            else:  # a TorchScript module's table
+            else:  # a TorchScript module's table, or a function's cells
                 for key, value in before.items():
                     container[key] = value
 
@@ -201,8 +203,26 @@ def _as_dict(container: Any) -> dict[Any, Any]:
     return dict(container.items() if hasattr(container, "items") else enumerate(container))
 
 
-def _in_cell(cell: Any) -> Any:
+class _Cells:
+    """The variables that a function closes over, which `nonlocal` lets it assign."""
+
+    def __init__(self, function: Any) -> None:
+        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
+        self._cells = {name: cell for name, cell in cells if _is_assigned(cell)}
+
+    def __getitem__(self, name: str) -> Any:
+        return self._cells[name].cell_contents
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        self._cells[name].cell_contents = value
+
+    def items(self) -> list[tuple[str, Any]]:
+        return [(name, self[name]) for name in self._cells]
+
+
+def _is_assigned(cell: Any) -> bool:
     try:
-        return cell.cell_contents
-    except ValueError:  # not assigned yet
-        return None
+        cell.cell_contents  # noqa: B018
+    except ValueError:
+        return False
+    return True

@@ -277,13 +277,13 @@ def script_method(module: Any, name: str) -> Any:
 
 
 def script_operator(node: Any) -> tuple[Any, Any]:
-    """The kernel of a TorchScript node and its schema, or two Nones if it has none."""
+    """The operator of a TorchScript node and its schema, or two Nones if it has none."""
     if node.schema() == "(no schema)":
         return None, None
     declared = _C.parse_schema(node.schema())
     space, _, name = declared.name.partition("::")
     overloads = getattr(getattr(torch.ops, space), name)
-    return kernel(getattr(overloads, declared.overload_name or "default")), declared
+    return getattr(overloads, declared.overload_name or "default"), declared
 
 
 def inlined_call(node: Any) -> Any:
@@ -323,7 +323,9 @@ def compiled_part(module: nn.Module) -> Any:
 
 def script_attribute_names(module: nn.Module) -> list[str]:
     """The attributes of a scripted module, apart from its parameters and children."""
-    attributes = scripted(module)._concrete_type.get_attributes()
+    inner = scripted(module)
+    known = getattr(inner, "_concrete_type", None)  # freezing leaves none
+    attributes = (known or _C.ConcreteModuleType.from_jit_type(inner._c._type())).get_attributes()
     return [name for name, (_, is_parameter) in attributes.items() if not is_parameter]
 
 

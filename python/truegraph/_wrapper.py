@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Callable
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any
@@ -23,8 +24,9 @@ class Wrapper(Tensor):
     that would bypass the dispatcher are added by `_intercepts`.
     """
 
-    __slots__ = ("_link",)
+    __slots__ = ("_link", "_selves")
     _link: Link
+    _selves: list[weakref.ref[Tensor]]  # if set: all that in a plain call are this one object
 
     __torch_function__ = _torch.no_torch_function
 

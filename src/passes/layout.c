@@ -167,8 +167,12 @@ static void reshaped_strides(tg_recorder *recorder, const tg_type *from, const t
 {
     tg_context *ctx = recorder->ctx;
     dense_strides(ctx, to, NULL, tg_sym_int(ctx, 1), out);
-    if (is_plainly_contiguous(ctx, from, strides) || tg_type_numel_hint(from) == 0)
+    if (is_plainly_contiguous(ctx, from, strides))
         return;
+    if (tg_type_numel_hint(from) == 0) { /* the run does not show where elements would lie */
+        decide(recorder, tg_sym_eq(ctx, product_from(ctx, from, 0), tg_sym_int(ctx, 0)), site);
+        return;
+    }
     int source = from->rank - 1;
     for (int axis = to->rank - 1; axis >= 0; axis--) {
         tg_sym step = product_from(ctx, to, axis + 1);

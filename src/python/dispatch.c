@@ -297,6 +297,20 @@ static void observe(tg_context *ctx, call *c, PyObject *object)
     TG_PUSH(tg_scratch(ctx), &c->real_results, object);
 }
 
+/* In a plain call, an operator with nothing to do may return the very object that it was given. */
+static void note_same_object(tg_context *ctx, call *c, PyObject *real, PyObject *wrapper)
+{
+    PyObject *given = c->given[0], *operand = c->real[0];
+    Py_ssize_t position = (Py_ssize_t)c->wrapped - 1;
+    if (operand && PyList_Check(operand) && position < PyList_Size(operand)) {
+        operand = PyList_GetItem(operand, position);
+        given = py_temporary(ctx, PySequence_GetItem(given, position));
+    }
+    if (operand == real)
+        py_temporary(
+            ctx, PyObject_CallMethod(c->recorder->session, "on_same_object", "OO", given, wrapper));
+}
+
 static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_param_type type)
 {
     if (PyList_Check(object)) {
@@ -307,8 +321,12 @@ static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_para
         return list;
     }
     tg_value *value = c->node->results[c->wrapped++];
-    if (value->type.kind == TG_TYPE_TENSOR)
-        return py_wrap(c->recorder, value, object);
+    if (value->type.kind == TG_TYPE_TENSOR) {
+        PyObject *wrapper = py_wrap(c->recorder, value, object);
+        if (value->view_of)
+            note_same_object(ctx, c, object, wrapper);
+        return wrapper;
+    }
     if (value->type.kind != TG_TYPE_NUMBER)
         return object;
     tg_sym number = value->type.number;
