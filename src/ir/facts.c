@@ -236,6 +236,14 @@ tg_range tg_facts_range(tg_facts *facts, tg_sym sym)
     return meet(range_of(facts, sym), range_of(facts, rewrite(facts, sym, 0)));
 }
 
+tg_sym tg_facts_remainder(tg_facts *facts, tg_sym symbol)
+{
+    tg_context *ctx = facts->ctx;
+    const knowledge *known = knowledge_of(facts, symbol);
+    return tg_sym_eq(ctx, tg_sym_mod(ctx, symbol, tg_sym_int(ctx, known->modulus)),
+                     tg_sym_int(ctx, known->residue));
+}
+
 /* Assuming. */
 
 static void narrow(tg_facts *facts, tg_sym sym, tg_range range);
@@ -421,6 +429,16 @@ static void assume_equality(tg_facts *facts, tg_sym equality, int depth)
     }
 }
 
+/* `n % 2 != 1` and `n % 4 <= 0` leave the remainder one value. */
+static void assume_lone_remainder(tg_facts *facts, tg_sym side)
+{
+    tg_range range = range_of(facts, side);
+    if (tg_constant_divisor(side, TG_SYM_MOD) != 0 && tg_range_is_point(range))
+        assume_remainder(facts, &(struct tg_expr){.op = TG_SYM_EQ,
+                                                  .operands = (tg_sym[]){
+                                                      side, tg_sym_int(facts->ctx, range.low)}});
+}
+
 static void remember(tg_facts *facts, tg_sym condition)
 {
     knowledge_of(facts, condition)->assumed = tg_range_point(1);
@@ -446,6 +464,9 @@ static void assume(tg_facts *facts, tg_sym condition, int depth)
         if (condition->op == TG_SYM_EQ) {
             assume_remainder(facts, condition);
             assume_equality(facts, condition, depth);
+        } else {
+            assume_lone_remainder(facts, condition->operands[0]);
+            assume_lone_remainder(facts, condition->operands[1]);
         }
         find_symbols(facts, condition, condition);
     }

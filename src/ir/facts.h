@@ -15,4 +15,7 @@ bool tg_facts_imply(tg_facts *facts, tg_sym condition);
 /* Bounds on an integer expression. Equal bounds mean that the facts leave it one value. */
 tg_range tg_facts_range(tg_facts *facts, tg_sym sym);
 
+/* `symbol % modulus == residue` with the largest modulus that is known; true if none is. */
+tg_sym tg_facts_remainder(tg_facts *facts, tg_sym symbol);
+
 #endif

@@ -27,6 +27,33 @@ static node_list reverse_dropping_implied(tg_arena *arena, node_list guards)
     return left;
 }
 
+static void note_symbol(void *state, tg_sym symbol)
+{
+    *(tg_sym *)state = symbol;
+}
+
+/* Each halving of an image adds a test: `h % 2 == 0`, `(h // 2) % 2 == 0`. Where all that is known
+ * of a remainder by then implies the guard, it takes the guard's place: `h % 4 == 0`. */
+static void merge_remainders(tg_arena *arena, node_list guards)
+{
+    tg_facts *facts = tg_facts_new(arena);
+    for (size_t i = 0; i < guards.count; i++) {
+        tg_node *guard = guards.items[i];
+        tg_sym condition = tg_node_condition(guard), symbol = NULL;
+        tg_facts_assume(facts, condition);
+        tg_sym_visit(arena, &(tg_map){0}, condition, note_symbol, (void *)&symbol);
+        if (!symbol || symbol->kind != TG_NUMBER_INT || guard->flags & TG_NODE_ASSERTION)
+            continue;
+        tg_sym remainder = tg_facts_remainder(facts, symbol);
+        if (tg_sym_is_constant(remainder))
+            continue;
+        tg_facts *alone = tg_facts_new(arena);
+        tg_facts_assume(alone, remainder);
+        if (tg_facts_imply(alone, condition))
+            guard->args[0].number = remainder;
+    }
+}
+
 void tg_tidy_guards(tg_graph *graph)
 {
     tg_arena *arena = tg_scratch(graph->ctx);
@@ -37,6 +64,7 @@ void tg_tidy_guards(tg_graph *graph)
         node_list *list = tests_input_sizes(node) ? &front : &rest;
         TG_PUSH(arena, list, node);
     }
+    merge_remainders(arena, front);
     /* Once in each direction, which also restores the order. */
     front = reverse_dropping_implied(arena, reverse_dropping_implied(arena, front));
 
