@@ -16,7 +16,7 @@ from ._numbers import SYMBOLIC, is_symbolic
 from ._program import Program
 from ._session import Session
 from ._shadow import Shadows
-from ._state import Change, State
+from ._state import ABSENT, Change, State
 from ._tree import Given, Leaf, Path, Tree
 from ._wrapper import Wrapper, real
 
@@ -226,6 +226,8 @@ class Attempt:
             value = real(value) if is_symbolic(value) else value
             return repr(value)[:40] if type(value) in _tree.ATOMS else ""
 
+        # Libraries mark what they have set up on a first call in a new, private attribute.
+        is_set_up = change.before is ABSENT and str(change.key).startswith("_")
         before, after = brief(change.before), brief(change.after)
         detail = f" from {before} to {after}" if before and after else ""
         self._find(
@@ -234,6 +236,7 @@ class Attempt:
             f"The call changes `{change.path}`{detail}, which the graph does not. It is this one "
             "call; keep state in a buffer to have it carried over.",
             self._observer.assignments.get(change.path),
+            Severity.NOTE if is_set_up else Severity.WARNING,
         )
 
     def _note_generators(self, generators: _environment.Generators) -> None:
