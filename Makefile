@@ -15,7 +15,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
-.PHONY: build release demo dist test test-c test-python test-install fuzz lint lint-style \
+.PHONY: build release demo bench dist test test-c test-python test-install fuzz lint lint-style \
 	lint-types lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on
@@ -73,6 +73,9 @@ dist: $(VENV)/.installed ## Build the source distribution, and the wheel from th
 
 demo: release ## Take ResNet-18 and BERT to TensorBoard and ONNX, in build/demo
 	@PYTHONPATH=$(RELEASE) $(BIN)/python examples/demo.py build/demo
+
+bench: release $(VENV)/.installed ## Measure time and memory beside PyTorch's tools; PARTS picks some
+	@PYTHONPATH=$(RELEASE) $(BIN)/python benchmarks/run.py --program $(RELEASE)/bin/truegraph $(PARTS)
 
 # Checks
 

@@ -17,6 +17,7 @@ typedef struct operator_info {
     PyObject *kernel;
     PyObject *special; /* (session, operator, args, kwargs) does the whole job; or NULL */
     unsigned traits;
+    bool may_conjugate; /* inside its kernel, though all its operands are real */
     tg_arg *defaults;
 } operator_info;
 
@@ -49,6 +50,8 @@ static const operator_info *info_for(py_recorder *recorder, PyObject *function)
         py_check(context->ctx, NULL);
     info->special = info->special == Py_None ? NULL : info->special;
     info->op = py_declare(context, declaration);
+    info->may_conjugate =
+        !info->op->row || ((info->op->flags & TG_OP_COMPLEX) && (info->traits & HIDES_AUTOCAST));
     info->defaults = TG_ARRAY(recorder->arena, tg_arg, info->op->param_count);
     for (size_t i = 0; i < info->op->param_count; i++)
         if (info->op->params[i].default_text)
@@ -255,7 +258,7 @@ static PyObject *run_kernel(tg_context *ctx, call *c)
 {
     py_recorder *recorder = c->recorder;
     /* PyTorch turns off lazy conjugation inside a mode, but composites rely on it. */
-    if (recorder->has_lazy_negation || !c->info->op->row || (c->info->op->flags & TG_OP_COMPLEX))
+    if (recorder->has_lazy_negation || c->info->may_conjugate)
         py_temporary(ctx, PyObject_CallNoArgs(recorder->context->state->allow_lazy_negation));
     int64_t start = recorder->synchronize ? nanoseconds_now(c) : 0;
     PyObject *result = PyObject_Call(c->info->kernel, c->real_args, c->real_kwargs);
