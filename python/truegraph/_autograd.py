@@ -15,6 +15,8 @@ from ._graph import Graph
 from ._state import unwrapped
 
 _NO_CALL = -1
+_LISTS = (nn.ModuleList, nn.ModuleDict)  # which are never called
+_Home = list[str]  # the paths of nested modules, the outermost first
 
 
 def from_autograd(output: Any, model: nn.Module | None = None) -> Graph:
@@ -73,10 +75,9 @@ class _History:
         self._value_count = 0
         self._first_result: dict[Any, int] = {}  # by autograd node
         self._leaves: dict[int, tuple[int, Tensor]] = {}  # by id, which the tensor keeps taken
-        self._calls: list[tuple[str, str]] = []
+        self._homes: list[tuple[list[Any], _Home | None]] = []  # with each node's step
         self._weight_only: set[int] = set()  # values that no input goes into
-        # For those that belong to a module: its path, and the call that made them, if any.
-        self._owners: dict[int, tuple[str, int]] = {}
+        self._owners: dict[int, str] = {}  # for those that belong to a module, its path
 
     def build(self, results: list[tuple[str, Tensor]]) -> _core.Graph:
         for node in _in_order([tensor.grad_fn for _, tensor in results]):
@@ -86,7 +87,7 @@ class _History:
             for name, t in results
         ]
         name = "autograd" if self._model is None else type(self._model).__name__
-        return _core.autograd_graph(name, self._calls, self._steps, outputs)
+        return _core.autograd_graph(name, self._calls(), list(map(tuple, self._steps)), outputs)
 
     def _leaf(self, tensor: Tensor, is_input: bool = True) -> int:
         if id(tensor) in self._leaves:
@@ -102,8 +103,8 @@ class _History:
             self._unnamed[origin] += 1
             count = self._unnamed[origin]
             name = origin if count == 1 else f"{origin}[{count}]"
-        elif "." in name:
-            self._owners[value] = name.rpartition(".")[0], _NO_CALL
+        else:
+            self._owners[value] = name.rpartition(".")[0]
         self._leaves[id(tensor)] = value, tensor
         self._steps.append((origin, name, _type(tensor.dtype, tensor.shape)))
         self._value_count += 1
@@ -117,16 +118,32 @@ class _History:
             if not tensor.requires_grad and tensor.dim() > 0:
                 yield self._leaf(tensor, is_input=is_first)
 
-    def _call_for(self, operands: list[int]) -> int:
-        """A node that takes a module's weights is shown as a call of that module."""
-        owners = [self._owners[value] for value in operands if value in self._owners]
-        if not owners:
-            return _NO_CALL
-        path, call = max(owners, key=lambda owner: owner[1])
-        if call == _NO_CALL:
-            call = len(self._calls)
-            self._calls.append((path, type(self._modules[path]).__name__))
-        return call
+    def _home(self, operands: list[int]) -> _Home | None:
+        """The modules around the one whose weights a node takes; None if it takes none."""
+        owner = next((self._owners[v] for v in operands if v in self._owners), None)
+        if owner is None:
+            return None
+        parts = owner.split(".")
+        paths = [".".join(parts[:end]) for end in range(1, len(parts))]
+        return [path for path in paths if not isinstance(self._modules[path], _LISTS)]
+
+    def _calls(self) -> list[tuple[int, str, str]]:
+        """Puts each node into a call. One without weights goes where those around it both are."""
+        following: list[_Home] = [[]]
+        for _, home in reversed(self._homes):
+            following.append(following[-1] if home is None else home)
+        calls: list[tuple[int, str, str]] = []
+        entered: list[tuple[str, int]] = []
+        for (step, home), later in zip(self._homes, reversed(following), strict=False):
+            while entered and entered[-1][0] not in later:
+                entered.pop()
+            for path in (home or [])[len(entered) :]:
+                outer, parent = entered[-1] if entered else ("", _NO_CALL)
+                name = path[len(outer) + 1 :] if outer else path
+                entered.append((path, len(calls)))
+                calls.append((parent, name, type(self._modules[path]).__name__))
+            step[1] = entered[-1][1] if entered else _NO_CALL
+        return calls
 
     def _add_node(self, node: Any) -> None:
         if not node.next_functions and hasattr(node, "variable"):
@@ -136,13 +153,13 @@ class _History:
         operands = [self._first_result[earlier] + slot for earlier, slot in edges]
         is_first = all(value in self._weight_only for value in operands)
         operands += self._saved_operands(node, is_first)
-        call = self._call_for(operands)
         types = [_type(*result) for result in _torch.forward_results(node)]
         values = range(self._value_count, self._value_count + len(types))
         if all(value in self._weight_only for value in operands):
             self._weight_only.update(values)
-            if call != _NO_CALL:
-                self._owners.update(dict.fromkeys(values, (self._calls[call][0], call)))
+            for owner in [self._owners[v] for v in operands if v in self._owners][:1]:
+                self._owners.update(dict.fromkeys(values, owner))
         self._first_result[node] = values.start
         self._value_count = values.stop
-        self._steps.append((node.name().rpartition("::")[2], call, operands, types))
+        self._steps.append([node.name().rpartition("::")[2], _NO_CALL, operands, types])
+        self._homes.append((self._steps[-1], self._home(operands)))

@@ -155,11 +155,12 @@ static void lint_parameters(const linter *lint)
 
 /* Nodes. */
 
-/* A view costs nothing, and is often taken only to ask for its sizes. */
+/* A view costs nothing, and is often taken only to ask for its sizes. Nor does an empty tensor. */
 static bool does_work(const tg_node *node)
 {
     return !(node->flags & TG_NODE_SYNTHETIC) &&
-           !(node->result_count > 0 && node->results[0]->view_of);
+           !(node->result_count > 0 &&
+             (node->results[0]->view_of || tg_type_numel_hint(&node->results[0]->type) == 0));
 }
 
 static void lint_node(linter *lint, const tg_node *node)

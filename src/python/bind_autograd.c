@@ -3,7 +3,7 @@
 
 typedef struct history {
     const char *name;
-    PyObject *calls; /* each is (path, class name) */
+    PyObject *calls; /* each is (number of the call around it or -1, name, class name) */
     /* Each is a leaf, (origin, name, type), or a node, (operator, number of a call or -1, operands,
      * result types). A type is (torch.dtype, sizes). Values are numbered as they come. */
     PyObject *steps;
@@ -52,6 +52,12 @@ static tg_arg value_from(const history *h, PyObject *number)
     return tg_arg_value(h->values.items[index]);
 }
 
+static const tg_scope *scope_from(const history *h, Py_ssize_t number)
+{
+    require(h, number < (Py_ssize_t)h->scopes.count);
+    return number < 0 ? NULL : h->scopes.items[number];
+}
+
 static void add_leaf(history *h, PyObject *item)
 {
     const char *origin;
@@ -68,10 +74,12 @@ static void add_leaf(history *h, PyObject *item)
 static void add_call(history *h, PyObject *item)
 {
     tg_context *ctx = h->graph->ctx;
-    PyObject *path, *class_name;
-    require(h, PyArg_ParseTuple(item, "UU", &path, &class_name));
-    TG_PUSH(h->arena, &h->scopes,
-            tg_scope_new(ctx, NULL, py_intern(ctx, path), NULL, py_intern(ctx, class_name)));
+    Py_ssize_t parent;
+    PyObject *name, *class_name;
+    require(h, PyArg_ParseTuple(item, "nUU", &parent, &name, &class_name));
+    const tg_scope *scope = tg_scope_new(ctx, scope_from(h, parent), py_intern(ctx, name), NULL,
+                                         py_intern(ctx, class_name));
+    TG_PUSH(h->arena, &h->scopes, scope);
 }
 
 static void add_node(history *h, PyObject *item)
@@ -81,14 +89,12 @@ static void add_node(history *h, PyObject *item)
     Py_ssize_t call;
     require(h, PyArg_ParseTuple(item, "UnO!O!", &name, &call, &PyList_Type, &operands, &PyList_Type,
                                 &types));
-    require(h, call < (Py_ssize_t)h->scopes.count);
     Py_ssize_t count = PyList_Size(operands);
     tg_arg *args = TG_ARRAY(h->arena, tg_arg, count);
     for (Py_ssize_t i = 0; i < count; i++)
         args[i] = value_from(h, PyList_GetItem(operands, i));
-    tg_node *node =
-        tg_node_new(h->graph, tg_op_foreign(ctx, "autograd", py_intern(ctx, name)), args,
-                    (size_t)count, (tg_site){call < 0 ? NULL : h->scopes.items[call]});
+    tg_node *node = tg_node_new(h->graph, tg_op_foreign(ctx, "autograd", py_intern(ctx, name)),
+                                args, (size_t)count, (tg_site){scope_from(h, call)});
     for (Py_ssize_t i = 0; i < PyList_Size(types); i++)
         TG_PUSH(h->arena, &h->values,
                 tg_node_add_result(h->graph, node, type_from(h, PyList_GetItem(types, i))));

@@ -235,7 +235,7 @@ TG_TEST(a_long_chain_is_divided_at_every_level)
     defs nodes = encoded(graph);
     assert_int_equal(nodes.all.count, 30002);
     assert_string_equal(named(ctx, &nodes, "y")->inputs.items[0],
-                        "ops 20001-30000/ops 29901-30000/Neg[100]");
+                        "ops 20001-30000/ops 29001-30000/ops 29901-30000/Neg[100]");
     tg_test_contains(dot_of(graph, TG_DEPTH_AUTO), "x 30000");
 }
 

@@ -194,10 +194,21 @@ def test_from_autograd_names_parameters_and_shows_inputs_that_nobody_holds():
     graph = truegraph.from_autograd(output, model)
     used = {name for _, names in operands(graph) for name in names}
     assert used >= {"input", "0.weight", "0.bias", "2.weight", "2.bias"}
-    assert [n.module for n in graph.nodes if "Addmm" in n.op] == ["0", "2"]
     assert graph.nodes[-1].outputs[0].type == "f32[3, 2]"
     assert graph.findings == []
     output.sum().backward()  # nothing was freed
+
+
+def test_from_autograd_groups_nodes_by_the_weights_that_they_lie_between():
+    def block():
+        return nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))
+
+    model = Using(
+        lambda m, x: m.blocks[1](m.blocks[0](x).exp()), blocks=nn.ModuleList([block(), block()])
+    )
+    graph = truegraph.from_autograd(model(rows()), model)
+    homes = [node.module for node in graph.nodes if re.search("Tanh|Exp", node.op)]
+    assert homes == ["blocks.0", "", "blocks.1"]
 
 
 def test_from_autograd_shows_saved_inputs_until_they_are_freed():

@@ -8,10 +8,8 @@ enum {
     FULL_FIRST_VIEW = 10, /* boxes */
     LOOSE_RUN = 5,        /* operators */
     OUTPUT_CROWD = 4,
-
-    /* TensorBoard moves a box with this many neighbours aside, in a group of more than this. */
-    BUSY_DEGREE = 5,
-    SAFE_GROUP = 14
+    LONG_STACK = 25,  /* layers */
+    STACK_COMPANY = 3 /* boxes */
 };
 
 bool tg_is_index(const char *name)
@@ -49,21 +47,31 @@ tg_box *tg_wrap_boxes(tg_diagram *diagram, tg_box *const *boxes, size_t count, c
     return group;
 }
 
-static tg_box *wrap_range(tg_diagram *diagram, tg_box *const *boxes, size_t count)
+tg_box *tg_wrap_range(tg_diagram *diagram, tg_box *const *boxes, size_t count)
 {
-    const char *name = tg_range_name(diagram->arena, boxes[0], boxes[count - 1]);
+    size_t first = count, last = 0, in_modules = 0, total = 0;
+    for (size_t i = 0; i < count; i++) {
+        total += boxes[i]->operator_count;
+        if (!boxes[i]->scope)
+            continue;
+        in_modules += boxes[i]->operator_count;
+        first = first < i ? first : i;
+        last = i;
+    }
+    if (2 * in_modules <= total) {
+        first = 0;
+        last = count - 1;
+    }
+    const char *name = tg_range_name(diagram->arena, boxes[first], boxes[last]);
     return tg_wrap_boxes(diagram, boxes, count, name);
 }
 
-/* Calls `step` on each group, and then on the groups that it has by then. */
-static void walk_groups(tg_diagram *diagram, tg_box *group,
-                        void (*step)(tg_diagram *diagram, tg_box *group, size_t limit),
-                        size_t limit)
+void tg_walk_groups(tg_diagram *diagram, tg_box *group, tg_group_step *step, size_t limit)
 {
     step(diagram, group, limit);
     for (size_t i = 0; i < group->children.count; i++)
         if (group->children.items[i]->kind == TG_BOX_GROUP)
-            walk_groups(diagram, group->children.items[i], step, limit);
+            tg_walk_groups(diagram, group->children.items[i], step, limit);
 }
 
 /* Clutter. */
@@ -130,27 +138,152 @@ static tg_box *wrap_outputs(tg_diagram *diagram, tg_box *const *outputs, size_t 
     return tg_wrap_boxes(diagram, outputs, count, name);
 }
 
+/* The file that most of these operators' lines are in, by a majority vote; or NULL. */
+static const char *main_file(tg_box *const *operators, size_t count)
+{
+    const char *file = NULL;
+    size_t votes = 0;
+    for (size_t i = 0; i < count; i++) {
+        const char *own = operators[i]->node->site.location.file;
+        file = votes == 0 ? own : file;
+        votes = tg_equal(own, file) ? votes + 1 : votes - 1;
+    }
+    votes = 0;
+    for (size_t i = 0; i < count; i++)
+        votes += tg_equal(operators[i]->node->site.location.file, file);
+    return 2 * votes > count ? file : NULL;
+}
+
+/* The file of the last operator in a group, which is mostly that of the group's own code. */
+static const char *last_file(const tg_box *box)
+{
+    while (box->kind == TG_BOX_GROUP) {
+        size_t at = box->children.count - 1;
+        while (box->children.items[at]->operator_count == 0)
+            at--;
+        box = box->children.items[at];
+    }
+    return box->node->site.location.file;
+}
+
+typedef struct gatherer {
+    tg_diagram *diagram;
+    tg_box *group;
+    const char *file;
+    tg_map main_path; /* the loose operators that work on what the group's modules give */
+    tg_boxes kept;
+} gatherer;
+
+/* Operators from a helper's file, such as masking_utils.py, are named after it. */
+static void keep_operators(gatherer *g, tg_boxes run)
+{
+    tg_arena *arena = g->diagram->arena;
+    if (run.count < LOOSE_RUN) {
+        for (size_t i = 0; i < run.count; i++)
+            TG_PUSH(arena, &g->kept, run.items[i]);
+        return;
+    }
+    tg_box *box = tg_wrap_range(g->diagram, run.items, run.count);
+    box->is_clutter = true;
+    const char *file = main_file(run.items, run.count);
+    if (file && !tg_equal(file, g->file)) {
+        const char *base = strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
+        if (base[0] != '_' && base[0] != '<')
+            box->name = tg_format(arena, "%.*s", (int)strcspn(base, "."), base);
+    }
+    TG_PUSH(arena, &g->kept, box);
+}
+
+static bool is_on_main_path(const gatherer *g, const tg_box *box)
+{
+    for (size_t i = 0; i < box->wires.count; i++) {
+        const tg_box *from = box->wires.items[i].from;
+        if (box->wires.items[i].is_size_only || !from->node || !tg_box_holds(g->group, from))
+            continue;
+        if (from->node->site.scope != box->node->site.scope || tg_map_get(&g->main_path, from))
+            return true;
+    }
+    return false;
+}
+
+/* The sum of two embeddings is not hidden with the mask that happens to be built next. */
+static void keep_run(gatherer *g, tg_box *const *operators, size_t count)
+{
+    tg_arena *arena = g->diagram->arena;
+    tg_boxes aside = {0}, main = {0};
+    for (size_t i = 0; i < count; i++) {
+        bool is_main = is_on_main_path(g, operators[i]);
+        if (is_main)
+            tg_map_put(arena, &g->main_path, operators[i], operators[i]);
+        TG_PUSH(arena, is_main ? &main : &aside, operators[i]);
+    }
+    keep_operators(g, aside);
+    keep_operators(g, main);
+}
+
 static void gather_in(tg_diagram *diagram, tg_box *group, size_t unused)
 {
     (void)unused;
     if (!is_large_and_modular(group))
         return;
+    gatherer g = {diagram, group, last_file(group)};
     tg_box **boxes = group->children.items;
-    size_t kept = 0;
     for (size_t at = 0, count; at < group->children.count; at += count) {
         count = clutter_length(group, at);
-        tg_box *box = boxes[at];
-        if (count > 1)
-            box = (box->kind == TG_BOX_OUTPUT ? wrap_outputs : wrap_range)(diagram, boxes + at,
-                                                                           count);
-        boxes[kept++] = box;
+        if (boxes[at]->kind == TG_BOX_OPERATOR) {
+            keep_run(&g, boxes + at, count);
+        } else {
+            tg_box *box = count > 1 ? wrap_outputs(diagram, boxes + at, count) : boxes[at];
+            TG_PUSH(diagram->arena, &g.kept, box);
+        }
     }
-    group->children.count = kept;
+    group->children.count = g.kept.count;
+    memcpy((void *)boxes, (const void *)g.kept.items, g.kept.count * sizeof *boxes);
 }
 
 void tg_gather_clutter(tg_diagram *diagram)
 {
-    walk_groups(diagram, diagram->root, gather_in, 0);
+    tg_diagram_list(diagram);
+    tg_walk_groups(diagram, diagram->root, gather_in, 0);
+}
+
+/* Stacks. */
+
+/* How many of these boxes, from the first on, are items of one list: layers.0, layers.1, ... */
+static size_t stack_length(tg_box *const *boxes, size_t count)
+{
+    const char *dot = strrchr(boxes[0]->name, '.');
+    size_t prefix = dot ? (size_t)(dot - boxes[0]->name) + 1 : 0, length = 0;
+    while (length < count && boxes[length]->scope &&
+           strncmp(boxes[length]->name, boxes[0]->name, prefix) == 0 &&
+           tg_is_index(boxes[length]->name + prefix))
+        length++;
+    return length;
+}
+
+static void gather_stacks_in(tg_diagram *diagram, tg_box *group, size_t unused)
+{
+    (void)unused;
+    tg_box **boxes = group->children.items;
+    size_t working = 0, kept = 0;
+    for (size_t i = 0; i < group->children.count; i++)
+        working += boxes[i]->operator_count > 0;
+    for (size_t at = 0; at < group->children.count;) {
+        size_t count = stack_length(boxes + at, group->children.count - at);
+        size_t end = at + (count > 0 ? count : 1);
+        if (count >= LONG_STACK && working - count >= STACK_COMPANY)
+            boxes[kept++] = tg_wrap_range(diagram, boxes + at, count);
+        else
+            while (at < end)
+                boxes[kept++] = boxes[at++];
+        at = end;
+    }
+    group->children.count = kept;
+}
+
+void tg_gather_stacks(tg_diagram *diagram)
+{
+    tg_walk_groups(diagram, diagram->root, gather_stacks_in, 0);
 }
 
 /* Wrappers. */
@@ -240,214 +373,4 @@ void tg_open_wrappers(tg_diagram *diagram)
     while (dissolve(diagram, is_wrapper) ||
            (first_view_size(diagram->root) < FULL_FIRST_VIEW && dissolve(diagram, is_stack))) {
     }
-}
-
-/* Parts. */
-
-typedef struct span {
-    size_t begin, end;
-} span;
-
-/* The children that may move into parts: all but the inputs before and the outputs after them. */
-static span movable(const tg_box *group)
-{
-    span range = {0, group->children.count};
-    while (range.begin < range.end && group->children.items[range.begin]->operator_count == 0)
-        range.begin++;
-    while (range.begin < range.end && group->children.items[range.end - 1]->operator_count == 0)
-        range.end--;
-    return range;
-}
-
-/* `parts` is at most half the length of `range`. */
-static void divide(tg_diagram *diagram, tg_box *group, span range, size_t parts)
-{
-    tg_box **boxes = group->children.items;
-    size_t count = range.end - range.begin, after = group->children.count - range.end;
-    for (size_t i = 0; i < parts; i++) {
-        size_t begin = i * count / parts, end = (i + 1) * count / parts;
-        boxes[range.begin + i] = wrap_range(diagram, boxes + range.begin + begin, end - begin);
-    }
-    memmove((void *)(boxes + range.begin + parts), (const void *)(boxes + range.end),
-            after * sizeof *boxes);
-    group->children.count = range.begin + parts + after;
-}
-
-static void split_if_long(tg_diagram *diagram, tg_box *group, size_t longest)
-{
-    size_t part_size = longest / 2;
-    for (span range = movable(group); range.end - range.begin > longest; range = movable(group))
-        divide(diagram, group, range, (range.end - range.begin + part_size - 1) / part_size);
-}
-
-void tg_split_long_groups(tg_diagram *diagram, size_t longest)
-{
-    walk_groups(diagram, diagram->root, split_if_long, longest);
-}
-
-/* Busy groups. */
-
-/* A child of the group under study, or a box outside it that feeds one. */
-typedef struct neighbour {
-    const tg_box *box;
-    size_t producers, consumers;
-    const struct neighbour *last_consumer;
-} neighbour;
-
-typedef struct tie {
-    const neighbour *producer, *consumer;
-} tie;
-
-typedef struct traffic {
-    tg_arena *arena;
-    const tg_box *group;
-    tg_map neighbours;
-    TG_VEC(tie) ties;
-} traffic;
-
-static neighbour *neighbour_for(traffic *t, const tg_box *box)
-{
-    if (tg_box_holds(t->group, box))
-        while (box->parent != t->group)
-            box = box->parent;
-    tg_map_entry *entry = tg_map_insert(t->arena, &t->neighbours, box, 0);
-    if (!entry->pointer)
-        entry->pointer = TG_COPY(t->arena, neighbour, &(neighbour){.box = box}, 1);
-    return entry->pointer;
-}
-
-static void count_ties(traffic *t, neighbour *consumer, const tg_box *box)
-{
-    for (size_t i = 0; i < box->wires.count; i++) {
-        const tg_wire *wire = &box->wires.items[i];
-        if (wire->is_size_only || tg_box_holds(consumer->box, wire->from))
-            continue;
-        neighbour *producer = neighbour_for(t, wire->from);
-        if (producer->last_consumer == consumer)
-            continue;
-        producer->last_consumer = consumer;
-        producer->consumers++;
-        consumer->producers++;
-        TG_PUSH(t->arena, &t->ties, (tie){producer, consumer});
-    }
-    for (size_t i = 0; i < box->children.count; i++)
-        count_ties(t, consumer, box->children.items[i]);
-}
-
-static size_t weights_beside(const tg_box *box)
-{
-    return box->kind == TG_BOX_OPERATOR ? box->children.count : 0;
-}
-
-/* Whether moving a busy end of the tie aside would leave the other end hanging. A mask that
- * feeds every layer is better off aside; a concatenation of five branches is not. */
-static bool is_at_risk(const traffic *t, tie l)
-{
-    const tg_box *from = l.producer->box, *to = l.consumer->box;
-    if (from->is_backward != to->is_backward || to->operator_count == 0)
-        return false;
-    if (l.producer->consumers >= BUSY_DEGREE && l.consumer->producers == 1)
-        return true;
-    return l.consumer->producers + weights_beside(to) >= BUSY_DEGREE &&
-           l.producer->consumers == 1 && from->kind != TG_BOX_INPUT && tg_box_holds(t->group, from);
-}
-
-static bool is_main_path_at_risk(tg_arena *arena, const tg_box *group)
-{
-    traffic t = {.arena = arena, .group = group};
-    for (size_t i = 0; i < group->children.count; i++)
-        count_ties(&t, neighbour_for(&t, group->children.items[i]), group->children.items[i]);
-    for (size_t i = 0; i < t.ties.count; i++)
-        if (is_at_risk(&t, t.ties.items[i]))
-            return true;
-    return false;
-}
-
-static void split_if_busy(tg_diagram *diagram, tg_box *group, size_t safe_size)
-{
-    enum { PART_SIZE = 4, ROOM_FOR_PORTS = 1 };
-    span range = movable(group);
-    size_t count = range.end - range.begin;
-    size_t fixed = group->children.count - count + (group->parent ? ROOM_FOR_PORTS : 0);
-    size_t size = fixed + count;
-    for (size_t i = range.begin; i < range.end; i++)
-        size += weights_beside(group->children.items[i]);
-    if (size <= safe_size || count < PART_SIZE || fixed + 2 > safe_size ||
-        !is_main_path_at_risk(diagram->arena, group))
-        return;
-    size_t parts = (count + PART_SIZE) / PART_SIZE;
-    divide(diagram, group, range, parts < safe_size - fixed ? parts : safe_size - fixed);
-}
-
-void tg_split_busy_groups(tg_diagram *diagram)
-{
-    tg_diagram_list(diagram);
-    walk_groups(diagram, diagram->root, split_if_busy, SAFE_GROUP);
-}
-
-/* Ports. */
-
-/* How a value enters the group that is being given its ports. */
-typedef struct entry {
-    const tg_box *group;
-    size_t place; /* of its one wire on the stack */
-    tg_box *port;
-} entry;
-
-typedef struct porter {
-    tg_diagram *diagram;
-    entry *entries;             /* by value id */
-    TG_VEC(tg_wire *) entering; /* a stack, with a run of wires for each open group */
-} porter;
-
-static tg_box *new_port(tg_diagram *diagram, tg_box *group, tg_wire wire)
-{
-    tg_box *port = tg_box_new(diagram, TG_BOX_PORT, "in", group);
-    port->values = wire.from->values + wire.slot;
-    port->value_count = 1;
-    port->begin = group->begin;
-    TG_PUSH(diagram->arena, &port->wires, wire);
-    return port;
-}
-
-/* Returns false if `wire` now starts at a port, and so no longer enters `group`. */
-static bool enter(porter *p, tg_box *group, tg_wire *wire, size_t place)
-{
-    entry *known = &p->entries[tg_wire_value(wire)->id];
-    if (known->group != group || p->entering.items[known->place]->from != wire->from) {
-        *known = (entry){group, place, NULL};
-        return true;
-    }
-    if (!known->port) {
-        known->port = new_port(p->diagram, group, *wire);
-        *p->entering.items[known->place] = (tg_wire){known->port, 0, false};
-        p->entering.items[known->place] = known->port->wires.items;
-    }
-    *wire = (tg_wire){known->port, 0, false};
-    return false;
-}
-
-/* Pushes the wires that enter `box`, with no value twice. */
-static void collect_entering(porter *p, tg_box *box)
-{
-    size_t start = p->entering.count, kept = start;
-    for (size_t i = 0; i < box->wires.count; i++)
-        if (!box->wires.items[i].is_size_only)
-            TG_PUSH(p->diagram->arena, &p->entering, &box->wires.items[i]);
-    for (size_t i = 0; i < box->children.count; i++)
-        collect_entering(p, box->children.items[i]);
-    for (size_t i = start; i < p->entering.count; i++) {
-        tg_wire *wire = p->entering.items[i];
-        if (!tg_box_holds(box, wire->from) &&
-            (box->kind != TG_BOX_GROUP || enter(p, box, wire, kept)))
-            p->entering.items[kept++] = wire;
-    }
-    p->entering.count = kept;
-}
-
-void tg_add_ports(tg_diagram *diagram)
-{
-    tg_diagram_list(diagram);
-    porter p = {diagram, TG_ARRAY(diagram->arena, entry, diagram->graph->value_count)};
-    collect_entering(&p, diagram->root);
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "passes/liveness.h"
+
 enum { LISTED_ITEMS = 12 };
 
 /* Where readers of a value get it from. */
@@ -25,6 +27,8 @@ typedef struct builder {
     tg_map bindings;
     tg_map groups; /* by scope, and the id of the place's group */
     int region_depth;
+    const tg_need *needs; /* by node id; NULL if no code is known to be dead */
+    bool *is_saving;      /* by node id: see find_savings */
 
     /* The box being wired. */
     tg_box *reader;
@@ -299,7 +303,9 @@ static void add_node(builder *b, const tg_node *node, place at)
     tg_box *box = tg_box_new(b->diagram, TG_BOX_OPERATOR, node->op->base, group);
     box->node = node;
     TG_PUSH(b->arena, &b->diagram->operators, box);
+    bool is_dead = b->needs && b->region_depth == 0 && b->needs[node->id] == TG_NEED_NOTHING;
     for (tg_box *outer = box; outer; outer = outer->parent) {
+        outer->is_dead = is_dead && (outer->is_dead || outer->operator_count == 0);
         if (outer->operator_count++ > 0)
             continue;
         outer->first_operator = b->diagram->operators.count;
@@ -317,9 +323,35 @@ static void add_node(builder *b, const tg_node *node, place at)
 
 static void add_nodes(builder *b, const tg_region *region, place at)
 {
-    for (size_t i = 0; i < region->nodes.count; i++)
-        if (is_shown(b, region->nodes.items[i]))
-            add_node(b, region->nodes.items[i], at);
+    for (size_t i = 0; i < region->nodes.count; i++) {
+        const tg_node *node = region->nodes.items[i];
+        if (b->is_saving[node->id])
+            b->sources[node->results[0]->id] = b->sources[node->args[0].value->id];
+        else if (is_shown(b, node))
+            add_node(b, node, at);
+    }
+}
+
+static bool is_detach_of_a_result(const tg_node *node)
+{
+    return node->op->schema && tg_equal(node->op->name, "aten.detach.default") &&
+           node->arg_count == 1 && node->result_count == 1 && node->args[0].kind == TG_ARG_VALUE &&
+           node->args[0].value->node;
+}
+
+/* Autograd detaches a result to save it, and again to use it. Neither is the user's. */
+static bool *find_savings(const tg_graph *graph, tg_arena *arena)
+{
+    bool *is_saving = TG_ARRAY(arena, bool, graph->node_count);
+    for (size_t i = 0; i < graph->body.nodes.count; i++) {
+        const tg_node *node = graph->body.nodes.items[i];
+        if (!(node->flags & TG_NODE_BACKWARD) || !is_detach_of_a_result(node))
+            continue;
+        const tg_node *saver = node->args[0].value->node;
+        is_saving[node->id] = true;
+        is_saving[saver->id] = is_detach_of_a_result(saver);
+    }
+    return is_saving;
 }
 
 /* Outputs. */
@@ -359,8 +391,23 @@ static void add_output(builder *b, const tg_output *output)
     wire_output(b, box, output);
 }
 
-/* Findings are filed under a subject with tag 0, or under a class with a line as the tag: one about
+/* Findings are filed under a subject with tag 0, or under a class with a line in the tag: one about
  * a line is reported once, but holds for each layer that runs the line. */
+
+/* Which of a line's operators a finding is about. */
+typedef enum concern { ALL_OPERATORS, DEAD_OPERATORS, GUARDS, CONCERN_COUNT } concern;
+
+static concern concern_of(const tg_finding *finding)
+{
+    if (tg_equal(finding->kind, "dead-code"))
+        return DEAD_OPERATORS;
+    return tg_equal(finding->kind, "value-branch") ? GUARDS : ALL_OPERATORS;
+}
+
+static uintptr_t line_tag(tg_site site, concern about)
+{
+    return (uintptr_t)site.location.line * CONCERN_COUNT + about;
+}
 
 static const char *class_at(const tg_diagram *diagram, tg_site site)
 {
@@ -377,9 +424,11 @@ static bool is_about_a_value(const tg_finding *finding)
     return false;
 }
 
-static void file_findings(tg_diagram *diagram)
+/* Returns whether one is about dead code. */
+static bool file_findings(tg_diagram *diagram)
 {
     const tg_graph *graph = diagram->graph;
+    bool has_dead_code = false;
     for (size_t i = 0; i < graph->findings.count; i++) {
         const tg_finding *finding = &graph->findings.items[i];
         tg_map_entry *entry = NULL;
@@ -389,11 +438,21 @@ static void file_findings(tg_diagram *diagram)
         else if (finding->site.location.line > 0)
             entry =
                 tg_map_insert(diagram->arena, &diagram->findings, class_at(diagram, finding->site),
-                              (uintptr_t)finding->site.location.line);
+                              line_tag(finding->site, concern_of(finding)));
         const tg_finding *earlier = entry ? entry->constant : NULL;
         if (entry && (!earlier || earlier->severity < finding->severity))
             entry->constant = finding;
+        has_dead_code = has_dead_code || concern_of(finding) == DEAD_OPERATORS;
     }
+    return has_dead_code;
+}
+
+static const tg_finding *finding_at(const tg_diagram *diagram, tg_site site, concern about)
+{
+    const tg_map_entry *entry =
+        tg_map_find(&diagram->findings, class_at(diagram, site), line_tag(site, about));
+    const tg_finding *finding = entry ? entry->constant : NULL;
+    return finding && tg_equal(finding->site.location.file, site.location.file) ? finding : NULL;
 }
 
 const tg_finding *tg_box_finding(const tg_diagram *diagram, const tg_box *box)
@@ -402,11 +461,10 @@ const tg_finding *tg_box_finding(const tg_diagram *diagram, const tg_box *box)
         return box->values[0]->name ? tg_map_get(&diagram->findings, box->values[0]->name) : NULL;
     if (diagram->findings.count == 0 || !box->node || box->node->site.location.line <= 0)
         return NULL;
-    tg_site site = box->node->site;
-    const tg_map_entry *entry =
-        tg_map_find(&diagram->findings, class_at(diagram, site), (uintptr_t)site.location.line);
-    const tg_finding *finding = entry ? entry->constant : NULL;
-    return finding && tg_equal(finding->site.location.file, site.location.file) ? finding : NULL;
+    const tg_finding *finding = finding_at(diagram, box->node->site, ALL_OPERATORS);
+    if (finding || !(box->is_dead || tg_node_is_guard(box->node)))
+        return finding;
+    return finding_at(diagram, box->node->site, box->is_dead ? DEAD_OPERATORS : GUARDS);
 }
 
 tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena)
@@ -417,7 +475,10 @@ tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena)
     builder b = {.diagram = diagram,
                  .arena = arena,
                  .sources = TG_ARRAY(arena, source, graph->value_count),
-                 .bindings = tg_graph_bindings(graph, arena)};
+                 .bindings = tg_graph_bindings(graph, arena),
+                 .is_saving = find_savings(graph, arena)};
+    if (file_findings(diagram))
+        b.needs = tg_find_live(graph, arena, TG_DROP_RANDOM, NULL).nodes;
 
     const tg_region *body = &graph->body;
     for (size_t i = 0; i < body->inputs.count; i++) {
@@ -429,7 +490,6 @@ tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena)
         add_output(&b, &body->outputs.items[i]);
     if (body->outputs.count == 0)
         tg_box_new(diagram, TG_BOX_OUTPUT, "output", root);
-    file_findings(diagram);
     return diagram;
 }
 

@@ -43,12 +43,14 @@ struct tg_box {
     const tg_node *node;     /* of an operator */
     const tg_output *output; /* of an output; NULL if it stands for a call that returns nothing */
     bool is_backward;
+    bool is_dead;    /* nothing depends on it; known only in a graph with that finding */
+    bool is_clutter; /* see tg_gather_clutter */
 
     size_t first_operator; /* counted from 1, in program order */
     size_t operator_count; /* in the box, at any depth */
     size_t begin, end;     /* see tg_diagram_list */
     size_t repeats;        /* see tg_fold_repeats */
-    const tg_box *twin;
+    tg_box *twin;
 };
 
 typedef TG_VEC(tg_box *) tg_boxes;

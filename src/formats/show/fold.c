@@ -129,9 +129,12 @@ static void hide_repeats(folder *f, const run *r)
         tg_box *box = f->boxes.items[r->begin + offset];
         box->twin = f->boxes.items[r->begin + offset % r->stride];
         size_t kept = 0;
-        for (size_t i = 0; i < box->wires.count; i++)
-            if (repeat_of(r, &box->wires.items[i], r->repeats - 1) == SIZE_MAX)
-                box->wires.items[kept++] = box->wires.items[i];
+        for (size_t i = 0; i < box->wires.count; i++) {
+            const tg_wire *wire = &box->wires.items[i], *like = &box->twin->wires.items[i];
+            if (repeat_of(r, wire, r->repeats - 1) == SIZE_MAX &&
+                (wire->from != like->from || wire->slot != like->slot))
+                box->wires.items[kept++] = *wire;
+        }
         box->wires.count = kept;
     }
 }
@@ -163,6 +166,13 @@ static void fold_in(folder *f, tg_box *group)
     group->children.count = kept;
 }
 
+tg_box *tg_unfolded(tg_box *box)
+{
+    while (box->twin)
+        box = box->twin;
+    return box;
+}
+
 tg_boxes tg_fold_repeats(tg_diagram *diagram)
 {
     folder f = {diagram, tg_diagram_list(diagram), .text = {.arena = diagram->arena}};
@@ -170,5 +180,10 @@ tg_boxes tg_fold_repeats(tg_diagram *diagram)
     for (size_t i = f.boxes.count; i-- > 0;)
         f.hashes[i] = hash_box(&f, f.boxes.items[i]);
     fold_in(&f, diagram->root);
+    for (size_t i = 0; i < f.boxes.count; i++) {
+        tg_box *box = f.boxes.items[i];
+        for (size_t k = 0; k < box->wires.count; k++)
+            box->wires.items[k].from = tg_unfolded(box->wires.items[k].from);
+    }
     return f.boxes;
 }

@@ -9,7 +9,11 @@
  * others, and is fed by the one before it.
  *
  * Returns all boxes as they were listed before. Each that is now hidden has its counterpart in the
- * first repeat as its `twin`, and keeps only the wires from outside the run. */
+ * first repeat as its `twin`, and keeps only the wires from outside the run that the twin lacks.
+ * No wire starts at a hidden box. */
 tg_boxes tg_fold_repeats(tg_diagram *diagram);
+
+/* `box`, or the one that is shown for it. */
+tg_box *tg_unfolded(tg_box *box);
 
 #endif

@@ -367,10 +367,11 @@ void tg_encode_graph_def(const tg_graph *graph, tg_arena *arena, tg_buffer *grap
     tg_diagram *diagram = tg_diagram_new(graph, arena);
     tg_open_wrappers(diagram);
     tg_gather_clutter(diagram);
+    tg_gather_stacks(diagram);
     gather_weights(diagram);
     tg_split_long_groups(diagram, LONGEST_GROUP);
     tg_split_busy_groups(diagram);
-    tg_add_ports(diagram);
+    tg_add_ports(diagram, true);
 
     encoder e = {.diagram = diagram,
                  .ctx = graph->ctx,
