@@ -227,6 +227,12 @@ def test_types_that_a_file_leaves_out_are_inferred(body, expected, tmp_path):
     assert run_json("show", save(tmp_path / "m", model))["outputs"][0]["type"] == expected
 
 
+def test_inference_completes_a_declared_type_but_never_changes_it(tmp_path):
+    model = parse("g (float[n, 6] x) => (double[rows, ?] y, float[?] z) { y = Neg(x)  z = Neg(x) }")
+    outputs = run_json("show", save(tmp_path / "m", model))["outputs"]
+    assert [output["type"] for output in outputs] == ["f64[rows, 6]", "f32[?]"]
+
+
 def test_types_that_are_no_tensors(tmp_path):
     inputs = run_json("show", save(tmp_path / "m", SOUND_MODELS["sequence"]))["inputs"]
     assert [entry["type"] for entry in inputs] == ["sequence<f32[2]>", "optional<i64[1]>"]

@@ -72,6 +72,13 @@ def test_faults_in_outputs_subgraphs_and_functions(body, kind, words, tmp_path):
     assert words in fault
 
 
+def test_a_field_of_the_wrong_wire_type_is_skipped(tmp_path):
+    model = chain("a")
+    model.graph.MergeFromString(bytes([onnx.GraphProto.OUTPUT_FIELD_NUMBER << 3, 1]))
+    onnx.checker.check_model(model)
+    assert findings(save(tmp_path / "m.onnx", model)) == {}
+
+
 def test_a_long_model_in_reverse_is_sorted(tmp_path):
     model = chain(*map(str, range(100_000)))
     model.graph.node.reverse()
@@ -95,6 +102,13 @@ def test_many_faults_of_a_kind_are_counted(tmp_path):
             "constant-output",
         ),
         (chain("same", "same"), "duplicate-node-name"),
+        *(
+            (
+                parse(f"{SIGNATURE} {{ a, b = local.F(x)  y = Add(a, b) }} <function> F {rest}"),
+                "missing-function-output",
+            )
+            for rest in ("(a) => (b) { b = Neg(a) }", "(a) => (b, c) { b = Neg(a) }")
+        ),
     ],
 )
 def test_warnings_are_faults_only_when_strict(model, kind, tmp_path):
@@ -224,6 +238,15 @@ def test_the_repair_of_torchs_graph_opens_on_the_architecture(tmp_path):
         "act[2]/relu": ["conv/conv2d"],
         "output.1": ["act[2]/relu"],
     }
+
+
+def test_a_run_can_be_repaired_in_place(tmp_path):
+    path = save(tmp_path / EVENT_FILE, log(path_of("/a/relu", "/b/relu"), step=1000))
+    before = path.read_bytes()
+    assert run("tensorboard", tmp_path, "--logdir", tmp_path).returncode == 0
+    assert findings(tmp_path) == {}
+    assert [node.name for node in graph_in(tmp_path)] == ["x", "a/relu", "b/relu", "y"]
+    assert path.read_bytes() == before
 
 
 def test_a_repaired_log_is_stable(tmp_path):

@@ -213,7 +213,8 @@ static void return_value(tg_onnx_reader *reader, tg_onnx_names *body, const char
                          tg_onnx_names *caller, const char *outer)
 {
     tg_value *value = tg_map_get(&body->values, inner);
-    if (value && tg_map_insert(reader->arena, &body->values, value, 1)->number++ == 0) {
+    if (value && value->node &&
+        tg_map_insert(reader->arena, &body->values, value, 1)->number++ == 0) {
         if (tg_map_get(&caller->types, outer))
             tg_value_set_type(reader->loader->graph, value, declared_type(caller, outer));
         tg_onnx_define(reader, caller, outer, value);
@@ -228,6 +229,17 @@ static void return_value(tg_onnx_reader *reader, tg_onnx_names *body, const char
                   .outputs = {&outer, 1},
                   .args = {&input, 1}};
     add_node(reader, body, caller, &copy);
+}
+
+/* ONNX's checker does not compare a function's outputs with its body or its calls. */
+static void return_nothing(tg_loader *loader, const draft *call, tg_onnx_names *caller,
+                           const char *outer)
+{
+    tg_loader_report(loader, TG_WARNING, "missing-function-output", outer,
+                     "The function `%s` does not compute `%s`, which ONNX Runtime refuses.",
+                     call->op->base, outer);
+    tg_loader_lose(loader, "a function that does not compute one of its outputs");
+    tg_map_put(loader->arena, &caller->values, outer, tg_loader_placeholder(loader, outer));
 }
 
 static const tg_scope *scope_of_call(tg_onnx_reader *reader, const draft *call)
@@ -254,9 +266,15 @@ static void expand_call(tg_onnx_reader *reader, tg_onnx_names *caller, function 
             read_node(reader, body, field.bytes);
     }
     callee->is_active = false;
-    for (size_t i = 0; i < outputs.count && i < call->outputs.count; i++) {
-        if (*call->outputs.items[i])
-            return_value(reader, body, outputs.items[i], caller, call->outputs.items[i]);
+    for (size_t i = 0; i < call->outputs.count; i++) {
+        const char *inner = i < outputs.count ? outputs.items[i] : NULL;
+        const char *outer = call->outputs.items[i];
+        bool is_provided =
+            inner && (tg_map_get(&body->values, inner) || tg_map_get(&body->call->inputs, inner));
+        if (*outer && is_provided)
+            return_value(reader, body, inner, caller, outer);
+        else if (*outer)
+            return_nothing(reader->loader, call, caller, outer);
     }
 }
 
@@ -295,7 +313,8 @@ static graph_parts split_graph(tg_onnx_reader *reader, tg_onnx_names *names, tg_
     graph_parts parts = {0};
     for (tg_pb_field field; tg_loader_next(loader, &graph, &field);) {
         tg_messages *list = NULL;
-        switch (field.number) {
+        /* Protobuf takes a field of the wrong wire type for an unknown one. */
+        switch (field.type == TG_WIRE_BYTES ? field.number : 0) {
         case ONNX_GRAPH_NODE:
             list = &parts.nodes;
             break;

@@ -37,11 +37,14 @@ static void check_encoding(tg_loader *loader, const tg_node_def *node)
 static void check_name(tg_loader *loader, const char *name)
 {
     if (!*name || name[0] == '/')
-        tg_loader_report(loader, TG_BLOCKER, "empty-name", name,
-                         "The name `%s` %s; the page is blank but for two empty rectangles, with "
-                         "'Cannot read properties of null'.",
-                         name,
-                         *name ? "starts with a slash, which makes a nameless scope" : "is empty");
+        tg_loader_report(
+            loader, TG_BLOCKER, "empty-name", name,
+            "%s; the page is blank but for two empty rectangles, with 'Cannot read properties of "
+            "null'.",
+            *name
+                ? tg_format(loader->arena,
+                            "The name `%s` starts with a slash, which makes a nameless scope", name)
+                : "A node has an empty name");
     else if (strstr(name, "//") || name[strlen(name) - 1] == '/')
         tg_loader_report(loader, TG_BLOCKER, "empty-name", name,
                          "The name `%s` has an empty segment, which is drawn as a nameless box.",

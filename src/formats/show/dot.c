@@ -146,7 +146,8 @@ static const char *settings_text(printer *p, const tg_node *node)
         tg_print_setting(&p->text, &node->args[i]);
     }
     const char *text = tg_buffer_text(&p->text);
-    bool is_plain = count == 1 && !tg_starts_with(text, "dim") && !tg_starts_with(text, "axis");
+    bool is_plain = count == 1 && !tg_equal(node->op->space, "onnx") &&
+                    !tg_starts_with(text, "dim") && !tg_starts_with(text, "axis");
     return is_plain ? text + value_at : text;
 }
 

@@ -124,16 +124,28 @@ static tg_dtype result_dtype(const tg_inference *self, tg_dtype_source source)
     }
 }
 
+static bool is_complete(const tg_type *type)
+{
+    for (int axis = 0; axis < type->rank; axis++) {
+        if (!type->sizes[axis])
+            return false;
+    }
+    return type->rank != TG_RANK_UNKNOWN && type->dtype != TG_DTYPE_UNKNOWN;
+}
+
 static void infer_type(tg_graph *graph, const tg_inference *self, const tg_onnx_rule *rule)
 {
     tg_value *result = self->node->results[0];
     tg_type type = result->type;
     if (type.dtype == TG_DTYPE_UNKNOWN)
         type.dtype = result_dtype(self, rule->dtype);
-    tg_sizes shape = type.rank == TG_RANK_UNKNOWN ? rule->apply(self) : TG_UNKNOWN_SIZES;
+    tg_sizes shape = rule->apply(self);
+    shape = type.rank == TG_RANK_UNKNOWN || type.rank == shape.count ? shape : TG_UNKNOWN_SIZES;
     for (int axis = 0; axis < shape.count; axis++) {
         tg_sym size = shape.items[axis];
-        if (size && (size->kind != TG_NUMBER_INT || size->range.high < 0))
+        if (axis < type.rank && type.sizes[axis])
+            shape.items[axis] = type.sizes[axis];
+        else if (size && (size->kind != TG_NUMBER_INT || size->range.high < 0))
             shape.items[axis] = NULL;
     }
     tg_value_set_type(graph, result,
@@ -176,7 +188,7 @@ void tg_onnx_infer_types(tg_loader *loader)
         if (!rule->ops || !result || result->type.kind != TG_TYPE_TENSOR)
             continue;
         const tg_type *type = &result->type;
-        if (type->rank == TG_RANK_UNKNOWN || type->dtype == TG_DTYPE_UNKNOWN)
+        if (!is_complete(type))
             infer_type(graph, &self, rule);
         rule = rule_for(&self, &known, tg_element_rules);
         if (rule->ops && (type->rank == 0 || type->rank == 1) &&
