@@ -14,6 +14,7 @@ from typing import Any
 
 import torch
 
+from . import _messages
 from ._core import Number
 
 SYMBOLIC = (Number, torch.SymInt, torch.SymFloat)
@@ -102,8 +103,7 @@ class _Common(Number):
         return applied("round", round, self) if digits is None else round(self.pin(), digits)
 
     def __format__(self, style: str) -> str:
-        # Libraries put sizes into messages that they never show, and that must not pin them.
-        return self.node.str() if self.is_live_size and not style else format(self.pin(), style)
+        return format(self.hint if _messages.is_for_message() else self.pin(), style)
 
     def __repr__(self) -> str:
         return format(self)

@@ -57,6 +57,16 @@ def _same_size(session: Session, operator: Any, args: Any, kwargs: Any) -> bool:
     return tuple(args[0].shape) == tuple(args[1].shape)
 
 
+def _shape_as_tensor(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
+    kind = {"dtype": torch.int64, "device": torch.device("cpu")}
+    sizes = [session.record(aten.full.default, [1], size, **kind) for size in args[0].shape]
+    return (
+        session.record(aten.cat.default, sizes)
+        if sizes
+        else session.record(aten.zeros.default, [0], **kind)
+    )
+
+
 def _first(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     return args[0]
 
@@ -186,7 +196,8 @@ _SPECIALS: dict[str, Special] = {
     **dict.fromkeys(
         # C++ asks about contiguity to choose between equivalent paths; Python's asking is guarded.
         """_has_compatible_shallow_copy_type _debug_has_internal_overlap _fused_sdp_choice
-        _is_zerotensor _version can_cast cudnn_is_acceptable dense_dim dim is_complex is_conj
+        _has_same_storage_numel _is_zerotensor _version can_cast cudnn_is_acceptable
+        dense_dim dim is_complex is_conj
         is_contiguous is_distributed is_floating_point is_inference is_leaf is_neg
         is_non_overlapping_and_dense is_pinned is_set_to is_signed is_strides_like_format
         promote_types record_stream result_type sparse_dim sym_is_contiguous""".split(),
@@ -197,6 +208,7 @@ _SPECIALS: dict[str, Special] = {
         _measure,
     ),
     "is_same_size": _same_size,
+    "_shape_as_tensor": _shape_as_tensor,
     "detach_": _first,
     "lift_fresh": _literal,
     "item": _item,

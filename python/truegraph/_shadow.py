@@ -132,6 +132,9 @@ _MATH: dict[str, Any] = {
     "isqrt": _isqrt,
     "log": _log,
     "pow": _pow,
+    "isnan": lambda value: (number := _number_in(value)) != number,
+    "isinf": lambda value: abs(_number_in(value)) == math.inf,
+    "isfinite": lambda value: abs(_number_in(value)) < math.inf,
     "fabs": lambda value: abs(value * 1.0) if is_symbolic(value) else math.fabs(value),
 }
 # By the identity of what a name means.

@@ -56,6 +56,13 @@ class Wrapper(Tensor):
 
     nelement = numel
 
+    @property
+    def nbytes(self) -> Any:  # type: ignore[override]
+        return self.numel() * self._link.dtype.itemsize
+
+    def __copy__(self) -> Tensor:
+        return self.detach()
+
     def __len__(self) -> int:
         if not self._link.shape:
             raise TypeError("len() of a 0-d tensor")

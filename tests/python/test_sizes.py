@@ -1,6 +1,9 @@
 """Python's arithmetic on dynamic sizes, and the guards that it leaves."""
 
+import copy
 import functools
+import io
+import logging
 import math
 from math import sqrt
 
@@ -31,7 +34,8 @@ FREE = {
     "triu_indices": lambda x: torch.triu_indices(x.size(0), x.size(0), offset=1),
     "linspace": lambda x: torch.linspace(0, 1, x.size(0)),
     "pad": lambda x: F.pad(x, (0, -x.size(0) % 4)),
-    "message": lambda x: (f"got {x.size(0)} rows", x + 1)[1],
+    "message": lambda x: with_messages(x),
+    "measures": lambda x: x * (x.nbytes + torch._shape_as_tensor(x)[0]),
     "returned": lambda x: (x, x.size(0) * 2, x.size(0) / 2),
     "item": lambda x: x * x.sum().item() + float(x.max()) + int(x.min() * 10),
     "tolist": lambda x: x * sum(x.sum(0).tolist()),
@@ -41,6 +45,14 @@ FREE = {
     "masked_assignment": lambda x: assign(x.clone(), x > 1.5, x[x > 1.5] * 2),
     "size_assigned": lambda x: assign(x.clone(), (..., 0), x.size(0)),
 }
+
+
+def with_messages(x):
+    torch._assert(x.size(1) == 5, f"got {x.size(0)} rows")
+    logging.getLogger(__name__).debug("a mean of %.1f in " + str(x.shape), x.mean().item())
+    print(f"{x.sum():.2f}", x.shape, file=io.StringIO())
+    with torch.profiler.record_function(f"batch of {x.size(0)}"):
+        return copy.copy(x) + 1
 
 
 def assign(tensor, index, value):
@@ -53,6 +65,30 @@ def assign(tensor, index, value):
 def test_holds_at_every_size(name, sizes):
     graph = check_replay(FREE[name], *batches(5, sizes=sizes), dynamic=BATCH)
     assert graph.guards == []
+
+
+def with_key(x):
+    keys = []
+    keys.append(f"{x.size(0)}")
+    return x * {"7": 2}.get(keys[0], 3)
+
+
+@pytest.mark.parametrize(
+    "program", [with_key, lambda x: x * len(str(x.shape)), lambda x: x * int(repr(x.size(0)))]
+)
+def test_size_in_text_that_is_no_message_is_guarded(program):
+    graph = check_replay(program, (torch.ones(4),), dynamic=BATCH)
+    assert [guard.condition for guard in graph.guards] == ["batch == 4"]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [lambda x: x if math.isfinite(x.sum()) else -x, lambda x: -x if math.isnan(x.sum()) else x],
+)
+def test_check_for_nan_leaves_other_values_free(program):
+    graph = check_replay(program, *batches(2), dynamic=BATCH)
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.full((2, 2), math.nan))
 
 
 def test_shadowed_names_are_put_back():
