@@ -77,6 +77,9 @@ demo: release ## Take ResNet-18 and BERT to TensorBoard and ONNX, in build/demo
 bench: release $(VENV)/.installed ## Measure time and memory beside PyTorch's tools; PARTS picks some
 	@PYTHONPATH=$(RELEASE) $(BIN)/python benchmarks/run.py --program $(RELEASE)/bin/truegraph $(PARTS)
 
+pictures: build ## Make the README's pictures anew; needs Chromium and Graphviz
+	$(BIN)/python scripts/readme_pictures.py docs/images
+
 # Checks
 
 test: test-c test-python ## Run the C tests and the Python tests

@@ -100,9 +100,7 @@ def serve(logdir: Path, runs: set[str], *flags: str) -> Iterator[Server]:
         options = {"env": os.environ | {"TMPDIR": scratch}, "stderr": subprocess.STDOUT}
         with (
             log.open("w") as output,
-            running(
-                [*command, "--host=127.0.0.1", "--port=0"], stdout=output, **options
-            ) as process,
+            running(command, stdout=output, **options) as process,
         ):
 
             def announcement() -> re.Match[str] | None:

@@ -25,6 +25,10 @@ def _event_classes() -> dict[type, Any]:
     }
 
 
+def _directory_of(writer: Any) -> Any:
+    return writer.get_logdir() if hasattr(writer, "get_logdir") else writer.logdir
+
+
 def _open_writer_on(directory: str) -> Any:
     """A writer of this process that is open on `directory`, or None.
 
@@ -39,17 +43,17 @@ def _open_writer_on(directory: str) -> Any:
     wanted = os.path.realpath(directory)
     for item in gc.get_objects():
         files = issubclass(type(item), classes) and getattr(item, "file_writer", None)
-        if hasattr(files, "event_writer") and os.path.realpath(item.get_logdir()) == wanted:
+        if hasattr(files, "event_writer") and os.path.realpath(_directory_of(item)) == wanted:
             return item
     return None
 
 
 def resolve(destination: Any) -> Any:
-    """The open writer, or else the directory as a str, that a graph for `destination` goes to."""
+    """`destination` if it is an open writer; else its directory, as a str."""
     if isinstance(destination, tuple(_event_classes())):
         if destination.file_writer is not None:
             return destination
-        destination = destination.get_logdir()
+        destination = _directory_of(destination)
     if not isinstance(destination, str | bytes | os.PathLike):
         raise UsageError(
             "a graph goes to a log directory, or to a SummaryWriter of torch or tensorboardX, "
@@ -58,11 +62,13 @@ def resolve(destination: Any) -> Any:
     directory = os.fsdecode(destination)
     if "://" in directory:
         raise UsageError(f"{directory!r} is no local directory: pass an open SummaryWriter for it")
-    return _open_writer_on(directory) or directory
+    return directory
 
 
 def write(graph: _core.Graph, destination: Any) -> None:
     target = resolve(destination)
+    if isinstance(target, str):
+        target = _open_writer_on(target) or target
     if isinstance(target, str):
         _core.write_tensorboard(graph, os.fsencode(target))
         return

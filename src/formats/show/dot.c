@@ -13,6 +13,9 @@ enum { LEGEND_WIDTH = 64, LEGEND_LENGTH = 400, LEGEND_FINDINGS = 8 };
 #define GREY "#616e7c"
 #define LINE "#7b8794"
 #define RED "#c62828"
+#define LEGEND_BREAK                                                                               \
+    "<font point-size=\"12\"> </font><br align=\"left\"/>" /* with some leading                    \
+                                                            */
 #define TIMES "\xC3\x97"
 
 typedef struct paint {
@@ -31,6 +34,7 @@ typedef struct printer {
     tg_picture picture;
     tg_buffer text, printable;  /* scratch */
     const tg_box **counted_for; /* by the id of a parameter: the last box that counted it */
+    bool shows_dead_code;
 } printer;
 
 /* Text. */
@@ -270,6 +274,7 @@ static void put_tooltip(printer *p, const tg_box *box)
 static void put_node(printer *p, const tg_box *box, const tg_box *run)
 {
     paint colors = paint_for(p, box);
+    p->shows_dead_code = p->shows_dead_code || box->is_dead;
     bool is_small = box->kind == TG_BOX_WEIGHT || box->parent->kind == TG_BOX_OPERATOR;
     tg_buffer_printf(p->out, "  n%u [label=<", (unsigned)box->id);
     caption text = caption_of(p, box, run);
@@ -391,7 +396,7 @@ static void put_wrapped(printer *p, const char *text, size_t column)
     for (const char *at = text; *at && at - text < LEGEND_LENGTH; at += strspn(at, " ")) {
         size_t length = strcspn(at, " ");
         if (column + length >= LEGEND_WIDTH) {
-            tg_buffer_puts(p->out, "<br align=\"left\"/>   ");
+            tg_buffer_puts(p->out, LEGEND_BREAK "   ");
             column = 0;
         }
         length = length < LEGEND_LENGTH ? length : LEGEND_LENGTH;
@@ -399,20 +404,29 @@ static void put_wrapped(printer *p, const char *text, size_t column)
         column += length + 1;
         at += length;
     }
-    tg_buffer_puts(p->out, "<br align=\"left\"/>");
+    tg_buffer_puts(p->out, LEGEND_BREAK);
+}
+
+/* Dead code is worth a line only if some of it is to be seen. */
+static bool is_listed(const printer *p, const tg_finding *finding)
+{
+    return p->shows_dead_code || !tg_equal(finding->kind, "dead-code");
 }
 
 /* Lists the findings, the gravest first. */
 static void put_legend(printer *p, const tg_graph *graph)
 {
-    if (graph->findings.count == 0)
+    size_t count = 0;
+    for (size_t i = 0; i < graph->findings.count; i++)
+        count += is_listed(p, &graph->findings.items[i]);
+    if (count == 0)
         return;
     tg_buffer_puts(p->out, "  labelloc=b; labeljust=l;\n  label=<<font point-size=\"9\"> <br/>");
     size_t listed = 0;
     for (int severity = TG_BLOCKER; severity >= TG_NOTE; severity--) {
         for (size_t i = 0; i < graph->findings.count && listed < LEGEND_FINDINGS; i++) {
             const tg_finding *finding = &graph->findings.items[i];
-            if ((int)finding->severity != severity)
+            if ((int)finding->severity != severity || !is_listed(p, finding))
                 continue;
             listed++;
             tg_buffer_printf(p->out, "<font color=\"%s\">", severity == TG_NOTE ? GREY : RED);
@@ -423,9 +437,8 @@ static void put_legend(printer *p, const tg_graph *graph)
                         strlen(finding->kind));
         }
     }
-    if (listed < graph->findings.count)
-        tg_buffer_printf(p->out, "and %zu more<br align=\"left\"/>",
-                         graph->findings.count - listed);
+    if (listed < count)
+        tg_buffer_printf(p->out, "and %zu more<br align=\"left\"/>", count - listed);
     tg_buffer_puts(p->out, "</font>>;\n");
 }
 
