@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from . import _torch
-from ._numbers import is_symbolic, pinned
+from ._numbers import Range, is_symbolic, pinned
 from ._wrapper import mapped, real
 
 if TYPE_CHECKING:
@@ -58,15 +58,17 @@ def _as_number(session: Session, value: Any) -> Any:
     return session.recorder.number(aten.item.default(value)) if is_index else value
 
 
-def _resolved(session: Session, item: Any) -> Any:
-    """One part of a subscript, with tensors that stand for numbers made numbers."""
+def _resolved(session: Session, item: Any, tensor: Tensor) -> Any:
+    """One part of a subscript of `tensor`, with tensors that stand for numbers made numbers."""
     kind = type(item)
     if kind in _PLAIN:
         return item
     if kind is slice:
-        if type(item.start) in _PLAIN and type(item.stop) in _PLAIN:
+        if _PLAIN.issuperset(map(type, (item.start, item.stop, item.step))):
             return item
         return slice(*(_as_number(session, n) for n in (item.start, item.stop, item.step)))
+    if kind is Range:
+        return torch.arange(item.start, item.stop, item.step, device=tensor.device)
     if kind is list and any(map(is_symbolic, item)) and all(isinstance(n, int) for n in item):
         return from_data(session, torch.tensor, item)
     return _as_number(session, item)
@@ -74,29 +76,41 @@ def _resolved(session: Session, item: Any) -> Any:
 
 def get_item(session: Session, tensor: Tensor, index: Any) -> Tensor:
     if type(index) is tuple:
-        return _subscript(tensor, tuple([_resolved(session, item) for item in index]))
-    index = _resolved(session, index)
-    if is_symbolic(index):
-        return _subscript(tensor, (index,))
+        return _subscript(tensor, [_resolved(session, item, tensor) for item in index])
+    index = _resolved(session, index, tensor)
+    if _would_pin(index):
+        return _subscript(tensor, [index])
     return _torch.TensorBase.__getitem__(tensor, index)
 
 
-def _subscript(tensor: Tensor, items: tuple[Any, ...]) -> Tensor:
-    """PyTorch would pin a symbolic index, so those are selected first."""
-    if not any(map(is_symbolic, items)):
-        return _torch.TensorBase.__getitem__(tensor, items)
-    items = tuple([_index_tensor(item, tensor.device) for item in items])
+def _would_pin(item: Any) -> bool:
+    return is_symbolic(item.step if type(item) is slice else item)
+
+
+def _subscript(tensor: Tensor, items: list[Any]) -> Tensor:
+    view, rest = _apply_symbolic(tensor, items)
+    return _torch.TensorBase.__getitem__(view, tuple(rest)) if rest or view is tensor else view
+
+
+def _apply_symbolic(tensor: Tensor, items: list[Any]) -> tuple[Tensor, list[Any]]:
+    """Takes the indices and steps that PyTorch would pin. Gives a view, and what is left to do."""
+    if not any(map(_would_pin, items)):
+        return tensor, items
+    items = [_index_tensor(item, tensor.device) for item in items]
     spare = tensor.ndim - sum(map(_axes_taken, items))
     if spare < 0 or not all(map(_is_ordinary, items)) or sum(item is ... for item in items) > 1:
-        return _torch.TensorBase.__getitem__(tensor, items)
+        return tensor, items
     axis, rest = 0, []
     for item in items:
         if is_symbolic(item):
             tensor = aten.select.int(tensor, axis, item)
-        else:
-            rest.append(item)
-            axis += spare if item is ... else _axes_taken(item)
-    return _torch.TensorBase.__getitem__(tensor, tuple(rest)) if rest else tensor
+            continue
+        if _would_pin(item):
+            tensor = aten.slice.Tensor(tensor, axis, item.start, item.stop, item.step)
+            item = slice(None)
+        rest.append(item)
+        axis += spare if item is ... else _axes_taken(item)
+    return tensor, rest
 
 
 def _axes_taken(item: Any) -> int:
@@ -132,22 +146,30 @@ def _split(tensor: Tensor, items: list[Any]) -> tuple[Tensor, list[Tensor | None
     while indices and indices[-1] is None:
         indices.pop()
     is_whole = all(type(item) is slice and item == slice(None) for item in basic)
-    return tensor if is_whole else _subscript(tensor, tuple(basic)), indices
+    return tensor if is_whole else _subscript(tensor, basic), indices
 
 
 def _index_tensor(item: Any, device: torch.device) -> Any:
-    is_ints = type(item) is list and item and all(type(n) is int for n in item)
-    return torch.tensor(item, device=device) if is_ints else item
+    """A sequence or an array of places, or of booleans, as a tensor; anything else as it is."""
+    if type(item) in (list, tuple, range):
+        is_index = {*map(type, item)} in ({int}, {bool})
+    else:
+        is_index = hasattr(item, "__array_interface__") and item.ndim and item.dtype.kind in "bi"
+    if not is_index:
+        return item
+    places = torch.tensor(item, device=device)
+    return places if places.dtype in (torch.bool, torch.int64) else places.long()
 
 
 def set_item(session: Session, tensor: Tensor, index: Any, value: Any) -> None:
     """PyTorch compares the two sides' sizes to find shortcuts, and each comparison is a guard."""
     parts = index if type(index) is tuple else (index,)
-    items = [_index_tensor(_resolved(session, item), tensor.device) for item in parts]
+    items = [_index_tensor(_resolved(session, item, tensor), tensor.device) for item in parts]
     is_number = type(value) in (int, float) and tensor.dtype in (torch.float32, torch.float64)
     if not (is_number or _is_recorded(value)) or not all(map(_is_ordinary, items)):
-        index = tuple(items) if type(index) is tuple else items[0]
-        return _torch.TensorBase.__setitem__(tensor, index, value)
+        view, rest = _apply_symbolic(tensor, items)
+        index = tuple(rest) if type(index) is tuple or view is not tensor else rest[0]
+        return _torch.TensorBase.__setitem__(view, index, value)
 
     view, indices = _split(tensor, items)
     given = [item for item in indices if item is not None]
@@ -165,3 +187,14 @@ def set_item(session: Session, tensor: Tensor, index: Any, value: Any) -> None:
     else:
         view.copy_(value)
     return None
+
+
+def unravel_index(session: Session, indices: Tensor, shape: Any) -> tuple[Tensor, ...]:
+    """PyTorch's makes a `torch.Size` of plain numbers."""
+    with _torch.Aside():
+        torch.unravel_index(real(indices), mapped(real, shape))  # for its errors
+    rest, places = indices.long(), []
+    for size in reversed([shape] if isinstance(shape, int) else shape):
+        places.append(rest % size)
+        rest = rest // size
+    return tuple(reversed(places))

@@ -158,6 +158,7 @@ INTERCEPTS: dict[Any, Handler] = {
     **_pools.INTERCEPTS,
     Tensor.__getitem__: _indexing.get_item,
     Tensor.__setitem__: _indexing.set_item,
+    torch.unravel_index: _indexing.unravel_index,
     Tensor.__repr__: _of_real("__repr__"),
     torch.autograd.grad: _grad,
     torch.autograd.backward: _BACKWARD,

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -156,3 +156,26 @@ class Float(_Common, torch.SymFloat):  # type: ignore[misc]
 
     def is_integer(self) -> bool:
         return self == math.floor(self)
+
+
+class Range:
+    """A `range` of symbolic numbers. It indexes a tensor as it is, and any other use pins them.
+
+    It has no `__getitem__`, since PyTorch looks through every sequence in a subscript.
+    """
+
+    __class__ = range  # type: ignore[assignment]
+
+    def __init__(self, start: int, count: int, step: int) -> None:
+        self.start, self.stop, self.step = start, start + count * step, step
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.start, self.stop, self.step))
+
+    def __len__(self) -> int:
+        return len(range(self.start, self.stop, self.step))
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        import numpy
+
+        return numpy.array(list(self), dtype or int)  # type: ignore[call-overload]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -23,7 +24,27 @@ def _embedding_renorm(table: Tensor, indices: Tensor, max_norm: float, norm_type
     return table * scales[:, None]
 
 
+def _combinations(x: Tensor, r: int, with_replacement: bool) -> Tensor:
+    if r == 0:
+        return x.new_empty(0)
+    places = torch.meshgrid([torch.arange(x.size(0), device=x.device)] * r, indexing="ij")
+    rises = torch.ones_like(places[0], dtype=torch.bool)
+    for earlier, later in itertools.pairwise(places):
+        rises = rises & (earlier <= later if with_replacement else earlier < later)
+    return x[rises.nonzero()]
+
+
+def _kron(a: Tensor, b: Tensor) -> Tensor:
+    rank = max(a.ndim, b.ndim)
+    pairs = list(zip(*([1] * (rank - x.ndim) + list(x.shape) for x in (a, b)), strict=True))
+    a = a.reshape([size for outer, _ in pairs for size in (outer, 1)])
+    b = b.reshape([size for _, inner in pairs for size in (1, inner)])
+    return (a * b).reshape([outer * inner for outer, inner in pairs])
+
+
 _BY_NAME: dict[str, Function] = {
+    "combinations": _combinations,
+    "kron": _kron,
     "embedding_renorm": _embedding_renorm,
     **_bin_decompositions.DECOMPOSITIONS,
 }

@@ -18,7 +18,7 @@ from typing import Any
 import torch
 
 from . import _locations
-from ._numbers import applied, hint, is_symbolic
+from ._numbers import Range, applied, hint, is_symbolic
 from ._wrapper import Wrapper
 
 
@@ -54,6 +54,21 @@ def _len(value: Any) -> Any:
     return value.shape[0] if type(value) is Wrapper and value.ndim else len(value)
 
 
+def _is_index(frame: types.FrameType) -> bool:
+    """Whether the running call is by itself one part of a subscript: `x[range(n), labels]`."""
+    steps = [
+        (step, (at.lineno, at.col_offset), (at.end_lineno, at.end_col_offset))
+        for step in dis.get_instructions(frame.f_code)
+        if (at := step.positions) and None not in at
+    ]
+    for _, start, end in [entry for entry in steps if entry[0].offset <= frame.f_lasti][-1:]:
+        for step, first, last in steps:
+            encloses = step.offset > frame.f_lasti and first <= start and end <= last
+            if encloses and step.opname != "BUILD_TUPLE":
+                return first < start and ("SUBSCR" in step.opname or step.argrepr == "[]")
+    return False
+
+
 def _range(*args: Any) -> Any:
     """With a symbolic start or step, as in a loop over chunks, only the count is pinned."""
     start, stop, step = (*args, 1)[:3] if len(args) > 1 else (0, *args, 1)
@@ -61,6 +76,8 @@ def _range(*args: Any) -> Any:
         return range(*args)
     range(*map(hint, args))  # for its errors
     count = _extreme(max)(-((start - stop) // step), 0)
+    if _is_index(sys._getframe(1)):
+        return Range(start, count, step)
     if is_symbolic(start) or is_symbolic(step):
         return tuple(start + turn * step for turn in range(count))
     return range(start, start + int(count) * step, step)

@@ -1,7 +1,10 @@
 """Indexing, scattering, sorting and searching, and the numbers and assertions that read data."""
 
+import numpy
+import pytest
 import torch
 import torch.nn.functional as F
+import truegraph
 from operator_check import EVERY_DTYPE, Case, each, indices, mask, number, tensor
 
 X = tensor("a", "b", 4)
@@ -44,6 +47,26 @@ def written(x, where, values):
     ),
     mask_and_index=Case(
         lambda x, m: (x[m, :, [1]], x[[[0], [-1]], x[0, :, 0] > 0]), X, mask("a"), fresh_sizes=True
+    ),
+    by_range=Case(
+        lambda x, j: (x[range(len(j)), 0, j], x[:, range(x.size(1) - 1, 0, -2)]),
+        X,
+        indices("a", below=4),
+    ),
+    by_array=Case(
+        lambda x: (x[x.size(0) - 1, :, numpy.array([1, 2])], x[x.size(0) - 1, (0, 0)]), X
+    ),
+    unravel=Case(lambda x: torch.unravel_index(x.flatten().argsort(), x.shape), X),
+    elements_of_complex=Case(
+        lambda z, i: (
+            z.gather(1, i),
+            z.masked_select(z[0].real > 0),
+            z.scatter_add(1, i, z),
+            z.scatter(1, i, 1j),
+        ),
+        tensor("a", 4, dtype=torch.cfloat),
+        indices("a", 2, below=4),
+        fresh_sizes=True,
     ),
     index_select=Case(
         lambda x, i: (
@@ -98,6 +121,21 @@ def test_reading(case):
     case.check()
 
 
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: x[sum(range(len(x))) - 1],
+        lambda x: x[0] + x[range(len(x))[-1]],
+        lambda x: x[0] + numpy.arange(9)[range(len(x))].max(),
+    ],
+)
+def test_a_range_that_indexes_no_tensor_is_pinned(program):
+    graph = truegraph.capture(program, torch.arange(3.0), dynamic={"x": {0: "n"}})
+    assert graph.run(torch.arange(3.0)) == 2
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.arange(4.0))
+
+
 @each(
     one=Case(
         lambda x, j: (written(x, (..., j), x[..., :2].flip(0)), written(x.permute(2, 0, 1), j, 1)),
@@ -110,6 +148,15 @@ def test_reading(case):
     ),
     adjacent=Case(
         lambda x, j, v: written(x, (slice(None), [0, -1], j), v), X, DISTINCT, tensor("a", 1)
+    ),
+    by_size=Case(
+        lambda x: (
+            written(x, x.size(0) - 1, True),
+            written(x, (slice(None), x.size(1) - 1, [0, 2]), 3),
+            written(x, (..., numpy.array([True, False, True, False])), x[..., :2].flip(0)),
+        ),
+        X,
+        dtypes=(torch.float32, torch.float16, torch.int32, torch.bool),
     ),
     blocks=Case(
         lambda x, j, v: (

@@ -107,6 +107,16 @@ def test_factories(case):
         ),
         VECTOR,
     ),
+    all_pairs=Case(
+        lambda x: (
+            torch.kron(x[0], x[:, 0, 0]),
+            torch.combinations(x[:, 0, 0]),
+            torch.combinations(x[0, :, 0], 3, with_replacement=True),
+            torch.cartesian_prod(x[:, 0, 0], x[0, :, 0]),
+        ),
+        X,
+        fresh_sizes=True,
+    ),
     block_diag=Case(lambda x: torch.block_diag(x[0], x[:, 0, 0], x[0, 0, 0], x[1:, 0]), X),
     pad_sequence=Case(
         lambda x, y: (
@@ -197,6 +207,7 @@ def test_padding(case):
 
 @each(
     flip=Case(lambda x: (x.flip(0, -1), x[1:].flip(0), x.flip(())), X, dtypes=EVERY_DTYPE),
+    roll_complex=Case(lambda z: (z.roll(1, -1), z.roll(-3)), tensor("a", "b", dtype=torch.cfloat)),
     turns=Case(lambda x: (x.fliplr(), x.flipud(), *(x.rot90(k, (2, 0)) for k in range(-1, 3))), X),
     diag=Case(lambda x: (x[0].diag(-1), x[:, 0, 0].diag(2), x[0].diagflat(-1)), X),
     roll=Case(

@@ -99,6 +99,9 @@ def test_whole_views(case):
         sizes=[dict(a=5, i=i, j=j) for i in (1, 0, -2, -7, 7) for j in (4, 0, -1, -7, 7)],
     ),
     constant_bounds_stay_constant=Case(lambda x: x[-3:-1], X, nodes=["Slice"]),
+    one_node_for_all_axes=Case(lambda x: x.flip(0)[:, 1::2, :-1], X, nodes=["Slice"]),
+    one_axis_twice=Case(lambda x: x[1:, 1:][:-1], X, nodes=["Slice", "Slice"]),
+    step_by_size=Case(lambda x: (x[:, :: x.size(0)], x[1 :: x.size(1), 0]), X),
     narrow=Case(
         lambda x: (x.narrow(0, -1, 1), x.narrow(2, 1, 2), x.narrow(1, 1, x.size(1) - 1)), X
     ),

@@ -221,6 +221,15 @@ void tg_onnx_set_from_axis(tg_lower *lower, size_t index, tg_value *x)
     tg_onnx_set(lower, index, is_scalar ? tg_onnx_squeeze(lower, x, 0) : x);
 }
 
+tg_value *tg_onnx_element_index(tg_lower *lower)
+{
+    tg_operand index = tg_onnx_with_axis(lower, "index", TG_DTYPE_UNKNOWN);
+    if (!tg_dtype_is_complex(tg_rule_first_type(lower->rule)->dtype))
+        return index.value;
+    return TG_ONNX(lower, "Expand", tg_onnx_unsqueeze(lower, index.value, index.type.rank),
+                   TG_ONNX_INTS(lower, 2));
+}
+
 /* TopK is stable, but has no place for NaN, which is the largest number to PyTorch. */
 tg_value *tg_onnx_top(tg_lower *lower, tg_value *x, int axis, tg_sym count, bool largest,
                       tg_value **places)

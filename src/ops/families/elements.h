@@ -80,6 +80,9 @@ typedef struct tg_operand {
 tg_operand tg_onnx_with_axis(tg_lower *lower, const char *name, tg_dtype dtype);
 void tg_onnx_set_from_axis(tg_lower *lower, size_t index, tg_value *x);
 
+/* The `index` of a gather or a scatter, with an axis. For a complex `self` it picks both parts. */
+tg_value *tg_onnx_element_index(tg_lower *lower);
+
 /* The first `count` elements along `axis` in PyTorch's stable order, and where they were. */
 tg_value *tg_onnx_top(tg_lower *lower, tg_value *x, int axis, tg_sym count, bool largest,
                       tg_value **places);

@@ -28,15 +28,16 @@ static void onnx_index_select(tg_lower *lower)
 static void onnx_gather(tg_lower *lower)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
+    tg_type stored = tg_onnx_type(lower, result);
     if (tg_rule_has_empty_index(lower->rule)) {
         tg_onnx_return(lower, tg_onnx_full(lower, result->dtype, tg_sym_int(lower->ctx, 0),
-                                           result->sizes, (size_t)result->rank));
+                                           stored.sizes, (size_t)stored.rank));
         return;
     }
     tg_operand self = tg_onnx_with_axis(lower, "self", TG_DTYPE_UNKNOWN);
-    tg_operand index = tg_onnx_with_axis(lower, "index", TG_DTYPE_UNKNOWN);
+    tg_value *index = tg_onnx_element_index(lower);
     int axis = tg_rule_axis(lower->rule, "dim", self.type.rank);
-    tg_onnx_set_from_axis(lower, 0, tg_onnx_pick(lower, self.value, axis, index.value));
+    tg_onnx_set_from_axis(lower, 0, tg_onnx_pick(lower, self.value, axis, index));
 }
 
 static void onnx_take(tg_lower *lower)
@@ -133,15 +134,19 @@ static void onnx_one_hot(tg_lower *lower)
 
 static void onnx_masked_select(tg_lower *lower)
 {
+    const tg_type *self = tg_rule_first_type(lower->rule);
     tg_shape common = {0};
-    tg_rule_broadcast(lower->rule, &common, tg_rule_type(lower->rule, "self"));
+    tg_rule_broadcast(lower->rule, &common, self);
     tg_rule_broadcast(lower->rule, &common, tg_rule_type(lower->rule, "mask"));
-    size_t rank = (size_t)common.rank;
-    tg_value *x = tg_onnx_expand(lower, tg_onnx_input(lower, "self"), common.sizes, rank);
-    tg_value *mask =
-        tg_onnx_expand(lower, tg_onnx_input_as(lower, "mask", TG_BOOL), common.sizes, rank);
-    tg_onnx_return(lower, TG_ONNX_WITH(lower, "Compress", TG_ATTRS(TG_INT("axis", 0)),
-                                       tg_onnx_flat(lower, x, common.rank),
+    tg_type spread = tg_tensor_type(self->dtype, common.rank, common.sizes);
+    spread = tg_onnx_type(lower, &spread);
+    tg_value *x =
+        tg_onnx_expand(lower, tg_onnx_input(lower, "self"), spread.sizes, (size_t)spread.rank);
+    tg_value *mask = tg_onnx_expand(lower, tg_onnx_input_as(lower, "mask", TG_BOOL), common.sizes,
+                                    (size_t)common.rank);
+    x = tg_dtype_is_complex(self->dtype) ? TG_ONNX(lower, "Reshape", x, TG_ONNX_INTS(lower, -1, 2))
+                                         : tg_onnx_flat(lower, x, common.rank);
+    tg_onnx_return(lower, TG_ONNX_WITH(lower, "Compress", TG_ATTRS(TG_INT("axis", 0)), x,
                                        tg_onnx_flat(lower, mask, common.rank)));
 }
 
@@ -204,7 +209,7 @@ static const tg_op_row rows[] = {
     {"aten::index_select(Tensor self, int dim, Tensor index) -> Tensor", infer_index_select,
      onnx_index_select, TG_OP_COMPLEX},
     {"aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
-     infer_like_index, onnx_gather},
+     infer_like_index, onnx_gather, TG_OP_COMPLEX},
     {"aten::take(Tensor self, Tensor index) -> Tensor", infer_like_index, onnx_take},
     {"aten::take_along_dim(Tensor self, Tensor indices, int? dim=None) -> Tensor",
      infer_take_along_dim, onnx_take_along_dim},
@@ -214,7 +219,7 @@ static const tg_op_row rows[] = {
     {"aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", infer_one_hot, onnx_one_hot,
      TG_OP_DATA_SIZED},
     {"aten::masked_select(Tensor self, Tensor mask) -> Tensor", tg_infer_vector_from_data,
-     onnx_masked_select, TG_OP_DATA_SIZED},
+     onnx_masked_select, TG_OP_DATA_SIZED | TG_OP_COMPLEX},
     {"aten::nonzero(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},
     {"aten::argwhere(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},
     {"aten::nonzero_numpy(Tensor self) -> Tensor[]", infer_nonzero_by_axis, onnx_nonzero_by_axis,

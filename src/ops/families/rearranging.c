@@ -89,9 +89,12 @@ static void onnx_roll(tg_lower *lower)
         tg_onnx_decline(lower, "%zu shifts for %zu axes", shifts.count, dims.count);
     tg_value *x = tg_onnx_input(lower, "self");
     if (dims.count == 0) {
-        x = rolled(lower, tg_onnx_flat(lower, x, self->rank), 0, tg_type_numel(lower->ctx, self),
-                   shifts.items[0]);
-        x = tg_onnx_reshape(lower, x, self->sizes, (size_t)self->rank);
+        tg_type stored = tg_onnx_type(lower, self);
+        tg_sym parts = tg_sym_int(lower->ctx, tg_dtype_is_complex(self->dtype) ? 2 : 1);
+        x = rolled(lower, tg_onnx_flat(lower, x, stored.rank), 0,
+                   tg_type_numel(lower->ctx, &stored),
+                   tg_sym_mul(lower->ctx, shifts.items[0], parts));
+        x = tg_onnx_reshape(lower, x, stored.sizes, (size_t)stored.rank);
     }
     for (size_t i = 0; self->rank > 0 && i < dims.count; i++) {
         int axis = tg_rule_wrap(lower->rule, dims.items[i], self->rank);
@@ -384,7 +387,7 @@ static const tg_op_row rows[] = {
      .variant = 1},
     {"aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", infer_rot90, onnx_rot90},
     {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", tg_infer_like_first,
-     onnx_roll},
+     onnx_roll, TG_OP_COMPLEX},
     {"aten::tril(Tensor self, SymInt diagonal=0) -> Tensor", tg_infer_like_first, onnx_triangle,
      .variant = LOWER},
     {"aten::triu(Tensor self, SymInt diagonal=0) -> Tensor", tg_infer_like_first, onnx_triangle,

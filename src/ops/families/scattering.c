@@ -96,9 +96,12 @@ static scattering start_scattering(tg_lower *lower, const tg_operand *self)
 /* `src` may be larger than the index, and the rest of it is then ignored. */
 static tg_value *scatter_source(tg_lower *lower, tg_dtype dtype, const tg_type *index)
 {
-    if (!tg_rule_has(lower->rule, "src"))
-        return tg_onnx_expand(lower, tg_onnx_input_as(lower, "value", dtype), index->sizes,
-                              (size_t)index->rank);
+    if (!tg_rule_has(lower->rule, "src")) {
+        tg_type spread = tg_tensor_type(dtype, index->rank, index->sizes);
+        spread = tg_onnx_type(lower, &spread);
+        return tg_onnx_expand(lower, tg_onnx_input_as(lower, "value", dtype), spread.sizes,
+                              (size_t)spread.rank);
+    }
     tg_operand source = tg_onnx_with_axis(lower, "src", dtype);
     for (int i = 0; i < index->rank && i < source.type.rank; i++)
         if (source.type.sizes[i] != index->sizes[i])
@@ -116,7 +119,9 @@ static void onnx_scatter(tg_lower *lower)
         return;
     }
     scattering s = start_scattering(lower, &self);
-    s.index = index.value;
+    if (tg_dtype_is_complex(self.type.dtype) && s.how != OVERWRITE && s.how != SUM)
+        tg_onnx_decline(lower, "this reduction of complex numbers");
+    s.index = tg_onnx_element_index(lower);
     s.source = scatter_source(lower, self.type.dtype, &index.type);
     tg_onnx_set_from_axis(lower, 0, scatter_reduced(lower, &s));
 }
@@ -308,20 +313,20 @@ static void onnx_histc(tg_lower *lower)
 
 static const tg_op_row rows[] = {
     {"aten::scatter.src(Tensor self, int dim, Tensor index, Tensor src) -> Tensor",
-     tg_infer_like_first, onnx_scatter},
+     tg_infer_like_first, onnx_scatter, TG_OP_COMPLEX},
     {"aten::scatter.value(Tensor self, int dim, Tensor index, Scalar value) -> Tensor",
-     tg_infer_like_first, onnx_scatter},
+     tg_infer_like_first, onnx_scatter, TG_OP_COMPLEX},
     {"aten::scatter.reduce(Tensor self, int dim, Tensor index, Tensor src, *, str reduce) -> "
      "Tensor",
-     tg_infer_like_first, onnx_scatter},
+     tg_infer_like_first, onnx_scatter, TG_OP_COMPLEX},
     {"aten::scatter.value_reduce(Tensor self, int dim, Tensor index, Scalar value, *, str reduce) "
      "-> Tensor",
-     tg_infer_like_first, onnx_scatter},
+     tg_infer_like_first, onnx_scatter, TG_OP_COMPLEX},
     {"aten::scatter_add(Tensor self, int dim, Tensor index, Tensor src) -> Tensor",
-     tg_infer_like_first, onnx_scatter, .variant = SUM},
+     tg_infer_like_first, onnx_scatter, TG_OP_COMPLEX, .variant = SUM},
     {"aten::scatter_reduce.two(Tensor self, int dim, Tensor index, Tensor src, str reduce, *, bool "
      "include_self=True) -> Tensor",
-     tg_infer_like_first, onnx_scatter},
+     tg_infer_like_first, onnx_scatter, TG_OP_COMPLEX},
     {"aten::index_copy(Tensor self, int dim, Tensor index, Tensor source) -> Tensor",
      tg_infer_like_first, onnx_scatter_slices},
     {"aten::index_fill.int_Scalar(Tensor self, int dim, Tensor index, Scalar value) -> Tensor",

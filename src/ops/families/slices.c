@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ops/families/elements.h"
+#include "ops/onnx/builder.h"
 
 /* No size comes near this, so a bound beyond it is no bound, and sums within it cannot overflow. */
 #define UNBOUNDED (INT64_C(1) << 62)
@@ -107,6 +108,33 @@ static void infer_slice(tg_rule *rule)
     shape->view.step = step;
 }
 
+/* One Slice for the constant bounds of `earlier` and these, if it can be: that spares a copy. */
+static tg_value *slice_further(tg_lower *lower, const tg_node *earlier, int axis, tg_sym start,
+                               tg_sym end, tg_sym step)
+{
+    enum { STARTS, ENDS, AXES, STEPS, LISTS };
+    if (!tg_onnx_is(earlier, "Slice") || earlier->arg_count <= 1 + AXES)
+        return NULL;
+    tg_sym added[LISTS] = {start, end, tg_sym_int(lower->ctx, axis), step};
+    tg_value *inputs[1 + LISTS] = {earlier->args[0].value};
+    size_t count = earlier->args[1].value->data_size / sizeof(int64_t);
+    for (size_t list = 0; list < LISTS; list++) {
+        const tg_value *given =
+            1 + list < earlier->arg_count ? earlier->args[1 + list].value : NULL;
+        if (!tg_sym_is_constant(added[list]) || (given && !tg_onnx_is_literal(given)))
+            return NULL;
+        int64_t *ints = TG_ARRAY(lower->arena, int64_t, count + 1);
+        for (size_t i = 0; i < count; i++) {
+            ints[i] = given ? ((const int64_t *)given->data)[i] : 1;
+            if (list == AXES && (ints[i] < 0 || ints[i] == axis))
+                return NULL;
+        }
+        ints[count] = added[list]->hint.i;
+        inputs[1 + list] = tg_onnx_ints(lower, ints, count + 1);
+    }
+    return tg_onnx_node(lower, "Slice", TG_NO_ATTRS, (tg_onnx_values){inputs, TG_COUNT(inputs)});
+}
+
 /* Slice clamps as Python does, so the bounds go in as they were written. */
 static void onnx_slice(tg_lower *lower)
 {
@@ -115,9 +143,13 @@ static void onnx_slice(tg_lower *lower)
     int axis = tg_rule_real_axis(rule, "dim", self);
     tg_value *x = tg_onnx_input(lower, "self");
     tg_sym start = optional_sym(rule, "start"), end = optional_sym(rule, "end");
-    if (tg_onnx_result_type(lower, 0)->sizes[axis] != self->sizes[axis])
-        x = tg_onnx_slice_by(lower, x, axis, start ? start : tg_sym_int(lower->ctx, 0),
-                             end == self->sizes[axis] ? NULL : end, tg_rule_sym(rule, "step"));
+    if (tg_onnx_result_type(lower, 0)->sizes[axis] != self->sizes[axis]) {
+        tg_sym step = tg_rule_sym(rule, "step");
+        start = start ? start : tg_sym_int(lower->ctx, 0);
+        end = end && end != self->sizes[axis] ? end : tg_sym_int(lower->ctx, INT64_MAX);
+        tg_value *merged = slice_further(lower, x->node, axis, start, end, step);
+        x = merged ? merged : tg_onnx_slice_by(lower, x, axis, start, end, step);
+    }
     tg_onnx_return(lower, x);
 }
 
