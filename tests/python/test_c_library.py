@@ -12,8 +12,10 @@ import onnx
 import onnxruntime
 import pytest
 import torch
+from agreement import assert_same, run_file
 from c_library import ROOT, RefusedError
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+from truegraph import GuardError
 
 
 def run(*command, **options):
@@ -68,6 +70,19 @@ def test_the_example_builds_and_its_files_work(tool, prefix, flags, tmp_path):
         np.testing.assert_array_equal(session.run(["y"], {"x": x})[0], expected)
     nodes = EventAccumulator(str(tmp_path / "log")).Reload().Graph().node
     assert any(node.name.startswith("assign/slice_scatter") for node in nodes)
+
+
+def test_the_library_has_no_global_state_and_cannot_print_or_exit(prefix):
+    library = next(prefix.rglob("libtruegraph.a"))
+    variables = re.findall(r" O (\S+)\t\w+ (.+)", run("objdump", "--syms", library))
+    assert variables
+    assert [v for v in variables if not v[0].startswith((".rodata", ".data.rel.ro"))] == []
+
+    symbols = re.findall(r"^(\w+) (\w)", run("nm", "-g", "--format=posix", library), re.M)
+    assert [name for name, kind in symbols if kind != "U" and not name.startswith("tg_")] == []
+    used = {name for name, kind in symbols if kind == "U"}
+    assert "malloc" in used
+    assert not used & {"stdout", "stderr", "printf", "puts", "perror", "exit", "_exit", "abort"}
 
 
 def documented_operators():
@@ -249,3 +264,90 @@ def test_a_call_is_refused_or_matches_pytorch(name, functions, tmp_path):
             )
         compared += 1
     pytest.fail(f"only {compared} calls were accepted")
+
+
+class Twins:
+    """Makes each call in the library and notes it, to make it again on PyTorch's tensors."""
+
+    def __init__(self, program, seed):
+        self.program, self.random, self.steps = program, random.Random(seed), []
+        self.tensors = self.inputs(3)
+        names = [b"batch", None, None]
+        self.handles = [program.input(f"x{i}", x, names) for i, x in enumerate(self.tensors)]
+
+    @staticmethod
+    def inputs(batch):
+        return [x.clone() for x in torch.arange(batch * 32.0).reshape(2, batch, 4, 4)]
+
+    def call(self, name, operands, **kwargs):
+        """`operands` are indices of tensors, by argument. Returns the result's, if it has one."""
+        count = 0 if overload(name)._schema.is_mutable else 1
+        handles = {key: self.handles[index] for key, index in operands.items()}
+        self.handles += self.program.call(name, handles | kwargs, count)
+        self.steps.append((name, operands, kwargs))
+        self.take(self.steps[-1], self.tensors)
+        return len(self.tensors) - 1
+
+    @staticmethod
+    def take(step, tensors):
+        name, operands, kwargs = step
+        result = overload(name)(**{key: tensors[at] for key, at in operands.items()}, **kwargs)
+        if not overload(name)._schema.is_mutable:
+            tensors.append(result)
+
+    def add_step(self):
+        choose = self.random.choice
+        at = self.random.randrange(len(self.tensors))
+        dims, one = range(self.tensors[at].dim()), {"self": at}
+        kind = (
+            choose(["view", "view", "write"])
+            if len(dims) > 1 and all(self.tensors[at].shape)
+            else "write"
+        )
+        if kind == "write":
+            other = self.call("mul.Tensor", one, other=0.5)
+            name, operands, kwargs = choose(
+                [
+                    ("copy_", {"src": other}, {}),
+                    ("add_.Tensor", {"other": other}, {"alpha": 2}),
+                    ("fill_.Scalar", {}, {"value": len(self.steps)}),
+                    ("neg_", {}, {}),
+                ]
+            )
+            return self.call(name, one | operands, **kwargs)
+        first, second = self.random.sample(dims, 2)
+        bounds = {"start": choose([0, 1, -2]), "end": choose([None, -1, 3]), "step": choose([1, 2])}
+        name, kwargs = choose(
+            [
+                ("select.int", {"dim": first, "index": choose([0, -1])}),
+                ("slice.Tensor", {"dim": first, **bounds}),
+                ("transpose.int", {"dim0": first, "dim1": second}),
+                ("diagonal", {"offset": choose([0, 1, -1]), "dim1": first, "dim2": second}),
+                ("unsqueeze", {"dim": first}),
+                ("clone", {}),
+            ]
+        )
+        return self.call(name, one, **kwargs)
+
+
+@pytest.mark.parametrize("seed", range(10 * int(os.environ.get("TG_TEST_SEEDS", "3"))))
+def test_a_program_of_views_and_writes_matches_pytorch(seed, functions, tmp_path):
+    with contextlib.closing(c_library.Program(functions)) as program:
+        twins = Twins(program, seed)
+        for _ in range(12):
+            twins.add_step()
+        for index, handle in enumerate(twins.handles):
+            program.output(f"y{index}", handle)
+        program.write_onnx(tmp_path / "program.onnx")
+    session = session_for(tmp_path / "program.onnx")
+    for batch in (3, 4, 7):
+        tensors = Twins.inputs(batch)
+        inputs = [x.clone() for x in tensors]
+        try:
+            for step in twins.steps:
+                Twins.take(step, tensors)
+        except IndexError:
+            with pytest.raises(GuardError):
+                run_file(session, *inputs)
+        else:
+            assert_same(list(run_file(session, *inputs).values())[: len(tensors)], tensors)

@@ -197,8 +197,16 @@ static tg_value *gate(gating *gates, tg_value *value)
     return gated;
 }
 
-static void gate_node(gating *gates, tg_node *node, bool needs_gate)
+/* Of all arithmetic on sizes, only this can fail: `if n > 1: step = length // (n - 1)`. */
+static bool may_divide_by_zero(const gating *gates, const tg_node *node)
 {
+    return (tg_onnx_is(node, "Div") || tg_onnx_is(node, "Mod")) &&
+           node->results[0]->type.dtype == TG_I64 && gates->epochs[node->args[1].value->id];
+}
+
+static void gate_node(gating *gates, tg_node *node, bool is_size)
+{
+    bool needs_gate = !is_size || may_divide_by_zero(gates, node);
     tg_arg *first = NULL;
     bool waits = !gates->epoch;
     for (tg_arg *arg = node->args; arg < node->args + node->arg_count && !arg->name; arg++) {
@@ -218,7 +226,7 @@ static void gate_node(gating *gates, tg_node *node, bool needs_gate)
     }
     /* An optimizer may work out a size without the tensor, so no size counts as waiting. */
     for (size_t i = 0; i < node->result_count && first; i++)
-        gates->epochs[node->results[i]->id] = needs_gate ? gates->epoch + 1 : 1;
+        gates->epochs[node->results[i]->id] = is_size ? 1 : gates->epoch + 1;
 }
 
 static void add_gates(tg_lowering *pass, value_list passed)
@@ -237,8 +245,8 @@ static void add_gates(tg_lowering *pass, value_list passed)
             gates.zero = passed.items[gates.epoch++];
         else
             gate_node(&gates, node,
-                      !pass->lower->builder->notes.items[node->id].is_size &&
-                          !tg_onnx_is(node, "Shape"));
+                      pass->lower->builder->notes.items[node->id].is_size ||
+                          tg_onnx_is(node, "Shape"));
     }
     for (size_t i = 0; i < body->outputs.count; i++)
         if (gates.epochs[body->outputs.items[i].arg.value->id] > gates.epoch)
