@@ -142,13 +142,10 @@ class Int(_Common, torch.SymInt):  # type: ignore[misc]
     __index__ = _Common.__int__
 
     def bit_length(self) -> int:
-        # An odd number is no power of two, so rounding cannot take its logarithm past a whole one.
-        odd = 2 * abs(self) + 1
-        return (
-            math.floor(applied("log2", math.log2, odd))
-            if self.is_live_size
-            else self.pin().bit_length()
-        )
+        if not self.is_live_size:  # a float holds any size exactly, but not any number
+            return self.pin().bit_length()
+        bits = math.floor(applied("log2", math.log2, 2 * abs(self) + 1))
+        return applied("max", max, bits, 0)  # so that a shift by it needs no guard
 
 
 class Float(_Common, torch.SymFloat):  # type: ignore[misc]

@@ -45,6 +45,8 @@ class Program:
                 if role == "write":
                     _memory.write(target.data, new)
             values = [written.get(id(new), new) for _, new, _ in outputs]
+            replaced = {id(target) for role, _, target in outputs if role == "replace"}
+            values = [new.data if id(new) in replaced else new for new in values]
             for (role, _, target), new in zip(outputs, values, strict=True):
                 if role == "replace":
                     target.data = new.data

@@ -17,11 +17,10 @@ static void report(const linter *lint, const char *kind, tg_severity severity, c
     tg_graph_add_finding(lint->graph, (tg_finding){kind, subject, message, severity, site});
 }
 
-/* Whether this is the first `kind` on the node's line, or in its module if it has no line. */
-static bool is_first_here(linter *lint, const char *kind, const tg_node *node)
+/* Whether this is the first `kind` on the site's line, or in its module if it has no line. */
+static bool is_first_here(linter *lint, const char *kind, tg_site site)
 {
     tg_context *ctx = lint->graph->ctx;
-    tg_site site = node->site;
     const char *place = site.location.file ? site.location.file
                         : site.scope       ? site.scope->path
                                            : "";
@@ -167,24 +166,35 @@ static void lint_node(linter *lint, const tg_node *node)
 {
     tg_need need = lint->live.nodes[node->id];
     tg_sym condition = tg_node_condition(node);
-    if (need == TG_NEED_NOTHING && does_work(node) && is_first_here(lint, "dead-code", node))
+    if (need == TG_NEED_NOTHING && does_work(node) && is_first_here(lint, "dead-code", node->site))
         report(lint, "dead-code", TG_NOTE, subject_of(node), node->site,
                tg_format(lint->arena, "No output depends on the result of `%s`.", node->op->base));
     if (need == TG_NEED_CONTENTS && node->flags & TG_NODE_READS_UNINITIALIZED &&
-        is_first_here(lint, "uninitialized-read", node))
+        is_first_here(lint, "uninitialized-read", node->site))
         report(lint, "uninitialized-read", TG_WARNING, subject_of(node), node->site,
                tg_format(lint->arena,
                          "`%s` reads memory that nothing has written. The graph has zeros there; "
                          "use torch.zeros if that is what you mean.",
                          node->op->base));
     if (condition && condition->sources & TG_FROM_DATA &&
-        is_first_here(lint, node->flags & TG_NODE_ASSERTION ? "assertion" : "value-branch", node))
+        is_first_here(lint, node->flags & TG_NODE_ASSERTION ? "assertion" : "value-branch",
+                      node->site))
         report(lint, "value-branch", node->flags & TG_NODE_ASSERTION ? TG_NOTE : TG_WARNING,
                tg_sym_text(lint->arena, condition), node->site,
                tg_format(lint->arena,
                          "Python code depends on a tensor's values, so the graph holds only while "
                          "`%s`. A choice made with torch.where holds for all values.",
                          tg_sym_text(lint->arena, condition)));
+}
+
+/* The guard on values that left PyTorch is no branch of the user's, and has its own finding. */
+static void excuse_escapes(linter *lint)
+{
+    for (size_t i = 0; i < lint->graph->findings.count; i++) {
+        const tg_finding *finding = &lint->graph->findings.items[i];
+        if (tg_equal(finding->kind, "escaped-value"))
+            is_first_here(lint, "value-branch", finding->site);
+    }
 }
 
 /* Dynamic sizes. */
@@ -256,6 +266,7 @@ void tg_lint(tg_graph *graph)
     lint_inputs(&lint);
     lint_changed_inputs(&lint);
     lint_pinned_sizes(&lint);
+    excuse_escapes(&lint);
     for (size_t i = 0; i < graph->body.nodes.count; i++)
         lint_node(&lint, graph->body.nodes.items[i]);
     lint_parameters(&lint);

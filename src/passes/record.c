@@ -186,6 +186,18 @@ static bool keeps_order(tg_view_kind kind)
            kind == TG_VIEW_SLICE;
 }
 
+/* Of a list such as `broadcast_tensors` takes, each result shows the item in its own place. */
+static tg_value *viewed_operand(const tg_recorder *recorder, const tg_node *node, size_t index,
+                                const operands *all)
+{
+    const tg_arg *list = &node->args[0];
+    if (list->kind != TG_ARG_LIST || index >= list->count ||
+        list->items[index].kind != TG_ARG_VALUE)
+        return all->sharing;
+    tg_value *item = list->items[index].value;
+    return tg_memory_of(recorder, item)->storage == all->storage ? item : all->sharing;
+}
+
 void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *results, size_t count)
 {
     const tg_shape *shapes = checked_shapes(recorder, node, results, count);
@@ -202,8 +214,8 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
         if (shape)
             memory->view = lasting_view(recorder, shape);
         if (all.sharing && observed->kind == TG_TYPE_TENSOR) {
-            value->view_of = all.sharing;
-            memory->root = tg_memory_of(recorder, all.sharing)->root;
+            value->view_of = viewed_operand(recorder, node, i, &all);
+            memory->root = tg_memory_of(recorder, value->view_of)->root;
             memory->is_in_order = all.are_in_order && keeps_order(memory->view.kind);
         } else if (!tg_layout_decides(node)) {
             memory->is_in_order &= all.are_in_order;

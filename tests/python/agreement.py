@@ -1,68 +1,47 @@
-"""Compares a captured program, replayed and in ONNX Runtime, with eager PyTorch."""
+"""Compares a program with its functional graph and its ONNX file, side effects included.
+
+`make_args()` gives equal arguments in fresh memory each time.
+"""
 
 import copy
 import io
 import warnings
 
-import onnxruntime
+import exported
 import torch
 import truegraph
-
-
-def leaves(value):
-    if isinstance(value, dict):
-        value = list(value.values())
-    if isinstance(value, list | tuple):
-        return [leaf for item in value for leaf in leaves(item)]
-    return [value]
-
-
-def tensors(value):
-    return [leaf for leaf in leaves(value) if isinstance(leaf, torch.Tensor)]
+from replay_check import assert_same
+from torch.utils._pytree import tree_leaves
 
 
 def session_of(graph, **options):
     file = io.BytesIO()
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", truegraph.GraphWarning)
+    with warnings.catch_warnings(action="ignore", category=truegraph.GraphWarning):
         graph.to_onnx(file, **options)
-    settings = onnxruntime.SessionOptions()
-    settings.intra_op_num_threads, settings.log_severity_level = 1, 4
-    return onnxruntime.InferenceSession(file.getvalue(), settings)
+    return exported.session_of(file.getvalue())
 
 
 def run_file(session, *inputs):
     """The outputs by name. A guard that fires is raised as `run` would raise it."""
-    arrays = [torch.as_tensor(value).detach().clone().numpy() for value in inputs]
-    feed = dict(zip((one.name for one in session.get_inputs()), arrays, strict=True))
     try:
-        results = session.run(None, feed)
+        results = exported.run(session, *copy.deepcopy(inputs))
     except Exception as error:
         if "truegraph_guard: " in str(error):
             raise truegraph.GuardError(str(error)) from None
         raise
-    names = (one.name for one in session.get_outputs())
-    return {name: torch.from_numpy(array) for name, array in zip(names, results, strict=True)}
-
-
-def assert_same(got, want):
-    assert [type(leaf) for leaf in leaves(got)] == [type(leaf) for leaf in leaves(want)]
-    torch.testing.assert_close(leaves(got), leaves(want), rtol=1e-4, atol=1e-5, equal_nan=True)
+    return dict(zip((one.name for one in session.get_outputs()), results, strict=True))
 
 
 def assert_replays(graph, program, make_args):
-    """`make_args()` gives equal arguments in fresh memory each time."""
     ours, theirs = make_args(), make_args()
     assert_same((graph.run(*ours), ours), (program(*theirs), theirs))
 
 
 def assert_file_agrees(session, program, make_args):
-    """The results, and the new value of each input. Ints among the arguments are dynamic."""
-    args = make_args()
-    inputs = [leaf for leaf in leaves(args) if isinstance(leaf, torch.Tensor | int)]
-    before = copy.deepcopy(inputs)
-    outputs = run_file(session, *inputs)
-    wanted = tensors(program(*args))
-    assert_same(list(outputs.values())[: len(wanted)], wanted)
-    for declared, old, new in zip(session.get_inputs(), before, inputs, strict=True):
-        assert_same(outputs.get(f"{declared.name}.new", old), new)
+    args, before = make_args(), make_args()
+    outputs = run_file(session, *args)
+    results = tree_leaves(program(*args))
+    names = (f"{one.name}.new" for one in session.get_inputs())
+    after = [outputs.get(name, old) for name, old in zip(names, before, strict=True)]
+    got = [*list(outputs.values())[: len(results)], *after]
+    torch.testing.assert_close(got, [*results, *args], rtol=1e-4, atol=1e-5, equal_nan=True)

@@ -155,6 +155,19 @@ def bump(x: torch.Tensor, by: float) -> None:
     x += by
 
 
+def test_hook_on_an_activation():
+    layer = nn.Linear(3, 2)
+
+    def program(x):
+        y = layer(x)
+        y.register_hook(print)
+        return y
+
+    x = torch.randn(5, 3)
+    graph = truegraph.capture(program, torch.randn(4, 3), dynamic=BATCH)
+    torch.testing.assert_close(graph.run(x), layer(x))
+
+
 def test_custom_operators():
     def program(x):
         doubled = pairs(x)

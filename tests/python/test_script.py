@@ -1,19 +1,18 @@
 """Scripted and traced models, compared with PyTorch's own interpreter."""
 
-import inspect
 import io
 
 import pytest
 import script_models as models
 import torch
-from torch import Tensor, nn
-
 import truegraph
+from exported import BATCH, Exported
+from replay_check import line_of
+from torch import Tensor, nn
 
 pytestmark = pytest.mark.filterwarnings(
     "ignore::DeprecationWarning", "ignore::torch.jit.TracerWarning"
 )
-BATCH = {"x": {0: "batch"}}
 
 
 def reloaded(model):
@@ -21,11 +20,6 @@ def reloaded(model):
     torch.jit.save(model, file)
     file.seek(0)
     return torch.jit.load(file)
-
-
-def line_of(function, text):
-    lines, first = inspect.getsourcelines(function)
-    return first + next(at for at, line in enumerate(lines) if text in line)
 
 
 SCRIPT, TRACE = ("script", "script and load"), ("trace", "trace and load")
@@ -114,6 +108,35 @@ def test_int_arguments_may_be_dynamic():
 def test_a_tensor_passed_for_an_int_is_an_input():
     graph = truegraph.capture(torch.jit.script(rows_of_ones), (torch.tensor(5), 1))
     assert graph.run(torch.tensor(8), 1).shape == (9, 2)
+
+
+def test_a_tensor_passed_for_an_int_is_an_input_of_the_file():
+    file = Exported(torch.jit.script(rows_of_ones), (torch.tensor(5), 1))
+    assert file.inputs == {"rows": []}
+    assert file(8)[0].shape == (9, 2)
+
+
+def test_an_unused_int_stays_in_the_file():
+    script = reloaded(torch.jit.script(rows_of_ones))
+    file = Exported(script, (5, 1), dynamic={"rows": "n", "unused": "m"})
+    assert list(file.inputs) == ["rows", "unused"]
+    assert file(2, 7)[0].shape == (3, 2)
+
+
+def pooled(x: Tensor) -> Tensor:
+    ramp = torch.linspace(0, 1, x.size(0), dtype=torch.float64)
+    return nn.functional.avg_pool1d(x.t()[None], [x.size(0)]).flatten() * ramp.sum()
+
+
+def test_a_size_stays_dynamic_where_the_schema_has_a_plain_int():
+    file = Exported(torch.jit.script(pooled), torch.randn(3, 4), dynamic=BATCH)
+    file.assert_computes(pooled, torch.randn(6, 4))
+
+
+def test_a_frozen_module():
+    model = torch.jit.freeze(torch.jit.script(models.Residual().eval()))
+    file = Exported(model, torch.randn(2, 3, 8, 8), dynamic=BATCH)
+    file.assert_computes(model, torch.randn(5, 3, 8, 8))
 
 
 def checked(x: Tensor) -> Tensor:

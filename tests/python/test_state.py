@@ -230,13 +230,11 @@ def test_graph_keeps_no_activation_or_input_alive():
 
 
 def test_tensor_that_outlives_its_capture_is_an_ordinary_one():
-    stale = None
-
     def leak(x):
-        nonlocal stale
-        stale = x * 2
+        leak.stale = x * 2
 
     truegraph.capture(leak, torch.ones(3), dynamic=BATCH, check=False)
+    stale = leak.stale
     assert (stale + stale.size(0)).tolist() == [5, 5, 5]
     assert stale.view(-1, len(stale)).shape == (1, 3)
     check_replay(lambda x: x + stale, (torch.ones(3),))
