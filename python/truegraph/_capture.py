@@ -13,7 +13,7 @@ from . import _core, _environment, _locations, _memory, _plain
 from ._attempt import Attempt, Options, plain_alias
 from ._call import Call, Dynamic
 from ._errors import Error, UnsupportedError, UsageError
-from ._findings import Severity
+from ._findings import Comparison, RawFinding, Severity
 from ._graph import Graph
 from ._intercepts import NeedsAutograd
 from ._shadow import Shadows
@@ -50,6 +50,16 @@ def capture(
 def capture_with(
     model: Any, args: Any, kwargs: Any, dynamic: Dynamic | None, options: Options, check: bool
 ) -> Graph:
+    graph, comparison = capture_unchecked(model, args, kwargs, dynamic, options, check)
+    if blocker := comparison():
+        _core.add_finding(graph._core, blocker)
+    return graph
+
+
+def capture_unchecked(
+    model: Any, args: Any, kwargs: Any, dynamic: Dynamic | None, options: Options, check: bool
+) -> tuple[Graph, Comparison]:
+    """Leaves the plain call to the caller, who may have a better time for it."""
     if not callable(model):
         raise UsageError(f"the model must be a module or a function, not {type(model).__name__}")
     model = unwrapped(model)
@@ -57,9 +67,12 @@ def capture_with(
     with _environment.exclusive(), torch.inference_mode(False):
         state = _materialized(model, call)
         attempt, recorded = _best_attempt(model, call, state, options, check)
-        if check:
-            _compare(model, call, state, attempt, recorded)
-    return Graph(recorded, attempt.program)
+
+    def comparison() -> RawFinding | None:
+        with _environment.exclusive(), torch.inference_mode(False):
+            return _compare(model, call, state, attempt, recorded) if check else None
+
+    return Graph(recorded, attempt.program), comparison
 
 
 def _materialized(model: Any, call: Call) -> State:
@@ -132,9 +145,11 @@ def _runs_plainly(model: Any, call: Call, state: State, attempt: Attempt) -> boo
     return True
 
 
-def _compare(model: Any, call: Call, state: State, attempt: Attempt, recorded: _core.Graph) -> None:
+def _compare(
+    model: Any, call: Call, state: State, attempt: Attempt, recorded: _core.Graph
+) -> RawFinding | None:
     if any(torch.is_tensor(value) and value.is_meta for _, value in attempt.results):
-        return
+        return None
     location = None
     try:
         difference = _plain.compare(attempt, *_plain.run(model, call, state, attempt))
@@ -143,13 +158,13 @@ def _compare(model: Any, call: Call, state: State, attempt: Attempt, recorded: _
         location = _locations.of_error(error)
     # A plain call reads whatever the memory held, so it is no measure then.
     if difference is None or _reads_uninitialized(recorded):
-        return
+        return None
     message = (
         f"While it is captured, {difference}. The model can tell that it is captured, or keeps "
         "state outside its modules; `check=False` accepts the captured run."
     )
     location = location or _locations.of_definition(model)
-    _core.add_finding(recorded, ("differs-from-eager", "", message, location, Severity.BLOCKER))
+    return "differs-from-eager", "", message, location, Severity.BLOCKER
 
 
 def _reads_uninitialized(recorded: _core.Graph) -> bool:

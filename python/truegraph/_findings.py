@@ -6,7 +6,7 @@ import enum
 import os
 import sys
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 from ._errors import GraphWarning
@@ -25,6 +25,9 @@ class Severity(enum.IntEnum):
 
 # Kind, subject, message, location and severity, as the extension takes and gives them.
 RawFinding = tuple[str, str, str, tuple[str, int] | None, int]
+
+# Compares a capture with a plain call, and gives the blocker if they differ.
+Comparison = Callable[[], RawFinding | None]
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from typing import Any
 
 from . import _core, _event_writers, _verify
 from ._errors import Error, UnsupportedError, UsageError
-from ._findings import Finding, RawFinding, warn
+from ._findings import Finding, warn
 from ._locations import Location
-from ._onnx_file import Destination, FileOptions, Target, checked_target
+from ._onnx_file import FileOptions, Target, checked_target
 from ._program import Program
 
 
@@ -146,10 +146,8 @@ class Graph:
         """
         destination, chosen = checked_target(f), FileOptions.of(options)
         _verify.check_request(verify)
-        self._write_onnx(destination, chosen, _verify.verify(self, chosen, destination, verify))
-
-    def _write_onnx(self, to: Destination, options: FileOptions, notes: list[RawFinding]) -> None:
-        own = options.write(self._functional, to)
+        notes = _verify.verify(self, chosen, destination, verify)
+        own = chosen.write(self._functional, destination)
         warn([*own, *notes, *_core.findings(self._functional)])
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
-from . import _onnx_arguments, _verify
+from . import _core, _onnx_arguments, _verify
+from ._attempt import Options
 from ._call import Call, Dynamic
-from ._capture import capture
+from ._capture import capture, capture_unchecked
+from ._findings import warn
 from ._graph import Graph
 from ._onnx_file import Decompositions, FileOptions, Target, checked_target
 from ._state import unwrapped
@@ -84,15 +87,18 @@ def export_onnx(
     elif program is not None and dynamic is None:
         axes.add_program(program, Call(model, args, kwargs, None))
 
-    def captured(args: Any, kwargs: Any) -> Graph:
-        return capture(model, args, kwargs, dynamic=axes.dynamic, check=check)
-
-    graph = captured(args, kwargs)
+    graph, comparison = capture_unchecked(model, args, kwargs, axes.dynamic, Options(), check)
     if axes.drop_pinned_automatic(graph):
-        graph = captured(args, kwargs)
+        graph, comparison = capture_unchecked(model, args, kwargs, axes.dynamic, Options(), check)
     notes = []
     if verify:
-        source = _verify.Source(Call(unwrapped(model), args, kwargs, axes.dynamic), captured)
+        if blocker := comparison():
+            _core.add_finding(graph._functional, blocker)
+        source = _verify.Source(
+            Call(unwrapped(model), args, kwargs, axes.dynamic),
+            functools.partial(capture, model, dynamic=axes.dynamic, check=check),
+        )
         notes = _verify.verify(graph, options, target, verify, source)
-    graph._write_onnx(target, options, notes)
+    own = options.write(graph._functional, target, None if verify else comparison)
+    warn([*own, *notes, *_core.findings(graph._functional)])
     return graph

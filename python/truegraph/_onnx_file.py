@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 import sys
@@ -14,7 +15,7 @@ import torch
 from . import _core, _torch
 from ._decompose import decomposer
 from ._errors import UnsupportedError, UsageError
-from ._findings import RawFinding
+from ._findings import Comparison, RawFinding
 
 Target = str | bytes | os.PathLike[str] | IO[bytes]
 Decompositions = Mapping[Any, Callable[..., Any]]
@@ -101,11 +102,21 @@ class FileOptions:
         if not isinstance(self.decompositions, Mapping | None):
             raise UsageError("`decompositions` must map operators to functions")
 
-    def write(self, graph: _core.Graph, destination: Destination) -> list[RawFinding]:
-        """Returns the findings of the file's own."""
-        bar = _ProgressBar()
+    def write(
+        self, graph: _core.Graph, destination: Destination, comparison: Comparison | None = None
+    ) -> list[RawFinding]:
+        """Returns the findings of the file's own. `comparison` runs while the disk is busy."""
+        bar, modes = _ProgressBar(), contextlib.ExitStack()
+
+        def last_check() -> None:
+            modes.close()  # the model is called as its user would call it
+            if comparison and (blocker := comparison()):
+                _core.add_finding(graph, blocker)
+
         try:
-            with torch.no_grad(), _torch.without_autocast():
+            with modes:
+                modes.enter_context(torch.no_grad())
+                modes.enter_context(_torch.without_autocast())
                 return _core.write_onnx(
                     graph,
                     destination,
@@ -118,6 +129,7 @@ class FileOptions:
                     decompose=decomposer(self.decompositions),
                     has_decompositions=bool(self.decompositions),
                     progress=bar.update,
+                    last_check=last_check,
                 )
         finally:
             bar.close()

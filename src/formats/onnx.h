@@ -16,6 +16,11 @@ typedef enum tg_external_policy {
 typedef struct tg_onnx_options {
     tg_lower_options lower;
     tg_external_policy external;
+
+    /* A check that takes time, and may fail or add a blocker to the graph. It is called once, after
+     * lowering and before any byte shows: where it can be, while the disk takes the weights. */
+    void (*last_check)(void *state);
+    void *state;
 } tg_onnx_options;
 
 /* Lowers `graph` as tg_lower_to_onnx does, or takes it as it is if it was read from an ONNX file,

@@ -199,6 +199,11 @@ tg_sink *tg_file_sink(tg_file *file)
     return &file->sink;
 }
 
+bool tg_file_is_staged(const tg_file *file)
+{
+    return file->target != NULL;
+}
+
 /* Returns 0 or an errno. A file system that cannot sync at all is no failure. */
 static int sync_descriptor(int descriptor)
 {

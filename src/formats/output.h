@@ -18,6 +18,9 @@ typedef struct tg_file tg_file;
 tg_file *tg_file_create(tg_context *ctx, const char *path);
 tg_sink *tg_file_sink(tg_file *file);
 
+/* Whether what is written shows only once it is committed. */
+bool tg_file_is_staged(const tg_file *file);
+
 /* Puts the contents on disk, so that the commit that follows has only to rename. */
 void tg_file_finish(tg_file *file);
 

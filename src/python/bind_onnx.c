@@ -6,7 +6,7 @@
 typedef struct onnx_job {
     py_graph *graph;
     PyObject *target; /* a path as bytes, or a function that takes all of some bytes */
-    PyObject *input_names, *output_names, *decompose, *progress;
+    PyObject *input_names, *output_names, *decompose, *progress, *last_check;
     tg_onnx_options options;
     PyObject *findings;
 } onnx_job;
@@ -29,6 +29,12 @@ static void write_to_function(tg_sink *sink, const void *bytes, size_t size)
             py_check(job->graph->context->ctx,
                      PyObject_CallFunction(job->target, "N",
                                            PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size))));
+}
+
+static void call_last_check(void *state)
+{
+    const onnx_job *job = state;
+    Py_DECREF(py_check(job->graph->context->ctx, PyObject_CallNoArgs(job->last_check)));
 }
 
 static void forget_callbacks(void *thing)
@@ -60,20 +66,18 @@ static void write_file(tg_context *ctx, void *state)
 
 static PyObject *write_onnx(PyObject *module, PyObject *args, PyObject *keywords)
 {
-    static const char *const names[] = {"graph",           "target",
-                                        "opset",           "guards",
-                                        "state_as_inputs", "input_names",
-                                        "output_names",    "external",
-                                        "decompose",       "has_decompositions",
-                                        "progress",        NULL};
+    static const char *const names[] = {
+        "graph",       "target",       "opset",    "guards",    "state_as_inputs",
+        "input_names", "output_names", "external", "decompose", "has_decompositions",
+        "progress",    "last_check",   NULL};
     onnx_job job = {0};
     PyObject *graph, *external;
     int guards, state_as_inputs, has_decompositions;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OOippO!O!OOpO", (char **)names, &graph,
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OOippO!O!OOpOO", (char **)names, &graph,
                                      &job.target, &job.options.lower.opset, &guards,
                                      &state_as_inputs, &PyTuple_Type, &job.input_names,
                                      &PyTuple_Type, &job.output_names, &external, &job.decompose,
-                                     &has_decompositions, &job.progress))
+                                     &has_decompositions, &job.progress, &job.last_check))
         return NULL;
     job.options.lower.omit_guards = !guards;
     job.options.lower.state_as_inputs = state_as_inputs;
@@ -81,6 +85,8 @@ static PyObject *write_onnx(PyObject *module, PyObject *args, PyObject *keywords
     job.options.external = external == Py_None   ? TG_EXTERNAL_IF_NEEDED
                            : external == Py_True ? TG_EXTERNAL_ALWAYS
                                                  : TG_EXTERNAL_NEVER;
+    job.options.last_check = call_last_check;
+    job.options.state = &job;
     job.graph = py_as_graph(module, graph);
     if (!job.graph || !py_try(job.graph->context, write_file, &job))
         return NULL;

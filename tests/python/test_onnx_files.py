@@ -154,3 +154,24 @@ def test_a_terminal_shows_the_progress_of_large_weights(monkeypatch, rows, is_te
     shown = sys.stderr.getvalue()
     assert shown.endswith(f"[{'#' * 30}] 0.25 of 0.25 GiB\n") if is_shown else not shown
     assert not is_shown or f"[{'#' * 15:30}]" in shown
+
+
+@pytest.mark.parametrize("destination", ["path", "external", "memory", "pipe"])
+def test_no_byte_shows_of_a_capture_that_differs_from_a_plain_call(tmp_path, destination):
+    def model(x):
+        return x + torch.compiler.is_compiling() + weight
+
+    weight, memory = torch.ones(8, 64, 1, 1), io.BytesIO()
+    reader, writer = os.pipe()
+    f = {"memory": memory, "pipe": f"/dev/fd/{writer}"}.get(destination, tmp_path / "model.onnx")
+    with pytest.raises(truegraph.Error, match="While it is captured, `output` differs"):
+        truegraph.export_onnx(model, X, f, external_data=destination == "external")
+    os.close(writer)
+    with open(reader, "rb") as pipe:
+        assert not (pipe.read() or memory.getvalue() or contents(tmp_path))
+
+
+def test_the_plain_call_has_the_users_autocast(tmp_path):
+    with torch.autocast("cpu", torch.float16):
+        truegraph.export_onnx(layers(), X, tmp_path / "model.onnx")
+    assert run(session_of(str(tmp_path / "model.onnx")), X)[0].dtype == torch.float16

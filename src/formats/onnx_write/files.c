@@ -107,9 +107,22 @@ static void write_model(tg_onnx_writer *writer, const layout *plan, tg_sink *sin
     }
 }
 
-/* The host's last chance to interrupt. */
-static void report_done(const tg_onnx_writer *writer)
+static void check_at_last(tg_onnx_writer *writer)
 {
+    void (*check)(void *state) = writer->options.last_check;
+    if (!check)
+        return;
+    writer->options.last_check = NULL;
+    check(writer->options.state);
+    tg_refuse_if_blocked(writer->source, "export to ONNX");
+}
+
+/* All that can fail or take long comes before the first of `files` is committed. */
+static void finish(tg_onnx_writer *writer, tg_file *const *files, size_t count)
+{
+    check_at_last(writer);
+    for (size_t i = 0; i < count; i++)
+        tg_file_finish(files[i]);
     if (writer->host)
         writer->host->progress(writer->host, writer->total, writer->total);
 }
@@ -117,8 +130,9 @@ static void report_done(const tg_onnx_writer *writer)
 static tg_file *prepare_model(tg_onnx_writer *writer, const layout *plan, const char *path)
 {
     tg_file *file = tg_file_create(writer->ctx, path);
+    if (!tg_file_is_staged(file))
+        check_at_last(writer);
     write_model(writer, plan, tg_file_sink(file));
-    tg_file_finish(file);
     return file;
 }
 
@@ -138,7 +152,6 @@ static tg_file *prepare_data(tg_onnx_writer *writer, const char *path)
         tg_onnx_stream_weight(writer, weight, sink);
         end = offset + tg_weight_size(weight);
     }
-    tg_file_finish(file);
     return file;
 }
 
@@ -159,7 +172,7 @@ static void replace_pair(tg_onnx_writer *writer, const layout *plan, const char 
     writer->done = writer->reported = 0; /* the bridge has the same small weights */
     tg_file *bridge = prepare_model(writer, &interim, path);
     tg_file *data = prepare_data(writer, interim_path);
-    report_done(writer);
+    finish(writer, (tg_file *[]){model, bridge, data}, 3);
 
     tg_file_commit(data);
     tg_file_commit(bridge);
@@ -187,7 +200,7 @@ static void write_pair(tg_onnx_writer *writer, const layout *plan, const char *p
     }
     tg_file *model = prepare_model(writer, plan, path);
     tg_file *data = prepare_data(writer, data_path);
-    report_done(writer);
+    finish(writer, (tg_file *[]){model, data}, 2);
     tg_file_commit(data);
     tg_file_commit(model);
 }
@@ -205,11 +218,14 @@ static tg_onnx_model as_it_was_read(const tg_graph *graph, const tg_lower_option
 }
 
 static tg_onnx_writer *start(const tg_graph *graph, const tg_host *host,
-                             const tg_lower_options *options)
+                             const tg_onnx_options *given)
 {
     tg_arena *arena = tg_scratch(graph->ctx);
     tg_onnx_writer *writer = TG_NEW(arena, tg_onnx_writer);
-    *writer = (tg_onnx_writer){.ctx = graph->ctx, .arena = arena, .host = host};
+    *writer = (tg_onnx_writer){.ctx = graph->ctx, .arena = arena, .host = host, .source = graph};
+    if (given)
+        writer->options = *given;
+    const tg_lower_options *options = &writer->options.lower;
     writer->model = tg_onnx_was_read(graph) ? as_it_was_read(graph, options)
                                             : tg_lower_to_onnx(graph, host, options);
     for (size_t i = 0; i < writer->model.graph->weights.count; i++)
@@ -223,11 +239,11 @@ static tg_onnx_writer *start(const tg_graph *graph, const tg_host *host,
 const tg_graph *tg_write_onnx(const tg_graph *graph, const tg_host *host,
                               const tg_onnx_options *options, const char *path)
 {
-    tg_onnx_options chosen = options ? *options : (tg_onnx_options){0};
-    tg_onnx_writer *writer = start(graph, host, &chosen.lower);
+    tg_onnx_writer *writer = start(graph, host, options);
     layout whole = lay_out(writer, NULL);
-    if (chosen.external == TG_EXTERNAL_ALWAYS ||
-        (chosen.external == TG_EXTERNAL_IF_NEEDED && whole.size > LARGEST_MESSAGE)) {
+    tg_external_policy external = writer->options.external;
+    if (external == TG_EXTERNAL_ALWAYS ||
+        (external == TG_EXTERNAL_IF_NEEDED && whole.size > LARGEST_MESSAGE)) {
         const char *data_path = tg_format(writer->arena, "%s.data", path);
         layout split = lay_out(writer, file_name(data_path));
         if (split.data_size) {
@@ -236,7 +252,7 @@ const tg_graph *tg_write_onnx(const tg_graph *graph, const tg_host *host,
         }
     }
     tg_file *file = prepare_model(writer, &whole, path);
-    report_done(writer);
+    finish(writer, &file, 1);
     tg_file_commit(file);
     return writer->model.graph;
 }
@@ -244,10 +260,10 @@ const tg_graph *tg_write_onnx(const tg_graph *graph, const tg_host *host,
 const tg_graph *tg_stream_onnx(const tg_graph *graph, const tg_host *host,
                                const tg_onnx_options *options, tg_sink *sink)
 {
-    tg_onnx_options chosen = options ? *options : (tg_onnx_options){0};
-    tg_onnx_writer *writer = start(graph, host, &chosen.lower);
+    tg_onnx_writer *writer = start(graph, host, options);
     layout whole = lay_out(writer, NULL);
+    check_at_last(writer);
     write_model(writer, &whole, sink);
-    report_done(writer);
+    finish(writer, NULL, 0);
     return writer->model.graph;
 }

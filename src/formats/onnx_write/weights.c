@@ -4,8 +4,8 @@
 #include "formats/onnx_write/writer.h"
 
 enum {
-    PIECE_SIZE = 16 << 20, /* between two calls to the host, which may interrupt */
-    STRIP_SIZE = 1 << 20,  /* stays in a core's cache from being filled to being written */
+    PIECE_SIZE = 16 << 20,  /* between two calls to the host, which may interrupt */
+    STRIP_SIZE = 512 << 10, /* stays in a core's cache from being filled to being written */
     BLOCK_SIZE = 8 * TG_TALLEST_TRANSPOSED,
     TILE = 16
 };
@@ -37,22 +37,36 @@ typedef struct strip {
     size_t rows, columns, row_size;
 } strip;
 
-/* A whole tile goes through an array, so that each line of memory is touched once. */
-static inline void transpose_tile(const strip *part, size_t row, size_t column, size_t width)
+/* Each function below is meant for a constant width, which makes its copies plain moves. */
+#if defined(__GNUC__)
+#define SPECIALIZED static inline __attribute__((always_inline))
+#define PREFETCH(address) __builtin_prefetch(address)
+#else
+#define SPECIALIZED static inline
+#define PREFETCH(address) (void)(address)
+#endif
+
+/* A whole tile goes through an array, so that each line of memory is touched once. A strip's rows
+ * lie too far apart for the processor to foresee the next ones. */
+SPECIALIZED void transpose_tile(const strip *part, size_t row, size_t column, size_t width)
 {
     char tile[TILE][TILE * sizeof(uint64_t)];
-    const char *from = part->from + row * part->row_size + column * width;
-    for (size_t i = 0; i < TILE; i++)
-        memcpy(tile[i], from + i * part->row_size, TILE * width);
-    for (size_t j = 0; j < TILE; j++) {
-        char *to = part->to + ((column + j) * part->rows + row) * width;
+    size_t rows = part->rows, row_size = part->row_size;
+    size_t ahead = row + TILE + TILE <= rows ? TILE * row_size : 0;
+    const char *from = part->from + row * row_size + column * width;
+    for (size_t i = 0; i < TILE; i++, from += row_size) {
+        memcpy(tile[i], from, TILE * width);
+        PREFETCH(from + ahead);
+    }
+    char *to = part->to + (column * rows + row) * width;
+    for (size_t j = 0; j < TILE; j++, to += rows * width) {
 #pragma GCC unroll 16
         for (size_t i = 0; i < TILE; i++)
             memcpy(to + i * width, tile[i] + j * width, width);
     }
 }
 
-static inline void transpose_with_width(const strip *part, size_t width)
+SPECIALIZED void transpose_with_width(const strip *part, size_t width)
 {
     size_t whole_rows = part->rows / TILE * TILE, whole_columns = part->columns / TILE * TILE;
     for (size_t row = 0; row < whole_rows; row += TILE)
@@ -64,15 +78,16 @@ static inline void transpose_with_width(const strip *part, size_t width)
                    part->from + row * part->row_size + column * width, width);
 }
 
-/* With a constant width, the copies compile to plain moves. */
 static void transpose_strip(const strip *part, size_t width)
 {
     if (width == sizeof(uint32_t))
         transpose_with_width(part, sizeof(uint32_t));
     else if (width == sizeof(uint16_t))
         transpose_with_width(part, sizeof(uint16_t));
+    else if (width == sizeof(uint64_t))
+        transpose_with_width(part, sizeof(uint64_t));
     else
-        transpose_with_width(part, width);
+        transpose_with_width(part, 1);
 }
 
 static void put_transposed(const stream *out, const char *data, const tg_type *type)

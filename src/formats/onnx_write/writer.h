@@ -11,6 +11,8 @@ typedef struct tg_onnx_writer {
     tg_context *ctx;
     tg_arena *arena;
     const tg_host *host;
+    const tg_graph *source;
+    tg_onnx_options options;
     tg_onnx_model model;
 
     const char **value_names, **node_names; /* by id */
