@@ -25,6 +25,10 @@ overloads here have a row in the operator table, which adds two things:
 In-place and `out=` forms (`add_`, `add.out`) use the row of the plain operator. A name stands for
 `aten::name`, with its overloads in brackets unless it has only the default one. A dagger (†) marks
 a row without a lowering.
+
+Where PyTorch leaves a result unspecified, an ONNX file may give another valid one: which of equal
+elements `topk`, `kthvalue`, `median` or `mode` points to, and which of several writes to one place
+stays in `index_put` or `scatter`. In sorting, the file takes NaN and positive infinity as equal.
 """
 
 

@@ -53,6 +53,15 @@ def written(x, where, values):
         X,
         indices("a", below=4),
     ),
+    by_arange=Case(
+        lambda x: (
+            x[torch.arange(x.size(0) - 1, -1, -1)],
+            x[torch.arange(-x.size(0), 0)],
+            x[torch.arange(0, -x.size(0), -1)],
+            x[:, torch.arange(-1, x.size(1))],
+        ),
+        X,
+    ),
     by_array=Case(
         lambda x: (x[x.size(0) - 1, :, numpy.array([1, 2])], x[x.size(0) - 1, (0, 0)]), X
     ),

@@ -131,16 +131,36 @@ tg_value *tg_onnx_pick(tg_lower *lower, tg_value *x, int axis, tg_value *index)
     return TG_ONNX_WITH(lower, "GatherElements", TG_ATTRS(TG_INT("axis", axis)), x, index);
 }
 
-tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count)
+static tg_value *range(tg_lower *lower, tg_sym start, tg_sym end, tg_sym step)
 {
-    if (step->range.low <= 0 && step->range.high >= 0) { /* Range refuses a step of 0 */
-        tg_value *scaled =
-            TG_ONNX(lower, "Mul", tg_onnx_iota(lower, count), tg_onnx_number(lower, step, TG_I64));
-        return TG_ONNX(lower, "Add", scaled, tg_onnx_number(lower, start, TG_I64));
-    }
-    tg_sym end = tg_sym_add(lower->ctx, start, tg_sym_mul(lower->ctx, step, count));
     return TG_ONNX(lower, "Range", tg_onnx_number(lower, start, TG_I64),
                    tg_onnx_number(lower, end, TG_I64), tg_onnx_number(lower, step, TG_I64));
+}
+
+/* No Range has a bound below 0: ONNX Runtime turns a Gather by a Range into a Slice with the same
+ * bounds, where they would count from the end. */
+tg_value *tg_onnx_range(tg_lower *lower, tg_sym start, tg_sym end, tg_sym step, tg_sym count)
+{
+    tg_context *ctx = lower->ctx;
+    tg_sym zero = tg_sym_int(ctx, 0);
+    bool rises = step->range.low > 0, falls = step->range.high < 0;
+    if ((rises && start->range.low >= 0) || (falls && end->range.low >= 0))
+        return range(lower, start, end, step);
+    tg_value *first = tg_onnx_number(lower, start, TG_I64);
+    if (rises)
+        return TG_ONNX(lower, "Add", range(lower, zero, tg_sym_sub(ctx, end, start), step), first);
+    if (falls)
+        return TG_ONNX(lower, "Sub", first,
+                       range(lower, zero, tg_sym_sub(ctx, start, end), tg_sym_neg(ctx, step)));
+    tg_value *scaled =
+        TG_ONNX(lower, "Mul", tg_onnx_iota(lower, count), tg_onnx_number(lower, step, TG_I64));
+    return tg_sym_is(start, 0) ? scaled : TG_ONNX(lower, "Add", scaled, first);
+}
+
+tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count)
+{
+    tg_sym end = tg_sym_add(lower->ctx, start, tg_sym_mul(lower->ctx, step, count));
+    return tg_onnx_range(lower, start, end, step, count);
 }
 
 tg_value *tg_onnx_slice_by(tg_lower *lower, tg_value *x, int axis, tg_sym start, tg_sym end,

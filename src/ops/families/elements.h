@@ -44,7 +44,8 @@ tg_value *tg_onnx_column(tg_lower *lower, tg_value *x, int count);
 tg_value *tg_onnx_gather(tg_lower *lower, tg_value *x, int axis, tg_value *index);
 tg_value *tg_onnx_pick(tg_lower *lower, tg_value *x, int axis, tg_value *index);
 
-/* i64: `count` numbers from `start`, `step` apart. */
+/* i64: `count` numbers from `start`, `step` apart. The first is given where they stop, too. */
+tg_value *tg_onnx_range(tg_lower *lower, tg_sym start, tg_sym end, tg_sym step, tg_sym count);
 tg_value *tg_onnx_steps(tg_lower *lower, tg_sym start, tg_sym step, tg_sym count);
 
 /* Slice, with Python's meaning for bounds. A NULL `end` is the end of the axis. */

@@ -94,9 +94,8 @@ static void onnx_arange(tg_lower *lower)
 {
     progression range = read_progression(lower->rule);
     if (range.is_whole) {
-        tg_onnx_return(lower, TG_ONNX(lower, "Range", tg_onnx_number(lower, range.start, TG_I64),
-                                      tg_onnx_number(lower, range.end, TG_I64),
-                                      tg_onnx_number(lower, range.step, TG_I64)));
+        tg_onnx_return(lower, tg_onnx_range(lower, range.start, range.end, range.step,
+                                            count_steps(lower->ctx, range)));
         return;
     }
     if (!tg_dtype_is_float(tg_onnx_result_type(lower, 0)->dtype))
