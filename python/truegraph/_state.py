@@ -5,6 +5,7 @@ from __future__ import annotations
 import collections
 import functools
 import inspect
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +21,7 @@ from ._tree import ATOMS
 ABSENT: Any = object()
 _MAX_DEPTH = 5  # of plain objects below a module; further out lie trainers and data sets
 _MAX_ITEMS = 10_000  # a longer container is restored, but not searched for weights
+_MAX_ARRAY_BYTES = 1 << 22  # a larger NumPy array is taken for a table that does not change
 _PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 
 # Origin, name, tensor, and where the tensor is kept: see `_kernels.current`.
@@ -54,6 +56,8 @@ class State:
         self._copies: list[tuple[Any, Any]] = []
         self._hooks: list[tuple[Any, Any]] = []
         self._prefixes: dict[int, str] = {}  # of containers, by id
+        self._arrays: list[tuple[str, Any, Any]] = []  # NumPy's: the path, the array and a copy
+        self._gradients: list[tuple[nn.Parameter, bool, Tensor | None]] = []
         self._seen: set[int] = set()
         self._roots: set[str] = set()
         self._add_callable(model, 0)
@@ -139,6 +143,8 @@ class State:
             self._seen.add(id(tensor))
             handle = tensor if container is None else (container, key, name)
             self.weights.append((origin, name, tensor, handle))
+            if type(tensor) is nn.Parameter:
+                self._gradients.append((tensor, tensor.requires_grad, tensor.grad))
 
     def _add_value(self, value: Any, path: str, container: Any, key: Any, depth: int) -> None:
         if id(value) in self._seen:
@@ -150,6 +156,10 @@ class State:
             self.add_module(value, path)
         elif isinstance(value, torch.Generator):
             self.generators.add(_torch.generator_identity(value))
+        elif "numpy" in sys.modules and type(value) is sys.modules["numpy"].ndarray:
+            self._seen.add(id(value))
+            if value.flags.writeable and value.nbytes <= _MAX_ARRAY_BYTES:
+                self._arrays.append((path, value, value.copy()))
         elif depth <= _MAX_DEPTH and (isinstance(value, set) or _tree.is_container(value)):
             self._seen.add(id(value))
             if isinstance(value, list | tuple | dict | set | collections.deque):
@@ -175,7 +185,16 @@ class State:
         self._copies = [pair for pair in self._copies if id(pair[0]) not in own]
         self._hooks = [pair for pair in self._hooks if id(pair[0]) not in own]
 
+    def _changed_arrays(self) -> list[tuple[str, Any, Any]]:
+        return [
+            (path, array, before)
+            for path, array, before in self._arrays
+            if array.shape == before.shape and not same_constant(array, before)
+        ]
+
     def changes(self) -> Iterator[Change]:
+        for path, array, before in self._changed_arrays():
+            yield Change(path, array, ABSENT, before, array)
         for container, before in _core.maybe_changed(self._copies):
             prefix = self._prefixes[id(container)]
             if isinstance(before, list) and len(before) != len(container):
@@ -188,6 +207,11 @@ class State:
                         yield Change(f"{prefix}{key}", container, key, a, b)
 
     def restore(self) -> None:
+        for _, array, before in self._changed_arrays():
+            array[...] = before
+        for parameter, requires_grad, gradient in self._gradients:
+            if parameter.requires_grad != requires_grad or parameter.grad is not gradient:
+                parameter.requires_grad, parameter.grad = requires_grad, gradient
         for container, before in _core.maybe_changed(self._copies + self._hooks):
             if isinstance(container, set):
                 container.intersection_update(before)

@@ -7,6 +7,7 @@ import sys
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pytest
 import torch
 import truegraph
@@ -264,3 +265,20 @@ def test_nothing_slow_is_imported(tmp_path):
     """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True)
     assert (done.returncode, done.stdout) == (0, b""), done.stderr
+
+
+def test_arrays_and_gradient_flags_are_put_back():
+    class Model(nn.Linear):
+        def forward(self, x):
+            self.counts += 1
+            self.weight.requires_grad_(False)
+            self.zero_grad()
+            return super().forward(x) * float(self.counts[0])
+
+    model = Model(2, 2)
+    model.counts = np.zeros(2)
+    gradient = model.bias.grad = torch.ones(2)
+    graph = truegraph.capture(model, torch.ones(2))
+    assert [(f.kind, f.subject) for f in graph.findings] == [("python-state", "counts")]
+    assert model.counts.tolist() == [0, 0]
+    assert model.weight.requires_grad and model.bias.grad is gradient
