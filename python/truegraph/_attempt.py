@@ -227,7 +227,8 @@ class Attempt:
             return repr(value)[:40] if type(value) in _tree.ATOMS else ""
 
         # Libraries mark what they have set up on a first call in a new, private attribute.
-        is_set_up = change.before is ABSENT and str(change.key).startswith("_")
+        is_new = change.before is ABSENT and str(change.key).startswith("_")
+        is_set_up = is_new and not isinstance(change.after, Tensor)
         before, after = brief(change.before), brief(change.after)
         detail = f" from {before} to {after}" if before and after else ""
         self._find(
