@@ -15,7 +15,7 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
-.PHONY: build release demo bench dist test test-c test-python test-install fuzz lint lint-style \
+.PHONY: build release demo pictures bench dist test test-c test-python test-install fuzz lint lint-style \
 	lint-types lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on

@@ -34,7 +34,7 @@ def screenshot(path: Path, chromium: str) -> None:
             page.expand("stages.1.layers.0")
             page.select("stages.1.layers.0/add")
             picture = Image.open(io.BytesIO(page.screenshot()))
-    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE).save(path, optimize=True)
+    picture.convert("RGB").quantize(256, Image.Quantize.MEDIANCUT).save(path, optimize=True)
 
 
 def drawing(path: Path) -> None:
