@@ -78,6 +78,14 @@ def _instructions(code: CodeType) -> dict[int, tuple[dis.Instruction, int]]:
     return {step.offset: (step, after.offset) for step, after in itertools.pairwise(steps)}
 
 
+def _running(frame: FrameType) -> tuple[dis.Instruction | None, int]:
+    steps = _instructions(frame.f_code)
+    # While Python code is called, the offset may be that of a cache after the instruction.
+    step, after = next((steps[at] for at in range(frame.f_lasti, 0, -2) if at in steps), (None, 0))
+    # Python 3.11 may make a call from the instruction before it.
+    return steps[after] if step and step.opname == "PRECALL" else (step, after)
+
+
 def _computed(step: dis.Instruction, stack: list[Any], variable: Callable[[str], Any]) -> list[Any]:
     """The stack after an instruction that neither jumps nor assigns."""
     count = step.arg or 0
@@ -153,20 +161,39 @@ def _followed(frame: FrameType, offset: int, outcome: bool) -> dict[int, _Point]
         return points
 
 
-def _serves_for(frame: FrameType, taken: _Point, other: _Point, when: Condition) -> bool:
-    """Whether `taken` is the same as `other`, in a run in which `when` holds."""
+def _differences(frame: FrameType, taken: _Point, other: _Point) -> list[tuple[Any, Any]]:
     if len(taken.stack) != len(other.stack):
-        return False
+        return [(taken, other)]
     pairs = list(zip(taken.stack, other.stack, strict=True))
     for name in taken.stored | other.stored:
         before = frame.f_locals.get(name, _Unknown)
         pairs.append((taken.stored.get(name, before), other.stored.get(name, before)))
-    return all(a is b or (type(a) is View and a.is_idle(b, when)) for a, b in pairs)
+    return [(a, b) for a, b in pairs if a is not b]
+
+
+def _serves_for(frame: FrameType, taken: _Point, other: _Point, when: Condition) -> bool:
+    """Whether `taken` is the same as `other`, in a run in which `when` holds."""
+    return all(type(a) is View and a.is_idle(b, when) for a, b in _differences(frame, taken, other))
+
+
+def only_makes_contiguous(frame: FrameType, tensor: Wrapper) -> bool:
+    """Whether `frame` is running `if not x.is_contiguous(): x = x.contiguous()`, or the like."""
+    step, after = _running(frame)
+    if step is None or step.opname != "CALL":
+        return False
+    no, yes = (_followed(frame, after, outcome) for outcome in (False, True))
+    return any(
+        all(
+            type(a) is View and a.needs_density and a.base is b is tensor
+            for a, b in _differences(frame, no[offset], yes[offset])
+        )
+        for offset in no.keys() & yes.keys()
+    )
 
 
 def outcome_for_all(frame: FrameType, operator: str, condition: Condition) -> bool | None:
     """An outcome of the comparison that `frame` is running which is right at every size."""
-    step, after = _instructions(frame.f_code).get(frame.f_lasti, (None, 0))
+    step, after = _running(frame)
     if step is None or step.opname != "COMPARE_OP":
         return None
     # Two shapes are compared size by size, with `==` whatever the instruction asks.
@@ -196,12 +223,9 @@ def _raises(frame: FrameType, offset: int, outcome: bool) -> bool:
 
 def is_assertion(frame: FrameType) -> bool:
     """Whether `frame` is running a test whose one outcome raises, and whose other does not."""
-    steps = _instructions(frame.f_code)
-    step, after = steps.get(frame.f_lasti, (None, 0))
+    step, after = _running(frame)
     if step is None:
         return False
-    if step.opname == "PRECALL":  # Python 3.11 may make the call from here
-        after = steps[after][1]
     takes_outcome = "JUMP" in step.opname or step.opname in ("TO_BOOL", "UNARY_NOT")
     start = step.offset if takes_outcome else after
     return _raises(frame, start, True) != _raises(frame, start, False)

@@ -18,12 +18,17 @@ class View:
 
     base: Wrapper
     needs: list[tuple[Any, str, Any]]  # two numbers, and the Node's method that compares them
+    needs_density: bool = False  # it is `base.contiguous()`
 
     def is_idle(self, other: Any, when: Condition) -> bool:
         """Whether this is all of `other`, as it is, provided that `when` holds."""
-        return other is self.base and all(
-            when.implies(getattr(when.wrap_int(left), comparison)(right))
-            for left, comparison, right in self.needs
+        return (
+            other is self.base
+            and not self.needs_density
+            and all(
+                when.implies(getattr(when.wrap_int(left), comparison)(right))
+                for left, comparison, right in self.needs
+            )
         )
 
 
@@ -55,6 +60,7 @@ def _expanded_as(tensor: Wrapper, other: Any) -> View:
 
 METHODS: dict[str, Callable[..., Any]] = {
     "size": _size,
+    "contiguous": lambda tensor: View(tensor, [], needs_density=True),
     "expand": _expanded,
     "broadcast_to": _expanded,
     "expand_as": _expanded_as,

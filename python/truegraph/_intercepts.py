@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from . import _escapes, _indexing, _plain_ints, _pools, _torch
+from . import _branches, _escapes, _indexing, _locations, _plain_ints, _pools, _torch
 from ._numbers import pinned
 from ._wrapper import Wrapper, real
 
@@ -57,6 +57,9 @@ def _is_contiguous(
     session: Session, tensor: Tensor, memory_format: Any = torch.contiguous_format
 ) -> bool:
     if type(tensor) is Wrapper:
+        is_plain = memory_format == torch.contiguous_format
+        if is_plain and _branches.only_makes_contiguous(_locations.caller(), tensor):
+            return False  # `contiguous` asks again
         session.recorder.guard_density(tensor, str(memory_format).removeprefix("torch."))
     with _torch.Aside():
         return real(tensor).is_contiguous(memory_format=memory_format)

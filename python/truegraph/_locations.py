@@ -6,7 +6,9 @@ import enum
 import functools
 import inspect
 import os
+import sys
 import traceback
+from types import FrameType
 from typing import Any, NamedTuple
 
 import torch
@@ -47,6 +49,14 @@ def classify_file(name: str) -> FileKind:
 
 def may_be_model(name: str) -> bool:
     return classify_file(name) is FileKind.USER or name.startswith(_TORCH_MODELS)
+
+
+def caller() -> FrameType:
+    """The innermost running frame that is not truegraph's."""
+    frame = sys._getframe(1)
+    while frame.f_back and frame.f_code.co_filename.startswith(_OWN):
+        frame = frame.f_back
+    return frame
 
 
 def of_definition(model: Any) -> Location | None:

@@ -242,9 +242,8 @@ class Session:
         return _branches.outcome_for_all(sys._getframe(1), operator, condition)
 
     def is_asserting(self) -> bool:
-        frame = sys._getframe(1)
-        is_truth_test = frame.f_code.co_name == "__bool__"
-        return _branches.is_assertion(sys._getframe(2) if is_truth_test else frame)
+        frame = _locations.caller()
+        return _torch.is_tensor_check(frame.f_code) or _branches.is_assertion(frame)
 
     def on_pin(self) -> None:
         if self._shadows is not None:

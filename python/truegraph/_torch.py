@@ -7,6 +7,7 @@ import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator
+from types import CodeType
 from typing import Any
 
 import torch
@@ -197,6 +198,11 @@ def _broadcast_shapes(*shapes: Any, plain: Any = torch._refs._broadcast_shapes) 
             return plain(*shapes)
         common.append(first)
     return common[::-1]
+
+
+def is_tensor_check(code: CodeType) -> bool:
+    """Whether this is `torch._check_tensor_all`, which raises unless the value it reads is true."""
+    return code is torch._check_tensor_all_with.__code__
 
 
 def without_compilation() -> contextlib.AbstractContextManager[Any]:

@@ -37,6 +37,11 @@ def checks_values(x):
     return x + 1
 
 
+def checks_a_tensor(x):
+    torch._check_tensor_all(x.cumsum(0) < 5)
+    return x + 1
+
+
 def branches(x):
     if x.size(0) > 4:
         return x
@@ -55,7 +60,9 @@ def export(program, file):
     return truegraph.export_onnx(program, torch.ones(3), file, dynamic={"x": {0: "n"}})
 
 
-@pytest.mark.parametrize("program", [raises, asserts, takes_a_truth_value, checks_values])
+@pytest.mark.parametrize(
+    "program", [raises, asserts, takes_a_truth_value, checks_values, checks_a_tensor]
+)
 def test_assertion_is_silent_and_still_checked(program):
     file = io.BytesIO()
     with warnings.catch_warnings(action="error"):

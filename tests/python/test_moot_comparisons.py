@@ -170,3 +170,27 @@ def test_guard_where_the_view_or_the_branch_does_more(program, example, other):
     torch.testing.assert_close(graph.run(x), program(x))
     with pytest.raises(truegraph.GuardError):
         graph.run(torch.ones(other))
+
+
+def makes_contiguous(x):
+    first = x[:, 0]
+    if not first.is_contiguous():
+        first = first.contiguous()
+    return first.view(-1)
+
+
+def makes_another_contiguous(x):
+    first = x[:, 0]
+    if not first.is_contiguous():
+        first = x.contiguous()
+    return first * 2
+
+
+@pytest.mark.parametrize(("example", "other"), [(3, 1), (1, 3)])
+def test_asking_before_making_contiguous(example, other):
+    options = {"args": torch.rand(example, 2, 4), "dynamic": {"x": {0: "n"}}}
+    graph, x = truegraph.capture(makes_contiguous, **options), torch.rand(other, 2, 4)
+    assert not graph.guards
+    torch.testing.assert_close(graph.run(x), makes_contiguous(x))
+    with pytest.raises(truegraph.GuardError):
+        truegraph.capture(makes_another_contiguous, **options).run(x)

@@ -352,10 +352,26 @@ def test_detection():
 
     def detect(image, boxes, scores):
         kept = boxes[ops.nms(boxes, scores, 0.3)]
-        return kept, [ops.roi_align(image, [kept], (2, 3), 0.5, aligned=a) for a in (False, True)]
+        pooled = ops.roi_pool(image, [kept], (2, 4), 0.5)
+        return (
+            kept,
+            pooled,
+            [ops.roi_align(image, [kept], (2, 3), 0.5, aligned=a) for a in (False, True)],
+        )
 
     boxes = tensor(
         "k", 4, then=lambda x: 3 * torch.cat([x[:, :2], x[:, :2] + 2 + x[:, 2:].abs()], 1)
     )
     sizes = [{"k": 20}, {"k": 1}, {"k": 7}]
     check(detect, tensor(1, 2, 9, 8), boxes, tensor("k"), sizes=sizes, fresh_sizes=True)
+
+
+def test_deformable_convolution():
+    ops = pytest.importorskip("torchvision.ops")
+
+    def convolve(x, weight, steer):
+        offset, gain = F.conv2d(x, steer, None, (2, 1), (1, 2), (1, 2)).split(24, 1)
+        options = {"stride": (2, 1), "padding": (1, 2), "dilation": (1, 2)}
+        return [ops.deform_conv2d(x, offset / 4, weight, mask=m, **options) for m in (None, gain)]
+
+    check(convolve, IMAGE, tensor(6, 2, 2, 3), tensor(36, 4, 2, 3), sizes=SIZES, tolerance=1e-3)
