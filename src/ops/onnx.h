@@ -18,7 +18,7 @@
 struct tg_lower {
     tg_rule *rule; /* its guards go into the file */
     tg_context *ctx;
-    tg_arena *arena; /* for temporaries */
+    tg_arena *arena; /* for temporaries: it is freed once the node is lowered */
     const tg_node *node;
     const tg_op_row *row;
     int opset; /* 18 to 23 */

@@ -93,7 +93,8 @@ static void by_row(tg_context *ctx, void *state)
     tg_lower *lower = pass->lower;
     if (!(row->flags & TG_OP_COMPLEX) && involves_complex(node))
         tg_onnx_decline(lower, "complex numbers");
-    tg_rule rule = {ctx, pass->arena, pass->conditions, node, row};
+    lower->arena = tg_scratch(ctx);
+    tg_rule rule = {ctx, lower->arena, pass->conditions, node, row};
     lower->rule = &rule;
     lower->node = node;
     lower->row = row;
@@ -155,6 +156,7 @@ static bool attempt(task *job, void (*way)(tg_context *ctx, void *state))
     tg_lowering *pass = job->unit->pass;
     size_t guard_count = pass->guards.count, order_count = pass->order.count;
     tg_status status = tg_try(pass->ctx, way, job);
+    pass->lower->arena = pass->arena;
     pass->lower->builder->is_inlining = job->unit->depth > 0;
     if (status == TG_OK)
         return job->is_done;
