@@ -190,6 +190,8 @@ static void onnx_block_diag(tg_lower *lower)
 
 /* Differences of neighbours, once what is to go before and after is joined on. */
 
+enum { MAX_ORDER = 4096 }; /* each takes nodes of its own */
+
 static const char *const diff_parts[] = {"prepend", "self", "append"};
 
 static void infer_diff(tg_rule *rule)
@@ -223,6 +225,8 @@ static void onnx_diff(tg_lower *lower)
         if (tg_rule_has(lower->rule, diff_parts[i]) && (order > 0 || i == 1))
             joined[count++] = tg_onnx_input_as(lower, diff_parts[i], dtype);
     tg_value *x = tg_onnx_concat(lower, axis, (tg_onnx_values){joined, count});
+    if (order > MAX_ORDER)
+        tg_onnx_decline(lower, "an order above %d", MAX_ORDER);
     for (; order > 0; order--) {
         tg_value *later = tg_onnx_slice_by(lower, x, axis, tg_sym_int(ctx, 1), NULL, NULL);
         tg_value *earlier = tg_onnx_slice(lower, x, axis, tg_sym_int(ctx, 0), tg_sym_int(ctx, -1));

@@ -1,14 +1,10 @@
 /* Views that show part of a tensor, and the operators that write such a part back. */
-#include <inttypes.h>
+#include "ops/families/slices.h"
 
-#include "ops/families/elements.h"
 #include "ops/onnx/builder.h"
 
 /* No size comes near this, so a bound beyond it is no bound, and sums within it cannot overflow. */
 #define UNBOUNDED (INT64_C(1) << 62)
-
-/* The most results that one node may have, so that a file cannot ask for any amount of memory. */
-enum { MAX_PIECES = 1 << 20 };
 
 /* `negative` where `index` is below 0, and `otherwise` elsewhere. */
 static tg_sym by_sign(tg_context *ctx, tg_sym index, tg_sym negative, tg_sym otherwise)
@@ -21,7 +17,7 @@ static tg_sym wrap_index(tg_context *ctx, tg_sym index, tg_sym size)
     return index->range.low >= 0 ? index : by_sign(ctx, index, tg_sym_add(ctx, index, size), index);
 }
 
-static void add_selected(tg_rule *rule, const tg_type *self, int axis, tg_sym index)
+void tg_rule_result_selected(tg_rule *rule, const tg_type *self, int axis, tg_sym index)
 {
     tg_rule_result_spliced(rule, self, axis, 1, NULL, 0)->view =
         (tg_view){.kind = TG_VIEW_SELECT, .axis = axis, .start = index};
@@ -32,7 +28,7 @@ static void infer_select(tg_rule *rule)
     const tg_type *self = tg_rule_first_type(rule);
     int axis = tg_rule_real_axis(rule, "dim", self);
     tg_sym index = wrap_index(rule->ctx, tg_rule_sym(rule, "index"), self->sizes[axis]);
-    add_selected(rule, self, axis, index);
+    tg_rule_result_selected(rule, self, axis, index);
 }
 
 /* Gather counts from the end by itself, which spares the size. */
@@ -43,8 +39,8 @@ static void onnx_select(tg_lower *lower)
                                          tg_onnx_input_as(lower, "index", TG_I64)));
 }
 
-static tg_shape *add_piece(tg_rule *rule, const tg_type *self, int axis, tg_sym start,
-                           tg_sym length)
+tg_shape *tg_rule_result_piece(tg_rule *rule, const tg_type *self, int axis, tg_sym start,
+                               tg_sym length)
 {
     tg_shape *shape = tg_rule_result_spliced(rule, self, axis, 1, &length, 1);
     shape->view = (tg_view){
@@ -52,8 +48,8 @@ static tg_shape *add_piece(tg_rule *rule, const tg_type *self, int axis, tg_sym 
     return shape;
 }
 
-/* Python's `[start:end]`, where a missing bound is NULL. */
-static tg_shape *add_bounded(tg_rule *rule, const tg_type *self, int axis, tg_sym start, tg_sym end)
+tg_shape *tg_rule_result_bounded(tg_rule *rule, const tg_type *self, int axis, tg_sym start,
+                                 tg_sym end)
 {
     tg_context *ctx = rule->ctx;
     tg_sym size = self->sizes[axis], zero = tg_sym_int(ctx, 0);
@@ -62,7 +58,7 @@ static tg_shape *add_bounded(tg_rule *rule, const tg_type *self, int axis, tg_sy
     if (end && (end == size || end->range.low > UNBOUNDED))
         end = NULL;
     if (!start && !end)
-        return add_piece(rule, self, axis, zero, size);
+        return tg_rule_result_piece(rule, self, axis, zero, size);
 
     /* Each bound is clamped on one side only; the length's own clamp does for the other. */
     tg_sym low = zero, high = size;
@@ -72,11 +68,11 @@ static tg_shape *add_bounded(tg_rule *rule, const tg_type *self, int axis, tg_sy
         high = by_sign(ctx, end, tg_sym_add(ctx, end, size), tg_sym_min(ctx, end, size));
     if (start && start->range.high < 0) {
         tg_sym tail = tg_sym_min(ctx, tg_sym_neg(ctx, start), size);
-        return add_piece(rule, self, axis, low,
-                         end ? tg_sym_max(ctx, tg_sym_sub(ctx, high, low), zero) : tail);
+        return tg_rule_result_piece(rule, self, axis, low,
+                                    end ? tg_sym_max(ctx, tg_sym_sub(ctx, high, low), zero) : tail);
     }
-    return add_piece(rule, self, axis, start ? tg_sym_min(ctx, low, size) : zero,
-                     tg_sym_max(ctx, tg_sym_sub(ctx, high, low), zero));
+    return tg_rule_result_piece(rule, self, axis, start ? tg_sym_min(ctx, low, size) : zero,
+                                tg_sym_max(ctx, tg_sym_sub(ctx, high, low), zero));
 }
 
 static tg_sym optional_sym(const tg_rule *rule, const char *name)
@@ -84,7 +80,7 @@ static tg_sym optional_sym(const tg_rule *rule, const char *name)
     return tg_rule_has(rule, name) ? tg_rule_sym(rule, name) : NULL;
 }
 
-static tg_sym positive_sym(const tg_rule *rule, const char *name)
+tg_sym tg_rule_positive_sym(const tg_rule *rule, const char *name)
 {
     tg_sym sym = tg_rule_sym(rule, name);
     if (sym->kind != TG_NUMBER_INT || sym->range.high < 1)
@@ -98,9 +94,9 @@ static void infer_slice(tg_rule *rule)
     tg_context *ctx = rule->ctx;
     const tg_type *self = tg_rule_first_type(rule);
     int axis = tg_rule_real_axis(rule, "dim", self);
-    tg_sym step = positive_sym(rule, "step");
-    tg_shape *shape =
-        add_bounded(rule, self, axis, optional_sym(rule, "start"), optional_sym(rule, "end"));
+    tg_sym step = tg_rule_positive_sym(rule, "step");
+    tg_shape *shape = tg_rule_result_bounded(rule, self, axis, optional_sym(rule, "start"),
+                                             optional_sym(rule, "end"));
     if (step->range.low > UNBOUNDED)
         step = tg_sym_int(ctx, UNBOUNDED);
     if (!tg_sym_is(step, 1))
@@ -158,168 +154,7 @@ static void infer_narrow(tg_rule *rule)
     const tg_type *self = tg_rule_first_type(rule);
     int axis = tg_rule_real_axis(rule, "dim", self);
     tg_sym start = wrap_index(rule->ctx, tg_rule_sym(rule, "start"), self->sizes[axis]);
-    add_piece(rule, self, axis, start, tg_rule_sym(rule, "length"));
-}
-
-/* Splits. */
-
-static int64_t checked_count(const tg_rule *rule, int64_t count, int64_t least)
-{
-    if (count < least || count > MAX_PIECES)
-        tg_fail_at(rule->ctx, rule->node, TG_INVALID,
-                   "there would be %" PRId64 " pieces, but %" PRId64 " to %d are allowed", count,
-                   least, MAX_PIECES);
-    return count;
-}
-
-/* A row's variant is 0 where `dim` names the axis. */
-enum { SPLIT_ROWS = 1, SPLIT_COLUMNS, SPLIT_DEPTH };
-
-static int split_axis(tg_rule *rule, const tg_type *self)
-{
-    if (rule->row->variant == 0)
-        return tg_rule_real_axis(rule, "dim", self);
-    int axis = rule->row->variant - SPLIT_ROWS;
-    if (rule->row->variant == SPLIT_COLUMNS && self->rank == 1)
-        axis = 0;
-    if (axis >= self->rank)
-        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "the input has rank %d, but needs %d",
-                   self->rank, axis + 1);
-    return axis;
-}
-
-/* How many pieces of `length` make up `size` in the example. The caller guards that, with bounds
- * that simplify better than the quotient would. */
-static int64_t count_pieces(tg_rule *rule, tg_sym size, tg_sym length)
-{
-    if (tg_sym_is(length, 0) || (size->has_hint && size->hint.i == 0))
-        return 1;
-    tg_sym count = tg_sym_ceil_div(rule->ctx, size, length);
-    return checked_count(rule, count->has_hint ? count->hint.i : tg_rule_pin(rule, count), 1);
-}
-
-/* Adds `count` pieces of `length`, the last of which takes what is left. Returns where that one
- * starts. */
-static tg_sym add_equal_pieces(tg_rule *rule, const tg_type *self, int axis, tg_sym length,
-                               int64_t count)
-{
-    tg_sym start = tg_sym_int(rule->ctx, 0);
-    for (int64_t i = 1; i < count; i++) {
-        add_piece(rule, self, axis, start, length);
-        start = tg_sym_add(rule->ctx, start, length);
-    }
-    add_piece(rule, self, axis, start, tg_sym_sub(rule->ctx, self->sizes[axis], start));
-    return start;
-}
-
-static void infer_split(tg_rule *rule)
-{
-    tg_context *ctx = rule->ctx;
-    const tg_type *self = tg_rule_first_type(rule);
-    int axis = split_axis(rule, self);
-    tg_sym size = self->sizes[axis], length = tg_rule_sym(rule, "split_size");
-    int64_t count = count_pieces(rule, size, length);
-    tg_sym last = add_equal_pieces(rule, self, axis, length, count);
-    if (count > 1)
-        tg_rule_decide(rule, tg_sym_lt(ctx, last, size));
-    tg_rule_decide(rule, tg_sym_le(ctx, size, tg_sym_add(ctx, last, length)));
-}
-
-/* A short axis gives fewer chunks than were asked for, but an empty one gives them all. */
-static void infer_chunk(tg_rule *rule)
-{
-    tg_context *ctx = rule->ctx;
-    const tg_type *self = tg_rule_first_type(rule);
-    int axis = split_axis(rule, self);
-    int64_t chunks = tg_rule_pin(rule, positive_sym(rule, "chunks"));
-    tg_sym size = self->sizes[axis], is_empty = tg_sym_eq(ctx, size, tg_sym_int(ctx, 0));
-    tg_sym length = tg_sym_ceil_div(ctx, size, tg_sym_int(ctx, chunks));
-    int64_t count = is_empty->has_hint && is_empty->hint.i ? checked_count(rule, chunks, 1)
-                                                           : count_pieces(rule, size, length);
-    tg_sym last = add_equal_pieces(rule, self, axis, length, count);
-    if (count < chunks) {
-        tg_rule_decide(rule, tg_sym_lt(ctx, last, size));
-        tg_rule_decide(rule, tg_sym_le(ctx, size, tg_sym_add(ctx, last, length)));
-    } else if (count > 1) {
-        tg_rule_decide(rule, tg_sym_or(ctx, tg_sym_lt(ctx, last, size), is_empty));
-    }
-}
-
-static void infer_split_with_sizes(tg_rule *rule)
-{
-    const tg_type *self = tg_rule_first_type(rule);
-    int axis = split_axis(rule, self);
-    const char *name = tg_rule_has(rule, "split_sizes") ? "split_sizes" : "split_size";
-    tg_syms lengths = tg_rule_syms(rule, name);
-    tg_sym start = tg_sym_int(rule->ctx, 0);
-    for (size_t i = 0; i < lengths.count; i++) {
-        add_piece(rule, self, axis, start, lengths.items[i]);
-        start = tg_sym_add(rule->ctx, start, lengths.items[i]);
-    }
-}
-
-/* The first `size % count` pieces are one longer than the others. */
-static void infer_split_sections(tg_rule *rule)
-{
-    tg_context *ctx = rule->ctx;
-    const tg_type *self = tg_rule_first_type(rule);
-    int axis = split_axis(rule, self);
-    int64_t count = checked_count(rule, tg_rule_int(rule, "sections"), 1);
-    tg_sym size = self->sizes[axis], sections = tg_sym_int(ctx, count);
-    tg_sym shorter = tg_sym_floor_div(ctx, size, sections), extra = tg_sym_mod(ctx, size, sections);
-    for (int64_t i = 0; i < count; i++) {
-        tg_sym before = tg_sym_int(ctx, i);
-        tg_sym start =
-            tg_sym_add(ctx, tg_sym_mul(ctx, before, shorter), tg_sym_min(ctx, before, extra));
-        add_piece(rule, self, axis, start,
-                  tg_sym_ceil_div(ctx, tg_sym_sub(ctx, size, before), sections));
-    }
-}
-
-static void infer_split_at(tg_rule *rule)
-{
-    const tg_type *self = tg_rule_first_type(rule);
-    int axis = split_axis(rule, self);
-    tg_syms cuts = tg_rule_syms(rule, "indices");
-    for (size_t i = 0; i <= cuts.count; i++)
-        add_bounded(rule, self, axis, i > 0 ? cuts.items[i - 1] : NULL,
-                    i < cuts.count ? cuts.items[i] : NULL);
-}
-
-/* For pieces that make up the whole axis. */
-static void onnx_split(tg_lower *lower)
-{
-    const tg_type *self = tg_rule_first_type(lower->rule);
-    size_t count = lower->node->result_count, needed = 0;
-    for (size_t i = 0; i < count; i++)
-        needed += tg_onnx_is_needed(lower, i);
-    if (needed < 2) {
-        tg_onnx_views(lower);
-        return;
-    }
-    int axis = split_axis(lower->rule, self);
-    tg_sym *lengths = TG_ARRAY(lower->arena, tg_sym, count);
-    tg_dtype *dtypes = TG_ARRAY(lower->arena, tg_dtype, count);
-    tg_value **pieces = TG_ARRAY(lower->arena, tg_value *, count);
-    for (size_t i = 0; i < count; i++) {
-        lengths[i] = tg_onnx_result_type(lower, i)->sizes[axis];
-        dtypes[i] = tg_dtype_real(self->dtype);
-    }
-    tg_value *x = tg_onnx_input(lower, "self");
-    tg_onnx_node_with_outputs(lower, "Split", TG_ATTRS(TG_INT("axis", axis)),
-                              TG_VALUES(x, tg_onnx_sizes(lower, lengths, count)), dtypes, pieces,
-                              count);
-    for (size_t i = 0; i < count; i++)
-        tg_onnx_set(lower, i, pieces[i]);
-}
-
-static void infer_unbind(tg_rule *rule)
-{
-    const tg_type *self = tg_rule_first_type(rule);
-    int axis = split_axis(rule, self);
-    int64_t count = checked_count(rule, tg_rule_pin(rule, self->sizes[axis]), 0);
-    for (int64_t i = 0; i < count; i++)
-        add_selected(rule, self, axis, tg_sym_int(rule->ctx, i));
+    tg_rule_result_piece(rule, self, axis, start, tg_rule_sym(rule, "length"));
 }
 
 /* Views with strides of their own. */
@@ -338,7 +173,7 @@ static void infer_unfold(tg_rule *rule)
     tg_context *ctx = rule->ctx;
     const tg_type *self = tg_rule_first_type(rule);
     int axis = tg_rule_axis(rule, "dimension", self->rank);
-    tg_sym length = tg_rule_sym(rule, "size"), step = positive_sym(rule, "step");
+    tg_sym length = tg_rule_sym(rule, "size"), step = tg_rule_positive_sym(rule, "step");
     tg_shape *shape = tg_rule_result_spliced(rule, self, self->rank, 0, &length, 1);
     if (self->rank == 0) {
         shape->view.kind = TG_VIEW_EXPAND;
@@ -479,39 +314,6 @@ static const tg_op_row rows[] = {
     {"aten::narrow(Tensor(a) self, int dim, SymInt start, SymInt length) -> Tensor(a)",
      infer_narrow, tg_onnx_views, TG_OP_COMPLEX},
 
-    {"aten::split.Tensor(Tensor(a -> *) self, SymInt split_size, int dim=0) -> Tensor(a)[]",
-     infer_split, onnx_split, TG_OP_COMPLEX},
-    {"aten::unsafe_split.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]",
-     infer_split, onnx_split, TG_OP_COMPLEX},
-    {"aten::split.sizes(Tensor(a -> *) self, SymInt[] split_size, int dim=0) -> Tensor(a)[]",
-     infer_split_with_sizes, onnx_split, TG_OP_COMPLEX},
-    {"aten::split_with_sizes(Tensor(a -> *) self, SymInt[] split_sizes, int dim=0) -> Tensor(a)[]",
-     infer_split_with_sizes, onnx_split, TG_OP_COMPLEX},
-    {"aten::unsafe_split_with_sizes(Tensor self, SymInt[] split_sizes, int dim=0) -> Tensor[]",
-     infer_split_with_sizes, onnx_split, TG_OP_COMPLEX},
-    {"aten::chunk(Tensor(a -> *) self, int chunks, int dim=0) -> Tensor(a)[]", infer_chunk,
-     onnx_split, TG_OP_COMPLEX},
-    {"aten::unsafe_chunk(Tensor self, int chunks, int dim=0) -> Tensor[]", infer_chunk, onnx_split,
-     TG_OP_COMPLEX},
-    {"aten::tensor_split.sections(Tensor(a -> *) self, SymInt sections, int dim=0) -> Tensor(a)[]",
-     infer_split_sections, onnx_split, TG_OP_COMPLEX},
-    {"aten::vsplit.int(Tensor(a -> *) self, int sections) -> Tensor(a)[]", infer_split_sections,
-     onnx_split, TG_OP_COMPLEX, .variant = SPLIT_ROWS},
-    {"aten::hsplit.int(Tensor(a -> *) self, int sections) -> Tensor(a)[]", infer_split_sections,
-     onnx_split, TG_OP_COMPLEX, .variant = SPLIT_COLUMNS},
-    {"aten::dsplit.int(Tensor(a -> *) self, int sections) -> Tensor(a)[]", infer_split_sections,
-     onnx_split, TG_OP_COMPLEX, .variant = SPLIT_DEPTH},
-    {"aten::tensor_split.indices(Tensor(a -> *) self, SymInt[] indices, int dim=0) -> Tensor(a)[]",
-     infer_split_at, tg_onnx_views, TG_OP_COMPLEX},
-    {"aten::vsplit.array(Tensor(a -> *) self, int[] indices) -> Tensor(a)[]", infer_split_at,
-     tg_onnx_views, TG_OP_COMPLEX, .variant = SPLIT_ROWS},
-    {"aten::hsplit.array(Tensor(a -> *) self, int[] indices) -> Tensor(a)[]", infer_split_at,
-     tg_onnx_views, TG_OP_COMPLEX, .variant = SPLIT_COLUMNS},
-    {"aten::dsplit.array(Tensor(a -> *) self, int[] indices) -> Tensor(a)[]", infer_split_at,
-     tg_onnx_views, TG_OP_COMPLEX, .variant = SPLIT_DEPTH},
-    {"aten::unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]", infer_unbind, tg_onnx_views,
-     TG_OP_COMPLEX},
-
     {"aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)",
      infer_diagonal, tg_onnx_views, TG_OP_COMPLEX},
     {"aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
@@ -529,12 +331,6 @@ static const tg_op_row rows[] = {
      infer_slice, onnx_slice, TG_OP_COMPLEX},
     {"aten::narrow_copy(Tensor self, int dim, SymInt start, SymInt length) -> Tensor", infer_narrow,
      tg_onnx_views, TG_OP_COMPLEX},
-    {"aten::split_copy.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]", infer_split,
-     onnx_split, TG_OP_COMPLEX},
-    {"aten::split_with_sizes_copy(Tensor self, SymInt[] split_sizes, int dim=0) -> Tensor[]",
-     infer_split_with_sizes, onnx_split, TG_OP_COMPLEX},
-    {"aten::unbind_copy.int(Tensor self, int dim=0) -> Tensor[]", infer_unbind, tg_onnx_views,
-     TG_OP_COMPLEX},
     {"aten::diagonal_copy(Tensor self, int offset=0, int dim1=0, int dim2=1) -> Tensor",
      infer_diagonal, tg_onnx_views, TG_OP_COMPLEX},
     {"aten::unfold_copy(Tensor self, int dimension, int size, int step) -> Tensor", infer_unfold,
@@ -556,4 +352,4 @@ static const tg_op_row rows[] = {
      tg_infer_like_first, onnx_strided_scatter, TG_OP_COMPLEX},
 };
 
-TG_FAMILY(slices, "Slices, splits and their inverses", rows);
+TG_FAMILY(slices, "Slices and their inverses", rows);
