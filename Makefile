@@ -5,6 +5,8 @@ JOBS ?= $(shell getconf _NPROCESSORS_ONLN)
 FUZZ_READERS ?= onnx events text
 FUZZ_SECONDS ?= 10
 FUZZ_SEED ?= 1
+# How far clang-tidy's analyzer explores each function. Its own 225000 takes five times as long.
+ANALYZER_NODES ?= 25000
 
 BIN := $(abspath $(VENV))/bin
 export PATH := $(BIN):$(PATH)
@@ -15,8 +17,8 @@ PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
-.PHONY: build release demo pictures bench dist test test-c test-python test-install fuzz lint lint-style \
-	lint-types lint-c format help clean
+.PHONY: build release demo pictures bench dist test test-c test-python test-install fuzz lint \
+	lint-style lint-types lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on
 	cmake --build build/dev
@@ -116,7 +118,9 @@ lint-types: $(VENV)/.installed ## Check the Python package with mypy
 
 lint-c: build/lint/build.ninja ## Check C_FILES, by default all, with clang-tidy
 	cmake --build build/lint --target build.ninja
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet -p build/lint
+	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet \
+		-p build/lint --extra-arg=-Xclang=-analyzer-config \
+		--extra-arg=-Xclang=max-nodes=$(ANALYZER_NODES)
 
 format: $(VENV)/.installed ## Format all code
 	@$(BIN)/clang-format -i $(C_FILES)
