@@ -36,7 +36,8 @@ typedef struct tg_shape {
     int rank;
     tg_sym *sizes;
     tg_view view;
-    bool shares_count; /* its NULL size is the same number as the first result's */
+    bool shares_count;       /* its NULL size is the same number as the first result's */
+    const tg_value *counted; /* if its NULL size is how many of this operand's elements are not 0 */
 } tg_shape;
 
 struct tg_rule {

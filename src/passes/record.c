@@ -198,6 +198,19 @@ static tg_value *viewed_operand(const tg_recorder *recorder, const tg_node *node
     return tg_memory_of(recorder, item)->storage == all->storage ? item : all->sharing;
 }
 
+/* One mask picks as many elements each time, so comparing `x[mask]` with `y[mask]` needs no guard.
+ * Each result keeps a symbol of its own, or neither could be removed without the other. */
+static void note_count(tg_recorder *recorder, const tg_value *mask, tg_sym count)
+{
+    tg_memory *memory = tg_memory_of(recorder, mask);
+    if (memory->count && memory->counted_at == recorder->write_count) {
+        tg_facts_assume(recorder->graph->facts, tg_sym_eq(recorder->ctx, count, memory->count));
+        return;
+    }
+    memory->count = count;
+    memory->counted_at = recorder->write_count;
+}
+
 void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *results, size_t count)
 {
     const tg_shape *shapes = checked_shapes(recorder, node, results, count);
@@ -221,6 +234,9 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
             memory->is_in_order &= all.are_in_order;
         }
     }
+    if (first_fresh && shapes && shapes[0].counted)
+        note_count(recorder, shapes[0].counted, first_fresh);
+    recorder->write_count += tg_node_is_mutating(node);
     tg_region_append(recorder->graph, &recorder->graph->body, node);
 }
 

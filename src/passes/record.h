@@ -33,6 +33,8 @@ typedef struct tg_memory {
     bool is_in_order;        /* at every size, its axes lie in memory in their own order */
     bool is_layout_guarded;  /* the layouts of the inputs that it comes from have guards */
     const tg_layout *layout; /* worked out on demand */
+    tg_sym count;            /* of its elements that are not 0, if an operator has counted them */
+    size_t counted_at;       /* the recorder's `write_count` then */
     void *host;
 } tg_memory;
 
@@ -41,6 +43,7 @@ typedef struct tg_recorder {
     tg_graph *graph;
     tg_arena *arena;
     TG_VEC(tg_memory *) memories; /* by value id */
+    size_t write_count;           /* of nodes that write */
 } tg_recorder;
 
 /* `arena` holds the recorder, and may be freed once that has finished. */

@@ -1,7 +1,9 @@
 """Whole programs that move elements about, written as users write them."""
 
+import pytest
 import torch
 import torch.nn.functional as F
+import truegraph
 from operator_check import Case, each, indices, mask, number, tensor
 
 TOKENS = tensor("b", "t", 8)
@@ -323,6 +325,12 @@ def shift_right(ids):
     return shifted
 
 
+def masked_loss(x, present):
+    guess, truth, places = x[present], x.flip(0)[present], present.nonzero()
+    assert len(places) == len(truth) == x[..., 0].masked_select(present).numel()
+    return F.mse_loss(guess, truth, reduction="sum")
+
+
 def pad_batch(x, y):
     return torch.nn.utils.rnn.pad_sequence([x, y], batch_first=True)
 
@@ -331,6 +339,7 @@ def pad_batch(x, y):
     nucleus=Case(nucleus, tensor("b", "v")),
     unpad=Case(unpad_and_pad, TOKENS, mask("b", "t"), fresh_sizes=True),
     splice=Case(splice_images, TOKENS, mask("b", "t"), fresh_sizes=True),
+    masked_loss=Case(masked_loss, TOKENS, mask("b", "t"), fresh_sizes=True),
     stretch=Case(stretch, tensor("t", 8), indices("t", below=3), fresh_sizes=True),
     collapse=Case(collapse_repeats, tensor("t", 3), fresh_sizes=True),
     segments=Case(pool_segments, tensor("t", 8), indices("t", below=4), fresh_sizes=True),
@@ -342,3 +351,15 @@ def pad_batch(x, y):
 )
 def test_sequences(case):
     case.check()
+
+
+def test_a_mask_is_counted_anew_after_a_write():
+    def program(x):
+        keep = x > 0
+        before = x[keep]
+        keep[0] = True
+        return x + 1 if x[keep].shape == before.shape else x - 1
+
+    graph = truegraph.capture(program, torch.tensor([1.0, -1.0]))
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.tensor([-1.0, -1.0]))

@@ -132,6 +132,13 @@ static void onnx_one_hot(tg_lower *lower)
 
 /* Masks. */
 
+static void infer_masked_select(tg_rule *rule)
+{
+    tg_shape *shape = tg_rule_result(rule, 1);
+    if (tg_type_same_sizes(tg_rule_first_type(rule), tg_rule_type(rule, "mask")))
+        shape->counted = tg_rule_tensor(tg_rule_arg(rule, "mask"));
+}
+
 static void onnx_masked_select(tg_lower *lower)
 {
     const tg_type *self = tg_rule_first_type(lower->rule);
@@ -159,7 +166,9 @@ static tg_value *nonzero_places(tg_lower *lower)
 
 static void infer_nonzero(tg_rule *rule)
 {
-    tg_rule_result(rule, 2)->sizes[1] = tg_sym_int(rule->ctx, tg_rule_first_type(rule)->rank);
+    tg_shape *shape = tg_rule_result(rule, 2);
+    shape->sizes[1] = tg_sym_int(rule->ctx, tg_rule_first_type(rule)->rank);
+    shape->counted = tg_rule_tensor(rule->node->args);
 }
 
 static void onnx_nonzero(tg_lower *lower)
@@ -176,6 +185,7 @@ static void infer_nonzero_by_axis(tg_rule *rule)
     int rank = tg_rule_first_type(rule)->rank;
     for (int i = 0; i < rank || i == 0; i++)
         tg_rule_result(rule, 1)->shares_count = i > 0;
+    rule->results.items[0].counted = tg_rule_tensor(rule->node->args);
 }
 
 static void onnx_nonzero_by_axis(tg_lower *lower)
@@ -188,8 +198,9 @@ static void onnx_nonzero_by_axis(tg_lower *lower)
 
 static void infer_nonzero_static(tg_rule *rule)
 {
-    infer_nonzero(rule);
-    rule->results.items[0].sizes[0] = tg_rule_sym(rule, "size");
+    tg_sym sizes[] = {tg_rule_sym(rule, "size"),
+                      tg_sym_int(rule->ctx, tg_rule_first_type(rule)->rank)};
+    tg_rule_result_sized(rule, sizes, 2);
 }
 
 static void onnx_nonzero_static(tg_lower *lower)
@@ -218,7 +229,7 @@ static const tg_op_row rows[] = {
      infer_embedding, onnx_embedding, TG_OP_COMPLEX},
     {"aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", infer_one_hot, onnx_one_hot,
      TG_OP_DATA_SIZED},
-    {"aten::masked_select(Tensor self, Tensor mask) -> Tensor", tg_infer_vector_from_data,
+    {"aten::masked_select(Tensor self, Tensor mask) -> Tensor", infer_masked_select,
      onnx_masked_select, TG_OP_DATA_SIZED | TG_OP_COMPLEX},
     {"aten::nonzero(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},
     {"aten::argwhere(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},

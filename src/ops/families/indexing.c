@@ -79,7 +79,8 @@ static void infer_index(tg_rule *rule)
     indexing at;
     if (read_indexing(rule, &at)) {
         tg_type selected = selected_type(rule, &at);
-        tg_rule_result_like(rule, &selected);
+        tg_rule_result_like(rule, &selected)->counted =
+            at.sole && at.has_mask ? tg_rule_tensor(at.sole) : NULL;
     }
 }
 
