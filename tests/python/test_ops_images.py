@@ -285,6 +285,17 @@ def test_resizing(options):
     check(resize, tensor("n", 2, "h", "w"), sizes=RESIZED, tolerance=2e-4)
 
 
+@pytest.mark.parametrize("mode", ["bilinear", "bicubic"])
+@pytest.mark.parametrize(("aligned", "smooth"), [(False, False), (False, True), (True, False)])
+def test_resizing_bytes_is_exact(mode, aligned, smooth):
+    def resize(x):
+        options = {"mode": mode, "align_corners": aligned, "antialias": smooth}
+        return [F.interpolate(x, **target, **options) for target in TARGETS]
+
+    pixels = tensor("n", 3, "h", "w", then=lambda x: (255 * torch.rand(x.shape)).byte())
+    check(resize, pixels, sizes=RESIZED)
+
+
 @each(
     twice=sized(lambda x: F.interpolate(x, scale_factor=2), IMAGE, nodes=["Resize"]),
     like_another=sized(

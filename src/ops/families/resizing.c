@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "ops/families/layers.h"
+#include "ops/formula.h"
 
 /* A row's variant is a filter, perhaps with ANTIALIASED. */
 enum { NEAREST, NEAREST_EXACT, LINEAR, CUBIC, LANCZOS, ANTIALIASED = 8 };
@@ -173,12 +174,18 @@ static tg_sym quotient(tg_context *ctx, tg_sym a, tg_sym b)
     return tg_sym_binary(ctx, TG_SYM_TRUE_DIV, a, b);
 }
 
+/* PyTorch's kernels for bytes weigh with 16-bit integers, and round after each axis. */
+static bool is_fixed_point(const resizing *r)
+{
+    return r->filter >= LINEAR && r->input->dtype == TG_U8 && r->spatial == 2;
+}
+
 /* When PyTorch's CPU kernels go by the sizes though they were given a scale. */
 static tg_sym ignores_scale(tg_context *ctx, const resizing *r, const resized_axis *axis)
 {
     enum { SMALL_IMAGE = 128 };
     tg_sym is_same = tg_sym_eq(ctx, axis->count, axis->length);
-    if (r->filter == LINEAR || r->is_antialiased)
+    if (r->filter == LINEAR || r->is_antialiased || is_fixed_point(r))
         return is_same;
     if (r->filter != NEAREST || r->spatial != 2)
         return tg_sym_bool(ctx, false);
@@ -277,6 +284,34 @@ static tg_value *renormalized(tg_lower *lower, tg_value *weights, tg_value *at, 
                    tg_onnx_reduce(lower, "ReduceSum", weights, (int64_t[]){1}, 1, true));
 }
 
+/* Gives the weights of the taps outside the input to the tap at its edge. */
+static tg_value *folded_at_edges(tg_lower *lower, tg_value *weights, tg_value *at,
+                                 tg_value *indices)
+{
+    tg_value *is_same =
+        TG_ONNX(lower, "Equal", tg_onnx_unsqueeze(lower, tg_onnx_cast(lower, at, TG_I64), 2),
+                tg_onnx_unsqueeze(lower, indices, 1));
+    tg_value *shares = TG_ONNX(lower, "Mul", tg_onnx_cast(lower, is_same, weights->type.dtype),
+                               tg_onnx_unsqueeze(lower, weights, 1));
+    return tg_onnx_reduce(lower, "ReduceSum", shares, (int64_t[]){2}, 1, false);
+}
+
+/* Rounds to multiples of the finest power of two that leaves every weight within 16 bits. */
+static tg_value *in_fixed_point(tg_lower *lower, tg_value *weights)
+{
+    enum { MOST_BITS = 22 };
+    double powers[MOST_BITS + 1];
+    for (int i = 0; i <= MOST_BITS; i++)
+        powers[i] = ldexp(1, i);
+    tg_value *largest = tg_onnx_reduce(lower, "ReduceMax", weights, (int64_t[]){0, 1}, 2, false);
+    tg_value *fitting =
+        TG_FORMULA(lower, TG_F64, "w, power -> w * power < 32767.5 ? power : 1", largest,
+                   tg_onnx_constant(lower, TG_F64, (int64_t[]){MOST_BITS + 1}, 1, powers));
+    return TG_FORMULA(lower, TG_F64, "w, unit -> Sign(w) * Floor(Abs(w) * unit + 0.5) / unit",
+                      weights,
+                      tg_onnx_reduce(lower, "ReduceMax", fitting, (int64_t[]){0}, 1, false));
+}
+
 static tg_value *gather_filtered(tg_lower *lower, const resizing *r, int i, tg_value *x)
 {
     tg_context *ctx = lower->ctx;
@@ -301,28 +336,32 @@ static tg_value *gather_filtered(tg_lower *lower, const resizing *r, int i, tg_v
     tg_value *weights = filter_weights(lower, r, away);
     if (r->is_antialiased)
         weights = renormalized(lower, weights, at, indices);
+    else if (is_fixed_point(r))
+        weights = folded_at_edges(lower, weights, at, indices);
+    if (is_fixed_point(r))
+        weights = in_fixed_point(lower, weights);
     for (int later = i + 1; later < r->spatial; later++)
         weights = tg_onnx_unsqueeze(lower, weights, 2);
     tg_value *terms = TG_ONNX(lower, "Mul", tg_onnx_gather(lower, x, 2 + i, indices), weights);
-    return tg_onnx_reduce(lower, "ReduceSum", terms, (int64_t[]){3 + i}, 1, false);
+    tg_value *y = tg_onnx_reduce(lower, "ReduceSum", terms, (int64_t[]){3 + i}, 1, false);
+    return is_fixed_point(r) ? TG_FORMULA(lower, dtype, "y -> Clip(Floor(y + 0.5), 0, 255)", y) : y;
 }
 
 static void onnx_resize(tg_lower *lower)
 {
     resizing r = read_resizing(lower->rule);
-    if (r.filter >= LINEAR && !tg_dtype_is_float(r.input->dtype))
+    if (r.filter >= LINEAR && !tg_dtype_is_float(r.input->dtype) && !is_fixed_point(&r))
         tg_onnx_decline(lower, "interpolation between integers");
     for (int i = 0; i < r.spatial; i++)
         simplify_scale(lower, &r, &r.axes[i]);
     tg_value *x = tg_onnx_arg(lower, &lower->node->args[0], TG_DTYPE_UNKNOWN);
     tg_value *y = try_resize_node(lower, &r, x);
+    tg_dtype working = is_fixed_point(&r) ? TG_F64 : tg_layer_wide_dtype(r.input->dtype);
     for (int i = r.spatial; !y && i-- > 0;) {
         if (r.axes[i].count == r.axes[i].length && !r.axes[i].scale)
             continue;
-        x = r.filter < LINEAR
-                ? gather_nearest(lower, &r, i, x)
-                : gather_filtered(lower, &r, i,
-                                  tg_onnx_cast(lower, x, tg_layer_wide_dtype(r.input->dtype)));
+        x = r.filter < LINEAR ? gather_nearest(lower, &r, i, x)
+                              : gather_filtered(lower, &r, i, tg_onnx_cast(lower, x, working));
     }
     tg_onnx_return(lower, y ? y : x);
 }
