@@ -71,6 +71,30 @@ def test_a_guard_fires_with_the_users_line(model, slimmed):
         run(session, BREAKS)
 
 
+@pytest.mark.parametrize(
+    ("holds", "names", "fitting", "breaking"),
+    [
+        (lambda n, m: True, "nn", (5, 5), (5, 1)),
+        (lambda n, m: n == m, "nm", (5, 5), (5, 1)),
+        (lambda n, m: n == 2 * m, "nm", (4, 2), (1, 1)),
+        (lambda n, m: n != m, "nm", (5, 1), (5, 5)),
+        (lambda n, m: n != 1, "nm", (5, 1), (1, 1)),
+        (lambda n, m: n / m == 1.5, "nm", (3, 2), (2, 2)),
+    ],
+    ids=["one name", "equal", "multiple", "unequal", "not one", "ratio"],
+)
+def test_onnxslim_does_not_settle_an_equality_by_the_sizes_names(holds, names, fitting, breaking):
+    def model(x, y):
+        return x.sum() + y.sum() if holds(x.shape[0], y.shape[0]) else x
+
+    example = tuple(torch.ones(2 * size) for size in fitting)
+    file = Exported(model, example, dynamic={"x": {0: names[0]}, "y": {0: names[1]}})
+    session = session_of(onnxslim.slim(file.model).SerializeToString())
+    assert run(session, *map(torch.ones, fitting)) == [sum(fitting)]
+    with guard_failure("="):
+        run(session, *map(torch.ones, breaking))
+
+
 def test_a_guard_fires_whichever_output_is_asked_for():
     def model(x, y):
         return (x + 1, y * 2) if x.sum() > 0 else (x, y)

@@ -86,6 +86,9 @@ tg_value *tg_onnx_shape(tg_lower *lower, tg_value *x, int start, int end);
 /* An expression with one element, of rank 0 or 1 as takes fewer nodes. */
 tg_value *tg_onnx_compute(tg_lower *lower, tg_sym sym);
 
+/* `a == b`, but not as an Equal: optimizers settle that of two sizes by comparing their names. */
+tg_value *tg_onnx_same_number(tg_lower *lower, tg_value *a, tg_value *b);
+
 /* Whether `sym` has one value in the file: it is a constant, or comes from weights alone. */
 bool tg_onnx_is_settled(tg_lower *lower, tg_sym sym, tg_number *value);
 

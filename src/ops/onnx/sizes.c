@@ -95,6 +95,12 @@ static tg_value *add_integers(tg_lower *lower, tg_sym sum)
     return total;
 }
 
+tg_value *tg_onnx_same_number(tg_lower *lower, tg_value *a, tg_value *b)
+{
+    return TG_ONNX(lower, "And", TG_ONNX(lower, "LessOrEqual", a, b),
+                   TG_ONNX(lower, "LessOrEqual", b, a));
+}
+
 /* ONNX's Mod has Python's sign for integers, but only C's for floats. */
 static tg_value *modulo(tg_lower *lower, tg_value *a, tg_value *b)
 {
@@ -126,14 +132,13 @@ static tg_value *logarithm(tg_lower *lower, tg_value *x, double base)
 }
 
 static const char *const direct_operators[TG_SYM_WHERE + 1] = {
-    [TG_SYM_ADD] = "Add",     [TG_SYM_MUL] = "Mul",     [TG_SYM_MIN] = "Min",
-    [TG_SYM_MAX] = "Max",     [TG_SYM_AND] = "And",     [TG_SYM_OR] = "Or",
-    [TG_SYM_POW] = "Pow",     [TG_SYM_EQ] = "Equal",    [TG_SYM_TRUE_DIV] = "Div",
-    [TG_SYM_LT] = "Less",     [TG_SYM_NOT] = "Not",     [TG_SYM_LE] = "LessOrEqual",
-    [TG_SYM_ABS] = "Abs",     [TG_SYM_FLOOR] = "Floor", [TG_SYM_CEIL] = "Ceil",
-    [TG_SYM_ROUND] = "Round", [TG_SYM_SQRT] = "Sqrt",   [TG_SYM_EXP] = "Exp",
-    [TG_SYM_LOG] = "Log",     [TG_SYM_SIN] = "Sin",     [TG_SYM_COS] = "Cos",
-    [TG_SYM_TANH] = "Tanh"};
+    [TG_SYM_ADD] = "Add",     [TG_SYM_MUL] = "Mul",        [TG_SYM_MIN] = "Min",
+    [TG_SYM_MAX] = "Max",     [TG_SYM_AND] = "And",        [TG_SYM_OR] = "Or",
+    [TG_SYM_POW] = "Pow",     [TG_SYM_TRUE_DIV] = "Div",   [TG_SYM_LT] = "Less",
+    [TG_SYM_NOT] = "Not",     [TG_SYM_LE] = "LessOrEqual", [TG_SYM_ABS] = "Abs",
+    [TG_SYM_FLOOR] = "Floor", [TG_SYM_CEIL] = "Ceil",      [TG_SYM_ROUND] = "Round",
+    [TG_SYM_SQRT] = "Sqrt",   [TG_SYM_EXP] = "Exp",        [TG_SYM_LOG] = "Log",
+    [TG_SYM_SIN] = "Sin",     [TG_SYM_COS] = "Cos",        [TG_SYM_TANH] = "Tanh"};
 
 /* The result may still need a cast. */
 static tg_value *apply(tg_lower *lower, tg_sym sym)
@@ -149,8 +154,10 @@ static tg_value *apply(tg_lower *lower, tg_sym sym)
         return floor_divide(lower, sym, a, b);
     case TG_SYM_MOD:
         return modulo(lower, a, b);
+    case TG_SYM_EQ:
+        return tg_onnx_same_number(lower, a, b);
     case TG_SYM_NE:
-        return TG_ONNX(lower, "Not", TG_ONNX(lower, "Equal", a, b));
+        return TG_ONNX(lower, "Not", tg_onnx_same_number(lower, a, b));
     case TG_SYM_TO_FLOAT:
     case TG_SYM_TRUNC:
         return a;

@@ -9,11 +9,18 @@
 #include "passes/lower/pass.h"
 #include "passes/passes.h"
 
-void tg_guard_input(tg_lowering *pass, const char *text, const char *op, tg_value *a, tg_value *b)
+void tg_guard_input(tg_lowering *pass, const char *text, tg_value *found, tg_sym wanted,
+                    bool or_more)
 {
-    pass->lower->builder->is_computing_size = true;
-    tg_value *holds = pass->options->omit_guards ? NULL : TG_ONNX(pass->lower, op, a, b);
-    pass->lower->builder->is_computing_size = false;
+    tg_lower *lower = pass->lower;
+    tg_value *holds = NULL;
+    if (!pass->options->omit_guards) {
+        tg_value *bound = tg_onnx_compute(lower, wanted);
+        lower->builder->is_computing_size = true;
+        holds = or_more ? TG_ONNX(lower, "LessOrEqual", bound, found)
+                        : tg_onnx_same_number(lower, found, bound);
+        lower->builder->is_computing_size = false;
+    }
     TG_PUSH(pass->arena, &pass->guards, (tg_file_guard){text, NULL, holds});
 }
 

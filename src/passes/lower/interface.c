@@ -61,8 +61,7 @@ static void bind_or_check(tg_lowering *pass, tg_sym size, tg_binding place)
         if (place.axis < 0 && size->kind == TG_NUMBER_INT && size->range.low > INT64_MIN)
             tg_guard_input(pass,
                            tg_format(pass->arena, "%s >= %" PRId64, size->name, size->range.low),
-                           "GreaterOrEqual", place.value,
-                           tg_onnx_number(lower, tg_sym_int(pass->ctx, size->range.low), TG_I64));
+                           place.value, tg_sym_int(pass->ctx, size->range.low), true);
         return;
     }
     const tg_binding *first = tg_map_get(&lower->builder->bindings, size);
@@ -71,7 +70,7 @@ static void bind_or_check(tg_lowering *pass, tg_sym size, tg_binding place)
     tg_value *found = place.axis < 0
                           ? place.value
                           : tg_onnx_shape(lower, place.value, place.axis, place.axis + 1);
-    tg_guard_input(pass, text, "Equal", found, tg_onnx_compute(lower, size));
+    tg_guard_input(pass, text, found, size, false);
 }
 
 void tg_lower_inputs(tg_unit *unit)

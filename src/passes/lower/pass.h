@@ -95,8 +95,9 @@ void tg_lower_outputs(tg_unit *unit);
 
 /* guards.c */
 
-/* Adds a check that `a` and `b`, which have one element each, compare as `op` says. */
-void tg_guard_input(tg_lowering *pass, const char *text, const char *op, tg_value *a, tg_value *b);
+/* Adds a check that `found`, which has one element, is `wanted`, or `or_more`. */
+void tg_guard_input(tg_lowering *pass, const char *text, tg_value *found, tg_sym wanted,
+                    bool or_more);
 
 /* Takes the guards that have come into `conditions`. */
 void tg_guards_take(tg_lowering *pass, const tg_op *cause);
