@@ -90,16 +90,34 @@ static void infer_arange(tg_rule *rule)
         shape->sizes[0] = count_steps(rule->ctx, range);
 }
 
+/* A float that is whole in the example, such as an element of a table of positions, must stay so.
+ */
+static tg_sym guarded_whole(tg_rule *rule, tg_sym number)
+{
+    tg_context *ctx = rule->ctx;
+    tg_sym whole = as_whole(ctx, number);
+    if (whole || tg_sym_is_constant(number))
+        return whole;
+    whole = tg_sym_unary(ctx, TG_SYM_TRUNC, number);
+    return whole->has_hint && tg_rule_decide(rule, tg_sym_eq(ctx, whole, number)) ? whole : NULL;
+}
+
 static void onnx_arange(tg_lower *lower)
 {
     progression range = read_progression(lower->rule);
+    if (!range.is_whole && !tg_dtype_is_float(tg_onnx_result_type(lower, 0)->dtype)) {
+        range.start = guarded_whole(lower->rule, range.start);
+        range.end = guarded_whole(lower->rule, range.end);
+        range.step = guarded_whole(lower->rule, range.step);
+        range.is_whole = true;
+        if (!range.start || !range.end || !range.step)
+            tg_onnx_decline(lower, "integers between bounds that are not integers");
+    }
     if (range.is_whole) {
         tg_onnx_return(lower, tg_onnx_range(lower, range.start, range.end, range.step,
                                             count_steps(lower->ctx, range)));
         return;
     }
-    if (!tg_dtype_is_float(tg_onnx_result_type(lower, 0)->dtype))
-        tg_onnx_decline(lower, "integers between bounds that are not integers");
     /* A Range of floats would add up its steps, and their rounding errors. */
     tg_value *x = tg_onnx_cast(lower, tg_onnx_iota(lower, count_steps(lower->ctx, range)), TG_F64);
     if (!tg_sym_is(range.step, 1))
