@@ -13,7 +13,7 @@ import re
 import warnings
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import torch
 from torch import Tensor
@@ -32,12 +32,11 @@ _FILLS = ((0.5, 1), (-3.0, 0), (0.25, 2))
 @dataclass(frozen=True)
 class Way:
     function: Callable[..., Any]
-    is_users: bool = False
-    is_cpp: bool = False
+    source: Literal["user", "truegraph", "composite", "table"]
 
 
 class _Circular(Exception):
-    """A way leads back to its own operator."""
+    """One of PyTorch's ways leads back to its own operator."""
 
 
 class _ReadsElements(Exception):
@@ -51,7 +50,7 @@ def decomposer(user_table: Mapping[Any, Callable[..., Any]] | None) -> Decompose
         name = _name_of(key)
         if not callable(function):
             raise UsageError(f"the decomposition of {name} must be a function, not {function!r}")
-        supplied[name] = [Way(function, is_users=True)]
+        supplied[name] = [Way(function, "user")]
     return Decomposer(supplied)
 
 
@@ -87,10 +86,10 @@ class Decomposer:
         if operator is None:
             return []
         own, table = _own_decompositions.find(operator), _torch.decomposition(operator)
-        ways = [Way(own)] if own else []
+        ways = [Way(own, "truegraph")] if own else []
         if _torch.is_composite(operator):
-            ways.append(Way(functools.partial(_torch.run_composite, operator), is_cpp=True))
-        return [*ways, Way(table)] if table else ways
+            ways.append(Way(functools.partial(_torch.run_composite, operator), "composite"))
+        return [*ways, Way(table, "table")] if table else ways
 
     def record(
         self, request: object, name: str, ways: list[Way], copying: Any
@@ -186,7 +185,8 @@ class _Trial:
     @contextlib.contextmanager
     def _recording(self, session: Session) -> Iterator[None]:
         generators = _environment.Generators()
-        session.is_inside_torch = not self.way.is_users
+        is_cpp = self.way.source == "composite"
+        session.is_inside_torch = self.way.source != "user"
         try:
             with (
                 warnings.catch_warnings(action="ignore"),  # they would be about the stand-ins
@@ -194,7 +194,7 @@ class _Trial:
                 _torch.without_autocast(),
                 _torch.with_symbolic_broadcasting(),
                 session.recording(_Filter(self, session.recorder)),
-                _torch.without_function_modes() if self.way.is_cpp else contextlib.nullcontext(),
+                _torch.without_function_modes() if is_cpp else contextlib.nullcontext(),
             ):
                 yield
         finally:
@@ -209,7 +209,7 @@ class _Filter:
     recorder: _core.Recorder
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        if operator is self.trial.operator and not self.trial.way.is_users:
+        if operator is self.trial.operator and self.trial.way.source in ("composite", "table"):
             raise _Circular
         # PyTorch's Python decompositions end in `prims`, which have no rules of their own.
         if in_aten := _torch.primitive_in_aten(operator):

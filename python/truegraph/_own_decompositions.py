@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _bin_decompositions, _torch
+from . import _bin_decompositions, _math_decompositions, _torch
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
@@ -47,6 +47,7 @@ _BY_NAME: dict[str, Function] = {
     "kron": _kron,
     "embedding_renorm": _embedding_renorm,
     **_bin_decompositions.DECOMPOSITIONS,
+    **_math_decompositions.DECOMPOSITIONS,
 }
 
 

@@ -8,9 +8,10 @@ import pytest
 import torch
 import torch.nn.functional as F
 import truegraph
-from operator_check import Case, each, tensor
+from operator_check import Case, check, each, indices, tensor
 
 aten = torch.ops.aten
+COMPLEX_FUNCTIONS = "sinh cosh tanh tan sigmoid rsqrt exp2 expm1 log2 log10 log1p"
 
 
 @torch.library.custom_op("decompose_test::scale", mutates_args=())
@@ -54,6 +55,16 @@ def assert_same(program, model):
     composite=Case(lambda x, y: torch.trapezoid(x, y), tensor("n", "m"), tensor("m")),
     from_the_table=Case(lambda x: aten.hardswish_backward(x, x * 4), tensor("n", "m")),
     through_prims=Case(lambda x: torch.renorm(x, 2, 0, 0.5), tensor("n", "m")),
+    covariance=Case(
+        lambda x, w: (x.cov(), x.cov(correction=0, aweights=w), x[0].cov(fweights=w.long() + 2)),
+        tensor(3, "n"),
+        tensor("n", then=torch.exp),
+    ),
+    complex_functions=Case(
+        lambda z: [getattr(z, name)() for name in COMPLEX_FUNCTIONS.split()],
+        tensor("n", 9),
+        dtypes=[torch.complex64],
+    ),
     for_each=Case(
         lambda x, y: (torch._foreach_add([x, y], [y, x], alpha=2), torch._foreach_norm([x, y])),
         tensor("n"),
@@ -66,11 +77,11 @@ def test_sizes_stay_dynamic(case):
 
 def test_sizes_are_pinned_where_the_kernel_needs_plain_ones():
     def program(x):
-        return torch.cov(x[:2, :2])
+        return torch.gradient(x[0] * x.size(0))[0]
 
     assert_same(program, exported(program))
     with pytest.raises(truegraph.Error, match=r"(?s)n == 4.*test_decompose\.py"):
-        exported(lambda x: torch.combinations(x[:, 0], 2) + aten.cov(x.T).sum())
+        exported(lambda x: torch.gradient(x, dim=0))
 
 
 @pytest.mark.parametrize(
@@ -87,6 +98,16 @@ def test_custom_operator(key):
         return scale(scale(x, 0.5), 3.0, shift=x.size(0))
 
     assert_same(program, exported(program, {key: scaled}))
+
+
+@pytest.mark.skipif(not hasattr(F, "linear_cross_entropy"), reason="needs a later PyTorch")
+@pytest.mark.parametrize("reduction", ["none", "mean"])
+def test_pytorchs_own_custom_operator(reduction):
+    def program(x, matrix, target):
+        options = torch.nn.LinearCrossEntropyOptions(batch_chunk_size=2, allow_retain_graph=True)
+        return F.linear_cross_entropy(x, matrix, target, reduction=reduction, options=options)
+
+    check(program, tensor(5, 4), tensor(3, 4), indices(5, below=3), fresh_sizes=True)
 
 
 def test_sizes_of_results_come_from_the_decomposition():

@@ -63,6 +63,16 @@ def test_running_totals(name):
     perhaps_nothing=Case(
         lambda x: (x[1:].mean(), x[1:].sum(), x[1:].any(), x[1:].all(), x[1:].norm()), tensor("n")
     ),
+    running_over_nothing=Case(
+        lambda x: [f(x[1:], d) for f in (torch.cumprod, torch.cummax) for d in (0, 1)],
+        tensor("n", 3),
+    ),
+    cosine_similarity=Case(
+        lambda x, y: (F.cosine_similarity(x, y), F.cosine_similarity(x, y[:, None], -1, 2.0)),
+        tensor("n", "m"),
+        tensor("n", 1),
+        dtypes=FLOATS,
+    ),
     no_axes_listed=Case(lambda x: (x.any(()), x.all(()), x.sum(())), tensor("n", 2)),
     in_another_type=Case(
         lambda x: (x.sum(dtype=torch.int32), x.mean(dtype=torch.float64), x.cumsum(0, dtype=int)),

@@ -21,6 +21,19 @@ static void onnx_truth_dims(tg_lower *lower)
         tg_onnx_formula(lower);
 }
 
+/* The norms are those of the broadcast operands. */
+static void onnx_cosine_similarity(tg_lower *lower)
+{
+    tg_dtype dtype = tg_working_type(lower, TG_WIDE_FLOAT);
+    tg_shape source = tg_reduction_of(lower->rule).source;
+    tg_value *units[] = {tg_onnx_input_as(lower, "x1", dtype),
+                         tg_onnx_input_as(lower, "x2", dtype)};
+    for (size_t i = 0; i < TG_COUNT(units); i++)
+        units[i] = TG_FORMULA(lower, dtype, "x -> x / Max(ReduceL2(x, keepdims=1), eps)",
+                              tg_onnx_expand(lower, units[i], source.sizes, (size_t)source.rank));
+    tg_formula_return(lower, dtype, "a, b -> ReduceSum(a * b)", TG_VALUES(units[0], units[1]));
+}
+
 #define REDUCTION(schema, typing, formula)                                                         \
     {schema, tg_infer_reduced, tg_onnx_formula, 0, formula, typing}
 #define REDUCTION_COMPLEX(schema, typing, formula)                                                 \
@@ -155,6 +168,8 @@ static const tg_op_row rows[] = {
     REDUCTION_COMPLEX(
         "aten::frobenius_norm.dim(Tensor self, int[1] dim, bool keepdim=False) -> Tensor",
         TG_OF_RESULT | TG_WIDE, "ReduceL2(magnitude(self))"),
+    {"aten::cosine_similarity(Tensor x1, Tensor x2, int dim=1, float eps=1e-08) -> Tensor",
+     tg_infer_reduced, onnx_cosine_similarity},
 };
 
 TG_FAMILY(reductions, "Reductions", rows);

@@ -1,21 +1,43 @@
 /* Running sums, products and extremes along an axis. */
 #include <math.h>
 
+#include "ops/families/elements.h"
 #include "ops/formula.h"
 
 typedef struct scan {
-    const tg_type *type;
+    tg_type type;
     int axis;
     tg_dtype dtype;
     tg_value *x;
 } scan;
 
+/* ONNX Runtime's Scan fails on an empty tensor, so an axis that may be empty gets one more place.
+ */
 static scan scan_of(tg_lower *lower)
 {
-    const tg_type *type = tg_rule_type(lower->rule, "self");
     tg_dtype dtype = tg_working_type(lower, lower->row->variant);
-    return (scan){type, tg_rule_axis(lower->rule, "dim", type->rank), dtype,
-                  tg_onnx_input_as(lower, "self", dtype)};
+    tg_operand self = tg_onnx_with_axis(lower, "self", dtype);
+    int rank = self.type.rank;
+    tg_sym none = tg_sym_int(lower->ctx, 0), one = tg_sym_int(lower->ctx, 1);
+    tg_sym *sizes = TG_COPY(lower->arena, tg_sym, self.type.sizes, rank);
+    for (int axis = 0; axis < rank; axis++) {
+        if (sizes[axis]->range.low > 0)
+            continue;
+        self.value = tg_onnx_pad(lower, self.value, rank, axis, &none, &one, 1);
+        sizes[axis] = tg_sym_add(lower->ctx, sizes[axis], one);
+    }
+    return (scan){tg_tensor_type(dtype, rank, sizes), tg_rule_axis(lower->rule, "dim", rank), dtype,
+                  self.value};
+}
+
+static void set_unpadded(tg_lower *lower, const scan *along, size_t index, tg_value *x)
+{
+    const tg_type *self = tg_rule_type(lower->rule, "self");
+    for (int axis = 0; axis < self->rank; axis++)
+        if (along->type.sizes[axis] != self->sizes[axis])
+            x = tg_onnx_slice(lower, x, axis, tg_sym_int(lower->ctx, 0),
+                              tg_sym_int(lower->ctx, -1));
+    tg_onnx_set_from_axis(lower, index, x);
 }
 
 static void onnx_cumsum(tg_lower *lower)
@@ -26,21 +48,13 @@ static void onnx_cumsum(tg_lower *lower)
     tg_onnx_return(lower, type->rank ? TG_ONNX(lower, "CumSum", x, axis) : x);
 }
 
-/* ONNX's Scan needs at least one step. */
-static bool has_steps(tg_lower *lower, const scan *along)
-{
-    return along->type->rank > 0 &&
-           tg_rule_decide(lower->rule, tg_sym_lt(lower->ctx, tg_sym_int(lower->ctx, 0),
-                                                 along->type->sizes[along->axis]));
-}
-
 /* One step's worth of `fill`. */
 static tg_value *filled_step(tg_lower *lower, const scan *along, tg_dtype dtype, tg_sym fill)
 {
     tg_sym sizes[TG_MAX_RANK];
-    for (int axis = 0; axis + 1 < along->type->rank; axis++)
-        sizes[axis] = along->type->sizes[axis + (axis >= along->axis)];
-    return tg_onnx_full(lower, dtype, fill, sizes, (size_t)along->type->rank - 1);
+    for (int axis = 0; axis + 1 < along->type.rank; axis++)
+        sizes[axis] = along->type.sizes[axis + (axis >= along->axis)];
+    return tg_onnx_full(lower, dtype, fill, sizes, (size_t)along->type.rank - 1);
 }
 
 /* Ends the open body, whose `count` new states are also its outputs, and stacks those. */
@@ -64,20 +78,16 @@ static void finish_scan(tg_lower *lower, const scan *along, tg_value *const *sta
                                        TG_INTS("scan_output_axes", output_axes, count)),
                               inputs, dtypes, outputs, inputs.count);
     for (size_t i = 0; i < count; i++)
-        tg_onnx_set(lower, i, outputs[count + i]);
+        set_unpadded(lower, along, i, outputs[count + i]);
 }
 
 static void accumulate(tg_lower *lower, double neutral, const char *step)
 {
     scan along = scan_of(lower);
-    if (!has_steps(lower, &along)) {
-        tg_onnx_return(lower, along.x);
-        return;
-    }
     tg_value *start = filled_step(lower, &along, along.dtype, tg_sym_float(lower->ctx, neutral));
     tg_onnx_open_body(lower);
-    tg_value *total = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
-    tg_value *x = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
+    tg_value *total = tg_onnx_body_input(lower, along.dtype, along.type.rank - 1);
+    tg_value *x = tg_onnx_body_input(lower, along.dtype, along.type.rank - 1);
     total = TG_FORMULA(lower, along.dtype, step, total, x);
     finish_scan(lower, &along, &total, TG_VALUES(start, along.x));
 }
@@ -97,21 +107,15 @@ static void onnx_running_extreme(tg_lower *lower)
 {
     scan along = scan_of(lower);
     tg_sym zero = tg_sym_int(lower->ctx, 0);
-    if (!has_steps(lower, &along)) {
-        tg_onnx_set(lower, 0, along.x);
-        tg_onnx_set(lower, 1,
-                    tg_onnx_full(lower, TG_I64, zero, along.type->sizes, (size_t)along.type->rank));
-        return;
-    }
     tg_value *first = TG_ONNX_WITH(lower, "Gather", TG_ATTRS(TG_INT("axis", along.axis)), along.x,
                                    tg_onnx_scalar(lower, TG_I64, 0));
     tg_value *zeros = filled_step(lower, &along, TG_I64, zero);
-    tg_value *positions = tg_onnx_iota(lower, along.type->sizes[along.axis]);
+    tg_value *positions = tg_onnx_iota(lower, along.type.sizes[along.axis]);
 
     tg_onnx_open_body(lower);
-    tg_value *best = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
-    tg_value *best_at = tg_onnx_body_input(lower, TG_I64, along.type->rank - 1);
-    tg_value *x = tg_onnx_body_input(lower, along.dtype, along.type->rank - 1);
+    tg_value *best = tg_onnx_body_input(lower, along.dtype, along.type.rank - 1);
+    tg_value *best_at = tg_onnx_body_input(lower, TG_I64, along.type.rank - 1);
+    tg_value *x = tg_onnx_body_input(lower, along.dtype, along.type.rank - 1);
     tg_value *at = tg_onnx_body_input(lower, TG_I64, 0);
     tg_value *wins = TG_FORMULA(lower, along.dtype, lower->row->onnx, best, x);
     tg_value *states[] = {TG_ONNX(lower, "Where", wins, x, best),

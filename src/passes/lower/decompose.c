@@ -125,6 +125,8 @@ bool tg_lower_decomposed(tg_unit *unit, const tg_node *node, bool by_user, tg_va
     tg_unit_lower(inner);
     pass->lower->builder->is_inlining = unit->depth > 0;
     for (size_t i = 0; i < node->result_count; i++)
-        results[i] = take_output(inner, &graph->body.outputs.items[i].arg, &node->results[i]->type);
+        if (unit->needs[node->results[i]->id] != TG_NEED_NOTHING)
+            results[i] =
+                take_output(inner, &graph->body.outputs.items[i].arg, &node->results[i]->type);
     return true;
 }
