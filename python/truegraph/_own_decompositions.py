@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _bin_decompositions, _math_decompositions, _torch
+from . import _bin_decompositions, _math_decompositions, _matrix_decompositions, _torch
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
@@ -48,6 +48,7 @@ _BY_NAME: dict[str, Function] = {
     "embedding_renorm": _embedding_renorm,
     **_bin_decompositions.DECOMPOSITIONS,
     **_math_decompositions.DECOMPOSITIONS,
+    **_matrix_decompositions.DECOMPOSITIONS,
 }
 
 
