@@ -139,6 +139,26 @@ SOUND_MODELS = {
             c = Identity(a)
         }
         <function> Twice (a) => (b) { b = Add(a, a) }"""),
+    "shapes": parse("""
+        g (float[n, 1, 8, 8] x) => (float[n, 1] y)
+        <float[1, 1, 1, 2] w = {1, 2}, int64[8] pads = {0, 0, 1, 1, 0, 0, 1, 1},
+         float[4] scales = {1, 1, 2, 2}, int64[1] zero = {0}, int64[1] two = {2},
+         int64[1] rest = {-1}>
+        {
+            a = Conv<strides = [2, 2], pads = [0, 1, 0, 0]>(x, w)
+            b = MaxPool<kernel_shape = [2, 2], ceil_mode = 1>(a)
+            c = Pad(b, pads)
+            d = Resize(c, , scales)
+            e = Slice(d, two, rest, rest)
+            sizes = Shape(e)
+            rows = Gather(sizes, zero)
+            flat = Concat<axis = 0>(rows, two, rest)
+            f = Reshape(e, flat)
+            t = Transpose<perm = [0, 2, 1]>(f)
+            p = MatMul(f, t)
+            q = Flatten(p)
+            y = ReduceSum(q, rest)
+        }"""),
     "sequence": parse("""
         g (seq(float[2]) items, optional(int64[1]) maybe) => (float[m] y, bool has) {
             y = ConcatFromSequence<axis = 0>(items)

@@ -29,7 +29,7 @@ from graph_files import (
     run_json,
     save,
 )
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper, shape_inference
 
 TEXT = """truegraph 1
 symbol n = 4
@@ -225,6 +225,17 @@ def test_nodes_show_attributes_constants_and_subgraphs(tmp_path):
 def test_types_that_a_file_leaves_out_are_inferred(body, expected, tmp_path):
     model = parse(f"g (float[n, 6] x, float[m, 6] other) => (y) {{ {body} }}")
     assert run_json("show", save(tmp_path / "m", model))["outputs"][0]["type"] == expected
+
+
+def test_a_chain_of_inferred_types_is_what_onnx_infers(tmp_path):
+    model = SOUND_MODELS["shapes"]
+    inferred = shape_inference.infer_shapes(model, strict_mode=True).graph.value_info
+    nodes = run_json("show", save(tmp_path / "m", model), "--nodes")["nodes"]
+    types = {node["outputs"][0]["name"]: node["outputs"][0]["type"] for node in nodes}
+    for value in inferred[:5]:
+        sizes = (str(axis.dim_value) for axis in value.type.tensor_type.shape.dim[1:])
+        assert types[value.name] == f"f32[n, {', '.join(sizes)}]"
+    assert (types["f"], types["q"]) == ("f32[n, 2, 35]", "f32[n, 4]")
 
 
 def test_inference_completes_a_declared_type_but_never_changes_it(tmp_path):
@@ -449,13 +460,28 @@ print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
 """
 
 
+def show_and_measure(path):
+    """The JSON, and the peak of memory in bytes."""
+    command = [sys.executable, "-S", "-c", MEASURE, PROGRAM, "show", path, "--json"]
+    shown, peak = subprocess.check_output(command, text=True).splitlines()
+    return json.loads(shown), int(peak) * (1 if sys.platform == "darwin" else 1024)
+
+
+def test_inference_keeps_no_memory_for_its_steps(tmp_path):
+    model = chain(*map(str, range(1000)), op="MaxPool")
+    model.graph.input[0].CopyFrom(helper.make_tensor_value_info("x", TensorProto.FLOAT, [1] * 64))
+    for node in model.graph.node:
+        for name in ("kernel_shape", "strides", "dilations"):
+            node.attribute.append(helper.make_attribute(name, [1] * 62))
+    assert show_and_measure(save(tmp_path / "m", model))[1] < 50e6
+
+
 def test_showing_three_gigabytes_takes_under_fifty_megabytes(tmp_path):
     path = tmp_path / "large.onnx"
     write_sparse_model(path, count=1500, size=2**21)
-    command = [sys.executable, "-S", "-c", MEASURE, PROGRAM, "show", path, "--json"]
-    shown, peak = subprocess.check_output(command, text=True).splitlines()
-    assert json.loads(shown)["total"]["parameters"] == 1500 * 2**19
-    assert int(peak) * (1 if sys.platform == "darwin" else 1024) < 50e6
+    shown, peak = show_and_measure(path)
+    assert shown["total"]["parameters"] == 1500 * 2**19
+    assert peak < 50e6
     path.unlink()
 
 

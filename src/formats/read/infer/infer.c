@@ -6,6 +6,9 @@
 #include "ir/element.h"
 #include "passes/diff.h"
 
+/* Rules copy lists freely, so their memory is given back after each batch of nodes. */
+enum { BATCH_SIZE = 32, MOST_ARGUMENTS = 4096 };
+
 tg_sizes tg_sizes_new(const tg_inference *self, int64_t count)
 {
     if (count < 0 || count > TG_MAX_RANK)
@@ -165,34 +168,56 @@ static const tg_onnx_rule *find_rule(const tg_onnx_rule *rule, const tg_op *op)
     return rule;
 }
 
-static const tg_onnx_rule *rule_for(const tg_inference *self, tg_map *known,
-                                    const tg_onnx_rule *table)
+typedef struct walk {
+    tg_loader *loader;
+    tg_inference inference;
+    tg_node_list nodes;
+    size_t next;
+    tg_map rules; /* by operator and table */
+} walk;
+
+static const tg_onnx_rule *rule_for(walk *self, const tg_op *op, const tg_onnx_rule *table)
 {
-    tg_map_entry *entry = tg_map_insert(self->arena, known, self->node->op, (uintptr_t)table);
+    tg_map_entry *entry = tg_map_insert(self->loader->arena, &self->rules, op, (uintptr_t)table);
     if (!entry->constant)
-        entry->constant = find_rule(table, self->node->op);
+        entry->constant = find_rule(table, op);
     return entry->constant;
+}
+
+static void infer_node(walk *self, const tg_node *node)
+{
+    const tg_onnx_rule *rule = rule_for(self, node->op, tg_shape_rules);
+    const tg_type *type = node->result_count > 0 ? &node->results[0]->type : NULL;
+    if (!rule->ops || !type || type->kind != TG_TYPE_TENSOR || node->arg_count > MOST_ARGUMENTS)
+        return;
+    self->inference.node = node;
+    if (!is_complete(type))
+        infer_type(self->loader->graph, &self->inference, rule);
+    rule = rule_for(self, node->op, tg_element_rules);
+    if (!rule->ops || (type->rank != 0 && type->rank != 1) ||
+        (type->dtype != TG_I64 && type->dtype != TG_BOOL))
+        return;
+    tg_sizes elements = rule->apply(&self->inference);
+    elements.items = TG_COPY(self->loader->arena, tg_sym, elements.items, elements.count);
+    self->inference.elements[node->results[0]->id] = elements;
+}
+
+static void infer_batch(tg_context *ctx, void *state)
+{
+    walk *self = state;
+    self->inference.arena = tg_scratch(ctx);
+    for (int i = 0; i < BATCH_SIZE && self->next < self->nodes.count; i++)
+        infer_node(self, self->nodes.items[self->next++]);
 }
 
 void tg_onnx_infer_types(tg_loader *loader)
 {
     tg_graph *graph = loader->graph;
-    tg_inference self = {loader->ctx, loader->arena,
-                         .elements = TG_ARRAY(loader->arena, tg_sizes, graph->value_count)};
-    tg_map known = {0};
-    tg_node_list nodes = tg_region_flatten(&graph->body, loader->arena);
-    for (size_t i = 0; i < nodes.count; i++) {
-        self.node = nodes.items[i];
-        const tg_value *result = self.node->result_count > 0 ? self.node->results[0] : NULL;
-        const tg_onnx_rule *rule = rule_for(&self, &known, tg_shape_rules);
-        if (!rule->ops || !result || result->type.kind != TG_TYPE_TENSOR)
-            continue;
-        const tg_type *type = &result->type;
-        if (!is_complete(type))
-            infer_type(graph, &self, rule);
-        rule = rule_for(&self, &known, tg_element_rules);
-        if (rule->ops && (type->rank == 0 || type->rank == 1) &&
-            (type->dtype == TG_I64 || type->dtype == TG_BOOL))
-            self.elements[result->id] = rule->apply(&self);
+    walk self = {loader,
+                 {loader->ctx, .elements = TG_ARRAY(loader->arena, tg_sizes, graph->value_count)},
+                 tg_region_flatten(&graph->body, loader->arena)};
+    while (self.next < self.nodes.count) {
+        if (tg_try(loader->ctx, infer_batch, &self) != TG_OK)
+            tg_fail_again(loader->ctx);
     }
 }
