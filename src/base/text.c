@@ -43,6 +43,20 @@ void tg_buffer_putc(tg_buffer *buffer, char c)
     *tg_buffer_extend(buffer, 1) = c;
 }
 
+void tg_buffer_int(tg_buffer *buffer, int64_t number)
+{
+    char digits[sizeof "-9223372036854775808"];
+    size_t at = sizeof digits;
+    uint64_t rest = number < 0 ? 0 - (uint64_t)number : (uint64_t)number;
+    do {
+        digits[--at] = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest > 0);
+    if (number < 0)
+        digits[--at] = '-';
+    tg_buffer_add(buffer, digits + at, sizeof digits - at);
+}
+
 void tg_buffer_vprintf(tg_buffer *buffer, const char *format, va_list args)
 {
     char small[256];

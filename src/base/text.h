@@ -18,6 +18,7 @@ char *tg_buffer_extend(tg_buffer *buffer, size_t size);
 void tg_buffer_add(tg_buffer *buffer, const void *bytes, size_t size);
 void tg_buffer_puts(tg_buffer *buffer, const char *text);
 void tg_buffer_putc(tg_buffer *buffer, char c);
+void tg_buffer_int(tg_buffer *buffer, int64_t number);
 void tg_buffer_printf(tg_buffer *buffer, const char *format, ...) TG_PRINTF(2, 3);
 void tg_buffer_vprintf(tg_buffer *buffer, const char *format, va_list args) TG_PRINTF(2, 0);
 

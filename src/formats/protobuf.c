@@ -20,10 +20,10 @@ static size_t encode_tag(uint8_t *bytes, int field, tg_wire_type type)
 
 static void add_tag_and_varint(tg_buffer *out, int field, tg_wire_type type, uint64_t value)
 {
-    uint8_t bytes[2 * MAX_VARINT_SIZE];
+    enum { ROOM = 2 * MAX_VARINT_SIZE };
+    uint8_t *bytes = (uint8_t *)tg_buffer_extend(out, ROOM);
     size_t size = encode_tag(bytes, field, type);
-    size += encode_varint(bytes + size, value);
-    tg_buffer_add(out, bytes, size);
+    out->size -= ROOM - size - encode_varint(bytes + size, value);
 }
 
 static size_t fixed_size(tg_wire_type type)
@@ -93,12 +93,14 @@ size_t tg_pb_open(tg_buffer *out, int field)
 void tg_pb_close(tg_buffer *out, size_t mark)
 {
     size_t size = out->size - mark;
+    if (size < 0x80) {
+        out->data[mark - 1] = (char)size;
+        return;
+    }
     uint8_t length[MAX_VARINT_SIZE];
     size_t extra = encode_varint(length, size) - 1;
-    if (extra > 0) {
-        tg_buffer_extend(out, extra);
-        memmove(out->data + mark + extra, out->data + mark, size);
-    }
+    tg_buffer_extend(out, extra);
+    memmove(out->data + mark + extra, out->data + mark, size);
     memcpy(out->data + mark - 1, length, extra + 1);
 }
 

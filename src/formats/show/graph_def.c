@@ -4,6 +4,7 @@
 
 #include "formats/protobuf.h"
 #include "formats/show/arrange.h"
+#include "formats/show/attributes.h"
 #include "formats/tensorboard.h"
 #include "formats/tensorboard_proto.h"
 
@@ -13,7 +14,7 @@ enum { MEMORY_ALLOCATOR = 1, MEMORY_BYTES = 2 };
 
 enum {
     LONGEST_GROUP = 200, /* the page lays a chain out by recursion, and slowly */
-    LONGEST_TEXT = 240,  /* bytes of a name's segment or of an attribute */
+    USUAL_NODE = 400,    /* bytes, with some to spare */
     WEIGHT_CROWD = 10    /* more weights than this would push their operator aside */
 };
 
@@ -22,10 +23,11 @@ typedef struct encoder {
     tg_context *ctx;
     tg_arena *arena;
     tg_buffer *out;
-    tg_buffer text, key; /* scratch */
-    const char **paths;  /* by box id */
-    tg_map name_counts;  /* by segment, and the id of the group */
-    tg_map op_types;     /* by operator */
+    tg_buffer text; /* scratch */
+    tg_attr_encoder attrs;
+    const char **paths; /* by box id */
+    tg_map name_counts; /* by segment, and the id of the group */
+    tg_map op_types;    /* by operator */
 } encoder;
 
 /* Names. */
@@ -44,24 +46,6 @@ bool tg_tensorboard_reserves(const char *name)
     return tg_starts_with(name, "__function_library__");
 }
 
-/* Appends `name` without the characters that mean something in a node's name or input. */
-static void add_segment(tg_buffer *out, const char *name)
-{
-    size_t size = strlen(name);
-    for (size_t at = 0, length; at < size && at < LONGEST_TEXT; at += length) {
-        unsigned char c = (unsigned char)name[at];
-        length = c < 0x80 ? 1 : tg_utf8_length(name + at, size - at);
-        bool is_control = c < ' ' || c == 0x7F;
-        if (length == 0 || is_control || (c < 'a' && strchr("/:^\"'\\", c)))
-            tg_buffer_putc(out, '_');
-        else
-            tg_buffer_add(out, name + at, length);
-        length += length == 0;
-    }
-    if (size == 0)
-        tg_buffer_putc(out, '_');
-}
-
 static size_t *name_count(encoder *e, const tg_box *group)
 {
     const char *segment = tg_intern_bytes(e->ctx, e->text.data, e->text.size);
@@ -73,7 +57,9 @@ static void make_unique(encoder *e, const tg_box *group)
 {
     size_t size = e->text.size;
     for (size_t count = ++*name_count(e, group); count > 1; count = ++*name_count(e, group)) {
-        tg_buffer_printf(&e->text, "[%zu]", count);
+        tg_buffer_putc(&e->text, '[');
+        tg_buffer_int(&e->text, (int64_t)count);
+        tg_buffer_putc(&e->text, ']');
         if (++*name_count(e, group) == 1)
             return;
         e->text.size = size;
@@ -85,10 +71,10 @@ static void name_box(encoder *e, const tg_box *box, const tg_box *group)
     e->text.size = 0;
     if (!group->parent && tg_tensorboard_reserves(box->name))
         tg_buffer_putc(&e->text, '_');
-    add_segment(&e->text, box->name);
+    tg_add_segment(&e->text, box->name);
     if (box->scope && box->scope->class_name[0] && tg_is_index(box->name)) {
         tg_buffer_putc(&e->text, '.');
-        add_segment(&e->text, box->scope->class_name);
+        tg_add_segment(&e->text, box->scope->class_name);
     }
     make_unique(e, group);
 
@@ -123,129 +109,6 @@ static void name_boxes(encoder *e)
     name_children(e, root, root);
 }
 
-/* Attributes. */
-
-/* Writes the contents of `e->text`, and empties it. */
-static void put_text_attr(encoder *e, const char *key)
-{
-    if (e->text.size > LONGEST_TEXT) {
-        e->text.size = LONGEST_TEXT;
-        tg_buffer_puts(&e->text, "...");
-    }
-    size_t entry = tg_pb_open(e->out, NODE_ATTR);
-    tg_pb_string(e->out, ENTRY_KEY, key);
-    size_t value = tg_pb_open(e->out, ENTRY_VALUE);
-    tg_pb_bytes(e->out, ATTR_STRING, e->text.data, e->text.size);
-    tg_pb_close(e->out, value);
-    tg_pb_close(e->out, entry);
-    e->text.size = 0;
-}
-
-static void put_attr(encoder *e, const char *key, const char *text)
-{
-    if (!text || !text[0])
-        return;
-    tg_buffer_puts(&e->text, text);
-    put_text_attr(e, key);
-}
-
-static void put_shape(tg_buffer *out, const tg_type *type)
-{
-    size_t shape = tg_pb_open(out, ATTR_SHAPE);
-    /* The page would label the shape [0] "scalar". */
-    bool is_mislabelled = type->rank == 1 && type->sizes[0] && tg_sym_is(type->sizes[0], 0);
-    if (type->kind == TG_TYPE_NONE || type->kind == TG_TYPE_OTHER ||
-        type->rank == TG_RANK_UNKNOWN || is_mislabelled) {
-        tg_pb_int(out, SHAPE_UNKNOWN_RANK, 1);
-    } else {
-        for (int axis = 0; axis < type->rank; axis++) {
-            tg_sym size = type->sizes[axis];
-            size_t dim = tg_pb_open(out, SHAPE_DIM);
-            tg_pb_int(out, DIM_SIZE, size && tg_sym_is_constant(size) ? size->hint.i : -1);
-            tg_pb_close(out, dim);
-        }
-    }
-    tg_pb_close(out, shape);
-}
-
-/* Edges are labelled from `_output_shapes`. `result` adds element types and the names of axes. */
-static void put_types(encoder *e, const tg_box *box)
-{
-    size_t entry = tg_pb_open(e->out, NODE_ATTR);
-    tg_pb_string(e->out, ENTRY_KEY, "_output_shapes");
-    size_t value = tg_pb_open(e->out, ENTRY_VALUE);
-    size_t list = tg_pb_open(e->out, ATTR_LIST);
-    for (size_t i = 0; i < box->value_count; i++)
-        put_shape(e->out, &box->values[i]->type);
-    if (box->value_count == 0)
-        put_shape(e->out, &(tg_type){.kind = TG_TYPE_NONE});
-    tg_pb_close(e->out, list);
-    tg_pb_close(e->out, value);
-    tg_pb_close(e->out, entry);
-
-    for (size_t i = 0; i < box->value_count && e->text.size <= LONGEST_TEXT; i++) {
-        if (i > 0)
-            tg_buffer_puts(&e->text, ", ");
-        tg_type_print(&e->text, &box->values[i]->type);
-    }
-    if (box->value_count > 0)
-        put_text_attr(e, "result");
-}
-
-static void put_site(encoder *e, tg_site site)
-{
-    if (site.scope) {
-        put_attr(e, "module", site.scope->path);
-        put_attr(e, "class", site.scope->class_name);
-    } else {
-        put_attr(e, "class", e->diagram->graph->name);
-    }
-    /* This gives "Color by: XLA cluster" a colour for each class. */
-    put_attr(e, "_XlaCluster", site.scope ? site.scope->class_name : NULL);
-    put_attr(e, "location", tg_location_text(e->arena, site.location, false));
-}
-
-static bool is_own_attr(const char *key)
-{
-    static const char *const keys[] = {"_output_shapes", "_XlaCluster", "class",    "finding",
-                                       "location",       "module",      "original", "result"};
-    for (size_t i = 0; i < TG_COUNT(keys); i++)
-        if (key[0] == keys[i][0] && strcmp(key, keys[i]) == 0)
-            return true;
-    return false;
-}
-
-static void put_settings(encoder *e, const tg_node *node)
-{
-    for (size_t i = 0; i < node->arg_count; i++) {
-        const tg_arg *arg = &node->args[i];
-        if (!tg_arg_is_setting(node, arg) || is_own_attr(arg->name))
-            continue;
-        e->key.size = 0;
-        add_segment(&e->key, arg->name);
-        tg_print_setting(&e->text, arg);
-        put_text_attr(e, tg_buffer_text(&e->key));
-    }
-}
-
-static void put_attrs(encoder *e, const tg_box *box)
-{
-    put_types(e, box);
-    if (box->node) {
-        put_site(e, box->node->site);
-        put_settings(e, box->node);
-        put_attr(e, "original", box->node->name);
-    } else if (box->kind == TG_BOX_WEIGHT) {
-        put_attr(e, "path", box->values[0]->name);
-        put_attr(e, "buffer", box->values[0]->origin == TG_ORIGIN_BUFFER ? "True" : NULL);
-    } else if (box->output) {
-        put_attr(e, "path", box->output->name);
-    }
-    const tg_finding *finding = tg_box_finding(e->diagram, box);
-    if (finding)
-        put_attr(e, "finding", tg_format(e->arena, "%s: %s", finding->kind, finding->message));
-}
-
 /* Nodes. */
 
 /* The prefix keeps a type from being one that the page treats specially, such as `NoOp`; but any
@@ -256,9 +119,9 @@ static const char *operator_type(encoder *e, const tg_op *op)
     if (known)
         return known;
     tg_buffer type = {.arena = e->arena};
-    add_segment(&type, op->space[0] ? op->space : "op");
+    tg_add_segment(&type, op->space[0] ? op->space : "op");
     tg_buffer_puts(&type, "::");
-    add_segment(&type, op->base);
+    tg_add_segment(&type, op->base);
     tg_buffer_text(&type);
     for (char *at = strstr(type.data, "Const"); at; at = strstr(at, "Const"))
         *at = 'c';
@@ -288,8 +151,10 @@ static void put_input(encoder *e, const tg_wire *wire)
     if (wire->is_size_only)
         tg_buffer_putc(e->out, '^'); /* a control edge, which is drawn dashed */
     tg_buffer_puts(e->out, e->paths[wire->from->id]);
-    if (wire->slot > 0 && !wire->is_size_only)
-        tg_buffer_printf(e->out, ":%u", (unsigned)wire->slot);
+    if (wire->slot > 0 && !wire->is_size_only) {
+        tg_buffer_putc(e->out, ':');
+        tg_buffer_int(e->out, wire->slot);
+    }
     tg_pb_close(e->out, input);
 }
 
@@ -300,7 +165,7 @@ static void put_node(encoder *e, const tg_box *box)
     tg_pb_string(e->out, NODE_OP, node_type(e, box));
     for (size_t i = 0; i < box->wires.count; i++)
         put_input(e, &box->wires.items[i]);
-    put_attrs(e, box);
+    tg_put_attrs(&e->attrs, box);
     tg_pb_close(e->out, node);
 }
 
@@ -361,6 +226,13 @@ static void gather_weights(tg_diagram *diagram)
     }
 }
 
+/* A buffer that grows leaves its earlier copies in the arena. */
+static void reserve(tg_buffer *buffer, size_t size)
+{
+    tg_buffer_extend(buffer, size);
+    buffer->size -= size;
+}
+
 void tg_encode_graph_def(const tg_graph *graph, tg_arena *arena, tg_buffer *graph_def,
                          tg_buffer *run_metadata)
 {
@@ -378,10 +250,10 @@ void tg_encode_graph_def(const tg_graph *graph, tg_arena *arena, tg_buffer *grap
                  .arena = arena,
                  .out = graph_def,
                  .text = {.arena = arena},
-                 .key = {.arena = arena}};
+                 .attrs = {diagram, arena, graph_def, {arena}, {arena}}};
     name_boxes(&e);
-    e.text.size = 0;
     tg_boxes boxes = tg_diagram_list(diagram);
+    reserve(graph_def, boxes.count * USUAL_NODE);
     for (size_t i = 0; i < boxes.count; i++)
         if (boxes.items[i]->kind != TG_BOX_GROUP)
             put_node(&e, boxes.items[i]);

@@ -79,6 +79,7 @@ typedef struct traffic {
     tg_map by_box;
     TG_VEC(neighbour *) neighbours;
     TG_VEC(tie) ties; /* those that carry activations, not masks or positions */
+    bool has_busy_box;
 } traffic;
 
 static neighbour *neighbour_for(traffic *t, const tg_box *box)
@@ -115,6 +116,8 @@ static void count_ties(traffic *t, neighbour *consumer, const tg_box *box)
         producer->last_consumer = consumer;
         producer->consumers++;
         consumer->producers++;
+        if (producer->consumers > SAFE_DEGREE || consumer->producers > SAFE_DEGREE)
+            t->has_busy_box = true;
         if (is_activation(wire))
             TG_PUSH(t->arena, &t->ties, (tie){producer, consumer});
     }
@@ -171,6 +174,8 @@ static bool is_main_path_at_risk(tg_arena *arena, const tg_box *group)
     traffic t = {.arena = arena, .group = group};
     for (size_t i = 0; i < group->children.count; i++)
         count_ties(&t, neighbour_for(&t, group->children.items[i]), group->children.items[i]);
+    if (!t.has_busy_box)
+        return false;
     find_aside(&t);
     for (size_t i = 0; i < t.ties.count; i++)
         if (is_at_risk(&t, t.ties.items[i]))

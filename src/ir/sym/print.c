@@ -1,5 +1,4 @@
 /* Expressions as Python would write them. */
-#include <inttypes.h>
 #include <math.h>
 
 #include "ir/sym/internal.h"
@@ -106,7 +105,7 @@ static void print_number(tg_buffer *out, tg_number number, int sign)
     else if (number.kind == TG_NUMBER_BOOL)
         tg_buffer_puts(out, number.i ? "True" : "False");
     else
-        tg_buffer_printf(out, "%" PRId64, sign * number.i);
+        tg_buffer_int(out, sign * number.i);
 }
 
 static void print_product(const printer *self, tg_sym sym, int sign)
