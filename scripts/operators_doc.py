@@ -29,6 +29,21 @@ a row without a lowering.
 Where PyTorch leaves a result unspecified, an ONNX file may give another valid one: which of equal
 elements `topk`, `kthvalue`, `median` or `mode` points to, and which of several writes to one place
 stays in `index_put` or `scatter`. In sorting, the file takes NaN and positive infinity as equal.
+
+## Where a file's numbers differ
+
+Type promotion, rounding, integer division and wrap-around, NaN, infinities and empty reductions
+follow PyTorch, with these exceptions:
+
+- ONNX Runtime computes an integer `sum` or `prod` in double precision. It is rounded beyond 2^53,
+  and saturates where PyTorch wraps around.
+- ONNX Runtime's float32 `sigmoid` is within about 1e-7, and so is 0 at -20. For its logarithm, use
+  `logsigmoid`.
+- The sign of a NaN, and that of `-0.0 + 0`, may differ.
+- Where PyTorch raises because of a tensor's values, as for a singular matrix or a negative rate,
+  the file may give any result.
+- Of `svd`, `eigh` and `lstsq`, only the values and the solution are exported, and a use of the
+  other results is refused. `matrix_exp` gives NaN where the norm exceeds 2^31.
 """
 
 

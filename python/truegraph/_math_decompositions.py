@@ -1,4 +1,4 @@
-"""Decompositions of statistics, losses, and functions of complex numbers."""
+"""Decompositions of statistics, losses, distributions, and functions of complex numbers."""
 
 from __future__ import annotations
 
@@ -9,6 +9,9 @@ from typing import Any
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+
+_TRIES = 24  # of rejection sampling; all fail less than once in 10**14 draws
+_MOST_EVENTS = 48  # at a Poisson rate below 10, more are rarer still
 
 
 def _cov(
@@ -47,6 +50,46 @@ def _linear_cross_entropy(
 def _linear_cross_entropies(*args: Any) -> Tensor:
     x, matrix, target, bias, weight, ignored = args[:6]
     return _linear_cross_entropy(x, matrix, target, bias, weight, "none", ignored, 0.0)[0]
+
+
+def _first_accepted(tries: Tensor, is_accepted: Tensor) -> Tensor:
+    return tries.gather(0, is_accepted.int().argmax(0, keepdim=True))[0]
+
+
+def _draw(count: int, like: Tensor, sample: Callable[..., Tensor] = torch.rand) -> Tensor:
+    return sample(count, *like.shape, dtype=torch.float64, device=like.device)
+
+
+def _log_gamma_draw(shape: Tensor) -> Tensor:
+    """By Marsaglia and Tsang's method for `shape + 1`, scaled down to `shape`."""
+    d = shape.double() + 2 / 3
+    x = _draw(_TRIES, d, torch.randn)
+    v = (1 + x / (9 * d).sqrt()) ** 3
+    is_accepted = _draw(_TRIES, d).log() < x * x / 2 + d - d * v + d * v.log()
+    return _first_accepted(d * v, is_accepted).log() + _draw(1, d)[0].log() / shape
+
+
+def _gamma(shape: Tensor, generator: object) -> Tensor:
+    return _log_gamma_draw(shape).exp().clamp(min=torch.finfo(shape.dtype).tiny)
+
+
+def _dirichlet(shape: Tensor, generator: object) -> Tensor:
+    limits = torch.finfo(shape.dtype)
+    return _log_gamma_draw(shape).softmax(-1).clamp(limits.tiny, 1 - limits.eps / 2)
+
+
+def _poisson(rate: Tensor, generator: object) -> Tensor:
+    """Counts exponential waits at a low rate, and else uses Hormann's transformed rejection."""
+    rate = rate.double()
+    counted = (-_draw(_MOST_EVENTS, rate).log().cumsum(0) < rate).sum(0)
+    b = 0.931 + 2.53 * rate.sqrt()
+    a = 0.02483 * b - 0.059
+    u = _draw(_TRIES, rate) - 0.5
+    margin = 0.5 - u.abs()
+    k = ((2 * a / margin + b) * u + rate + 0.43).floor()
+    height = _draw(_TRIES, rate) * (1.1239 + 1.1328 / (b - 3.4)) / (a / margin**2 + b)
+    is_accepted = (k >= 0) & (height.log() <= k * rate.log() - rate - (k + 1).lgamma())
+    return _first_accepted(k, is_accepted).where(rate >= 10, counted)
 
 
 def _times_i(z: Tensor, sign: int = 1) -> Tensor:
@@ -88,6 +131,9 @@ _OF_COMPLEX: dict[str, Callable[..., Tensor]] = {
 
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "cov": _cov,
+    "poisson": _poisson,
+    "_standard_gamma": _gamma,
+    "_sample_dirichlet": _dirichlet,
     "torch_nn._linear_cross_entropy_batch_chunked.default": _linear_cross_entropy,
     "torch_nn._linear_cross_entropy_batch_chunked_no_reduction.default": _linear_cross_entropies,
     **_OF_COMPLEX,

@@ -111,6 +111,14 @@ def _eigvalsh(a: Tensor, triangle: str) -> Tensor:
     return shift - torch.linalg.svdvals(shift[..., None] * _identity(full, a.size(-1)) - full)
 
 
+def _lstsq(a: Tensor, b: Tensor, rcond: float | None, **_: Any) -> tuple[Tensor, None, None, None]:
+    """Only the solution: whether there are other results depends on the driver and the data."""
+    inverse = torch.linalg.pinv(a, rtol=torch.finfo(a.dtype).eps if rcond and rcond < 0 else rcond)
+    is_vector = b.ndim == 1 or (b.ndim == a.ndim - 1 and b.shape == a.shape[:-1])
+    solution = inverse @ (b[..., None] if is_vector else b)
+    return solution[..., 0] if is_vector else solution, None, None, None
+
+
 def _matrix_exp(a: Tensor) -> Tensor:
     """Scaling and squaring, in double precision. NaN where the norm is beyond 2**31."""
     _require_real(a)
@@ -133,6 +141,8 @@ DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "lu_unpack": _lu_unpack,
     "linalg_lu_solve": _lu_solve,
     "linalg_eigvalsh": _eigvalsh,
+    "linalg_eigh": lambda a, triangle: (_eigvalsh(a, triangle), None),
+    "linalg_lstsq": _lstsq,
     "linalg_matrix_exp": _matrix_exp,
     # Where PyTorch raises because a matrix is singular, the file gives infinities or NaN.
     "_linalg_check_errors": lambda *args, **kwargs: None,

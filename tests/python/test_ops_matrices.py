@@ -33,6 +33,16 @@ def test_singular_values_and_pseudoinverse_at_every_shape():
         tensor("n", "n"),
         dtypes=[torch.float64],
     ),
+    some_results=Case(
+        lambda a, b: (
+            linalg.lstsq(a, b).solution,
+            linalg.lstsq(a[0], b[0, :, 0]).solution,
+            linalg.eigh(a @ a.mT).eigenvalues,
+        ),
+        tensor(2, "m", "n"),
+        tensor(2, "m", 3),
+        dtypes=[torch.float64],
+    ),
     qr=Case(
         lambda a: [linalg.qr(x, mode) for x in (a, a.mT, a.triu()) for mode in ("r", "complete")],
         tensor("b", 3, 2),
@@ -63,6 +73,14 @@ def test_cases(case):
     case.check(fresh_sizes=True)
 
 
-def test_singular_vectors_are_refused():
-    with pytest.raises(truegraph.UnsupportedError, match="signs would differ"):
-        truegraph.export_onnx(lambda a: linalg.svd(a).U, torch.eye(3), io.BytesIO())
+@pytest.mark.parametrize(
+    ("program", "reason"),
+    [
+        (lambda a: linalg.svd(a).U, "signs would differ"),
+        (lambda a: linalg.eigh(a).eigenvectors, "gives no tensor"),
+        (lambda a: linalg.lstsq(a, a).rank, "gives no tensor"),
+    ],
+)
+def test_results_that_cannot_be_matched_are_refused(program, reason):
+    with pytest.raises(truegraph.UnsupportedError, match=reason):
+        truegraph.export_onnx(program, torch.eye(3), io.BytesIO())

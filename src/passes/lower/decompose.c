@@ -73,7 +73,7 @@ static tg_value *take_output(tg_unit *inner, const tg_arg *output, const tg_type
     if (declared->kind == TG_TYPE_NONE)
         return NULL;
     tg_type type = tg_onnx_type(lower, declared);
-    if (output->kind == TG_ARG_NUMBER && !type.rank)
+    if (output->kind == TG_ARG_NUMBER && declared->kind == TG_TYPE_NUMBER)
         return tg_onnx_number(lower, output->number, type.dtype);
     const tg_type *found = output->kind == TG_ARG_VALUE ? &output->value->type : NULL;
     if (!found || differs_in_example(found, declared))
