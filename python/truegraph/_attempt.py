@@ -266,13 +266,9 @@ class Attempt:
         places = {at: link.real for at, link in enumerate(links) if link is not None}
         places |= self.session.weights
         groups: dict[int, int] = {}
-        for written in self.session.written:
-            for other, tensor in places.items():
-                if other != written and _memory.overlaps(places[written], tensor):
-                    joined = groups.setdefault(written, written + 1)
-                    merged = groups.setdefault(other, joined)
-                    groups = {
-                        k: joined if group == merged else group for k, group in groups.items()
-                    }
+        for written, other in _memory.overlapping_pairs(places, self.session.written):
+            joined = groups.setdefault(written, written + 1)
+            merged = groups.setdefault(other, joined)
+            groups = {k: joined if group == merged else group for k, group in groups.items()}
         for value, group in groups.items():
             self._recorder.set_overlap(value, group)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import Any
 
 import torch
@@ -33,6 +33,27 @@ def overlaps(a: Tensor, b: Tensor) -> bool:
 
     bytes_of(a).fill_(True)
     return bool(bytes_of(b).any())
+
+
+def overlapping_pairs(
+    tensors: Mapping[int, Tensor], written: Collection[int]
+) -> Iterator[tuple[int, int]]:
+    """Each written tensor's key with that of each other which overlaps it.
+
+    One sweep by address, since a model in training writes hundreds of its thousands of tensors.
+    """
+    spans = sorted(
+        (t.data_ptr(), t.data_ptr() + _extent(t) * t.element_size(), key)
+        for key, t in (tensors.items() if written else ())
+        if t.numel() and not t.is_meta
+    )
+    reaching: list[tuple[int, int]] = []
+    for start, end, key in spans:
+        reaching = [(stop, other) for stop, other in reaching if stop > start]
+        for _, other in reaching:
+            if (key in written or other in written) and overlaps(tensors[key], tensors[other]):
+                yield (key, other) if key in written else (other, key)
+        reaching.append((end, key))
 
 
 def _without_repeats(tensor: Tensor, like: Tensor) -> Tensor:

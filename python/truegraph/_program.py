@@ -67,13 +67,12 @@ class Program:
 
 def _check_overlaps(places: Sequence[tuple[str | None, Any, int, int]]) -> None:
     """A write reaches other tensors that share the memory only if the example's did."""
-    tensors = [place for place in places if isinstance(place[1], Tensor)]
-    for place in tensors:
-        name, tensor, group, is_written = place
-        for other in tensors if is_written else ():
-            is_foreseen = other is place or (group and other[2] == group)
-            if not is_foreseen and _memory.overlaps(tensor, other[1]):
-                raise GuardError(
-                    f"the graph writes to `{name}`, which shares memory with `{other[0]}` here "
-                    "but did not in the example. Pass a copy, or capture with such a call."
-                )
+    tensors = {at: place[1] for at, place in enumerate(places) if isinstance(place[1], Tensor)}
+    written = {at for at, (*_, is_written) in enumerate(places) if is_written}
+    for first, second in _memory.overlapping_pairs(tensors, written):
+        (name, _, group, _), (other, _, other_group, _) = places[first], places[second]
+        if not group or group != other_group:
+            raise GuardError(
+                f"the graph writes to `{name}`, which shares memory with `{other}` here "
+                "but did not in the example. Pass a copy, or capture with such a call."
+            )

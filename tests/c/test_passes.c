@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "formats/text.h"
@@ -209,22 +210,91 @@ TG_TEST(writes_to_the_pieces_of_an_unbind_cost_linear_work)
     assert_in_range(functional->value_count, MANY, MANY * MOST_NODES_PER_WRITE);
 }
 
-static void run_every_pass(tg_context *ctx, void *state)
+typedef struct scaled_run {
+    void (*write_step)(tg_buffer *text, int step);
+    int steps;
+    size_t bytes; /* allocated so far */
+} scaled_run;
+
+static void *allocate_counted(void *self, size_t size)
 {
-    (void)state;
-    tg_graph *graph = tg_functionalize(parse(ctx, "symbol n = 4\n"
-                                                  "input %x: f32[n, 6] overlap 1\n"
-                                                  "input %y: f32[n] overlap 1\n"
-                                                  "guard n > 1\n"
-                                                  "%0: f32[n, 2, 2] view %x = unfold(%x, 1, 2, 4)\n"
-                                                  "neg_(%0)\n"
-                                                  "%1: f32[6] view %x = select.int(%x, 0, 1)\n"
-                                                  "zero_(%1)\n"
-                                                  "output %y\n"),
-                                       NULL);
+    ((scaled_run *)self)->bytes += size;
+    return malloc(size);
+}
+
+static void release_counted(void *self, void *memory)
+{
+    (void)self;
+    free(memory);
+}
+
+static void run_passes(tg_graph *source)
+{
+    tg_graph *graph = tg_functionalize(source, NULL);
     tg_tidy_guards(graph);
     tg_lint(graph);
     tg_remove_dead(graph, TG_DROP_RANDOM);
+}
+
+static void run_scaled(tg_context *ctx, void *state)
+{
+    scaled_run *run = state;
+    tg_buffer text = {.arena = ctx->arena};
+    tg_buffer_printf(&text, "symbol n = 4\ninput %%v0: f32[n]\ninput %%table: f32[%d, n]\n",
+                     run->steps);
+    for (int step = 0; step < run->steps; step++)
+        run->write_step(&text, step);
+    tg_buffer_printf(&text, "output %%v%d\n", run->steps);
+    tg_graph *graph = parse(ctx, tg_buffer_text(&text));
+    run->bytes = 0;
+    run_passes(graph);
+}
+
+static size_t bytes_for(void (*write_step)(tg_buffer *text, int step), int steps)
+{
+    scaled_run run = {write_step, steps};
+    tg_context *ctx = tg_context_new(&(tg_allocator){allocate_counted, release_counted, &run});
+    assert_non_null(ctx);
+    assert_int_equal(tg_try(ctx, run_scaled, &run), TG_OK);
+    tg_context_free(ctx);
+    return run.bytes;
+}
+
+static void write_link(tg_buffer *text, int step)
+{
+    tg_buffer_printf(text, "%%v%d: f32[n] = neg(%%v%d)\n", step + 1, step);
+}
+
+static void write_row(tg_buffer *text, int step)
+{
+    write_link(text, step);
+    tg_buffer_printf(text,
+                     "%%r%d: f32[n] view %%table = select.int(%%table, 0, %d)\n"
+                     "copy_(%%r%d, %%v%d)\n",
+                     step, step, step, step);
+}
+
+static void ten_times_the_operators_take_at_most_twelve_times_the_memory(void **state)
+{
+    (void)state;
+    enum { OPERATORS = 10000, IN_A_ROW = 3 };
+    assert_true(bytes_for(write_link, 10 * OPERATORS) <= 12 * bytes_for(write_link, OPERATORS));
+    assert_true(bytes_for(write_row, 10 * OPERATORS / IN_A_ROW) <=
+                12 * bytes_for(write_row, OPERATORS / IN_A_ROW));
+}
+
+static void run_every_pass(tg_context *ctx, void *state)
+{
+    (void)state;
+    run_passes(parse(ctx, "symbol n = 4\n"
+                          "input %x: f32[n, 6] overlap 1\n"
+                          "input %y: f32[n] overlap 1\n"
+                          "guard n > 1\n"
+                          "%0: f32[n, 2, 2] view %x = unfold(%x, 1, 2, 4)\n"
+                          "neg_(%0)\n"
+                          "%1: f32[6] view %x = select.int(%x, 0, 1)\n"
+                          "zero_(%1)\n"
+                          "output %y\n"));
 }
 
 static void passes_survive_every_failed_allocation(void **state)
@@ -242,6 +312,7 @@ int main(void)
         cmocka_unit_test(lints),
         cmocka_unit_test(writes_down_a_deep_chain_cost_linear_work),
         cmocka_unit_test(writes_to_the_pieces_of_an_unbind_cost_linear_work),
+        cmocka_unit_test(ten_times_the_operators_take_at_most_twelve_times_the_memory),
         cmocka_unit_test(passes_survive_every_failed_allocation),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
