@@ -265,6 +265,12 @@ class Attempt:
             return
         places = {at: link.real for at, link in enumerate(links) if link is not None}
         places |= self.session.weights
+        if any(_memory.may_repeat(places[written]) for written in self.session.written):
+            message = (
+                "The call writes to an input or a buffer that shows an element more than once, as "
+                "an expanded tensor does. Clone it first."
+            )
+            self._find("overlapping-write", "expand", message, None, Severity.BLOCKER)
         groups: dict[int, int] = {}
         for written, other in _memory.overlapping_pairs(places, self.session.written):
             joined = groups.setdefault(written, written + 1)

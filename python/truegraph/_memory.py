@@ -35,6 +35,18 @@ def overlaps(a: Tensor, b: Tensor) -> bool:
     return bool(bytes_of(b).any())
 
 
+def may_repeat(tensor: Tensor) -> bool:
+    """False only if the tensor shows each element of its memory at most once."""
+    if tensor.numel() == 0:
+        return False
+    reach = 0
+    for step, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
+        if size > 1 and step <= reach:
+            return True
+        reach += step * (size - 1)
+    return False
+
+
 def overlapping_pairs(
     tensors: Mapping[int, Tensor], written: Collection[int]
 ) -> Iterator[tuple[int, int]]:

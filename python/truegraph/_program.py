@@ -69,6 +69,12 @@ def _check_overlaps(places: Sequence[tuple[str | None, Any, int, int]]) -> None:
     """A write reaches other tensors that share the memory only if the example's did."""
     tensors = {at: place[1] for at, place in enumerate(places) if isinstance(place[1], Tensor)}
     written = {at for at, (*_, is_written) in enumerate(places) if is_written}
+    for at in written:
+        if _memory.may_repeat(tensors[at]):
+            raise GuardError(
+                f"the graph writes to `{places[at][0]}`, which here shows an element more than "
+                "once, as an expanded tensor does. Pass a clone."
+            )
     for first, second in _memory.overlapping_pairs(tensors, written):
         (name, _, group, _), (other, _, other_group, _) = places[first], places[second]
         if not group or group != other_group:

@@ -6,6 +6,7 @@ In a graph, an operator reads all its operands before it writes.
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
@@ -20,29 +21,31 @@ def _viewed(memory: Tensor, like: Tensor) -> Tensor:
     return memory.as_strided(like.shape, like.stride(), like.storage_offset())
 
 
-def _may_repeat(tensor: Tensor) -> bool:
-    """False only if the tensor shows each element of its memory at most once."""
-    reach = 0
-    for step, size in sorted(zip(tensor.stride(), tensor.shape, strict=True)):
-        if size > 1 and step <= reach:
-            return True
-        reach += step * (size - 1)
-    return False
-
-
 def _is_same_view(a: Tensor, b: Tensor) -> bool:
     return (a.data_ptr(), a.shape, a.stride()) == (b.data_ptr(), b.shape, b.stride())
 
 
-def _is_at_risk(operator: _torch.Operator, target: Tensor, tensors: list[Tensor]) -> bool:
-    is_elementwise = (
-        operator is torch.ops.aten.copy_.default or torch.Tag.pointwise in operator.tags
+def _is_entangled(target: Tensor, operands: Iterable[Tensor]) -> bool:
+    return _memory.may_repeat(target) or any(
+        not _is_same_view(operand, target) and _memory.overlaps(operand, target)
+        for operand in operands
     )
-    same = sum(_is_same_view(tensor, target) for tensor in tensors)
-    return (
-        _may_repeat(target)
-        or (same > 1 and not is_elementwise)
-        or any(not _is_same_view(t, target) and _memory.overlaps(t, target) for t in tensors)
+
+
+def _is_at_risk(operator: _torch.Operator, target: Tensor, operands: list[Tensor]) -> bool:
+    is_copy = operator is torch.ops.aten.copy_.default
+    is_also_read = sum(_is_same_view(operand, target) for operand in operands) > 1
+    if is_also_read and not (is_copy or torch.Tag.pointwise in operator.tags):
+        return True
+    return _is_entangled(target, operands)
+
+
+def _has_entangled_item(targets: list[Tensor], arguments: Iterable[Any]) -> bool:
+    """`_foreach_add_` and its kin work on one place in their lists at a time."""
+    lists = [items for items in arguments if type(items) is list and len(items) == len(targets)]
+    return any(
+        _is_entangled(target, filter(torch.is_tensor, items))
+        for target, *items in zip(targets, *lists, strict=True)
     )
 
 
@@ -55,6 +58,8 @@ def depends_on_order(operator: _torch.Operator, written: str, args: Any, kwargs:
     names = (argument.name for argument in _torch.schema(operator).arguments)
     given = dict(zip(names, args, strict=False)) | (kwargs or {})
     target = given[written]
+    if isinstance(target, list):
+        return _has_entangled_item(target, given.values())
     if target.is_meta or target.numel() == 0 or torch.Tag.nondeterministic_seeded in operator.tags:
         return False
     address = _torch.storage_address(target)

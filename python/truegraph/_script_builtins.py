@@ -14,7 +14,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ._numbers import pinned
 from ._shadow import symbolic
+from ._wrapper import mapped
 
 # By the numbers that stand for them in a script.
 _DTYPES = {
@@ -80,6 +82,10 @@ def _is_contiguous(tensor: Tensor, memory_format: int = 0) -> bool:
     return tensor.is_contiguous(memory_format=_MEMORY_FORMATS[memory_format])
 
 
+def _text(value: Any) -> str:
+    return str(mapped(pinned, value))
+
+
 def _same(value: Any) -> Any:
     return value
 
@@ -102,6 +108,11 @@ ON_PLAIN: dict[str, Callable[..., Any]] = {
     "aten::sum": sum,
     "aten::__and__": operator.and_,
     "aten::__or__": operator.or_,
+    "aten::__xor__": operator.xor,
+    "aten::__lshift__": operator.lshift,
+    "aten::__rshift__": operator.rshift,
+    "aten::divmod": divmod,
+    "aten::sorted": sorted,
     "aten::__not__": operator.not_,
     "aten::__range_length": _range_length,
     "aten::__derive_index": lambda index, start, step: start + index * step,
@@ -143,6 +154,7 @@ ON_ANY: dict[str, Callable[..., Any]] = {
     "aten::Float": as_float,
     "aten::FloatImplicit": as_float,
     "aten::Bool": as_bool,
+    "aten::str": _text,
     "aten::__is__": operator.is_,
     "aten::__isnot__": operator.is_not,
     "aten::_unwrap_optional": _same,

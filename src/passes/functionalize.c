@@ -184,10 +184,7 @@ static void copy_node(functionalizer *f, const tg_node *node)
 
 static tg_value *converted(tg_rewrite *rewrite, tg_value *tensor, const tg_type *type)
 {
-    if (tensor->type.dtype != type->dtype)
-        tensor = TG_EMIT(rewrite, "aten._to_copy.default",
-                         tg_tensor_type(type->dtype, tensor->type.rank, tensor->type.sizes),
-                         tg_arg_value(tensor), tg_arg_dtype(type->dtype));
+    tensor = tg_rewrite_cast(rewrite, tensor, type->dtype);
     if (tg_type_same_sizes(&tensor->type, type))
         return tensor;
     return TG_EMIT(rewrite, "aten.expand.default", *type, tg_arg_value(tensor),

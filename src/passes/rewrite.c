@@ -54,6 +54,15 @@ tg_value *tg_rewrite_reshape(tg_rewrite *rewrite, tg_value *tensor, const tg_typ
                    tg_arg_value(tensor), tg_rewrite_sizes(rewrite, like));
 }
 
+tg_value *tg_rewrite_cast(tg_rewrite *rewrite, tg_value *tensor, tg_dtype dtype)
+{
+    if (tensor->type.dtype == dtype)
+        return tensor;
+    return TG_EMIT(rewrite, "aten._to_copy.default",
+                   tg_tensor_type(dtype, tensor->type.rank, tensor->type.sizes),
+                   tg_arg_value(tensor), tg_arg_dtype(dtype));
+}
+
 tg_value *tg_rewrite_packed(tg_rewrite *rewrite, tg_value *tensor)
 {
     tg_arg contiguous = tg_arg_string(rewrite->graph->ctx, "contiguous_format");

@@ -29,6 +29,9 @@ tg_arg tg_rewrite_sizes(tg_rewrite *rewrite, const tg_type *type);
 /* Returns `tensor` itself if it has these sizes already. */
 tg_value *tg_rewrite_reshape(tg_rewrite *rewrite, tg_value *tensor, const tg_type *like);
 
+/* Returns `tensor` itself if it has this element type already. */
+tg_value *tg_rewrite_cast(tg_rewrite *rewrite, tg_value *tensor, tg_dtype dtype);
+
 /* A copy of `tensor` that is contiguous and starts its memory, unless it is such a copy. */
 tg_value *tg_rewrite_packed(tg_rewrite *rewrite, tg_value *tensor);
 

@@ -115,19 +115,28 @@ static tg_arg slice_end(const tg_rewrite *rewrite, const tg_view_step *step)
 }
 
 typedef struct exchange {
+    tg_rewrite *rewrite;
     tg_value *from, *to;
 } exchange;
 
+static bool changes_type(const exchange *pair)
+{
+    return pair->from->type.dtype != pair->to->type.dtype;
+}
+
+/* The other operands follow a change of element type, since `meshgrid` takes only one. */
 static tg_value *exchanged(void *state, tg_value *value)
 {
     const exchange *pair = state;
-    return value == pair->from ? pair->to : value;
+    if (value == pair->from)
+        return pair->to;
+    return changes_type(pair) ? tg_rewrite_cast(pair->rewrite, value, pair->to->type.dtype) : value;
 }
 
 static tg_value *call_again(tg_rewrite *rewrite, const tg_view_step *step, tg_value *base)
 {
     const tg_node *like = step->result->node;
-    exchange pair = {step->operand, base};
+    exchange pair = {rewrite, step->operand, base};
     tg_arg *args = TG_ARRAY(rewrite->arena, tg_arg, like->arg_count);
     for (size_t i = 0; i < like->arg_count; i++)
         args[i] = tg_arg_map(rewrite->graph, step->args[i], exchanged, &pair);
@@ -141,13 +150,13 @@ static tg_value *call_again(tg_rewrite *rewrite, const tg_view_step *step, tg_va
     for (size_t i = 0; i < like->result_count; i++) {
         const tg_value *old = like->results[i];
         tg_value *result = tg_node_add_result(rewrite->graph, node, old->type);
+        if (changes_type(&pair))
+            result->type.dtype = base->type.dtype;
         if (old->view_of != step->result->view_of)
             continue;
         result->view_of = node->args[0].kind == TG_ARG_VALUE && args[0].value == base
                               ? node->args[0].value
                               : base;
-        if (!step->recast)
-            result->type.dtype = base->type.dtype;
         if (old == step->result)
             wanted = result;
     }

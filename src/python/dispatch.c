@@ -185,21 +185,16 @@ static void count_sharer(void *state, tg_value *value)
     all->count += tg_memory_of(all->core, value)->storage == all->storage;
 }
 
-/* The session looks closer where the target may overlap itself or another operand. */
-static void check_aliased_write(call *c, size_t index)
+/* Whether the target may overlap itself or another operand. The session then looks closer. */
+static bool may_be_aliased(const call *c, const tg_arg *target)
 {
-    const tg_arg *target = &c->node->args[index];
     if (target->kind != TG_ARG_VALUE)
-        return;
+        return target->kind == TG_ARG_LIST;
     const tg_memory *memory = tg_memory_of(c->recorder->core, target->value);
     sharers all = {c->recorder->core, memory->storage};
     tg_node_visit(c->node, &(tg_visitor){count_sharer, NULL, &all});
     bool is_fresh = target->value->node && !target->value->view_of;
-    if (all.count > 1 || !(is_fresh || memory->is_in_order))
-        py_temporary(c->recorder->context->ctx,
-                     PyObject_CallMethod(c->recorder->session, "on_aliased_write", "OsOO",
-                                         c->function, target->name, c->real_args,
-                                         c->real_kwargs ? c->real_kwargs : Py_None));
+    return all.count > 1 || !(is_fresh || memory->is_in_order);
 }
 
 static void prepare_writes(call *c)
@@ -208,7 +203,11 @@ static void prepare_writes(call *c)
         if (!tg_node_writes(c->node, i))
             continue;
         each_tensor(c, i, save_if_outside);
-        check_aliased_write(c, i);
+        if (may_be_aliased(c, &c->node->args[i]))
+            py_temporary(c->recorder->context->ctx,
+                         PyObject_CallMethod(c->recorder->session, "on_aliased_write", "OsOO",
+                                             c->function, c->node->args[i].name, c->real_args,
+                                             c->real_kwargs ? c->real_kwargs : Py_None));
     }
 }
 

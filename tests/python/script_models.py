@@ -40,6 +40,7 @@ class Arithmetic(nn.Module):
         n = x.size(0)
         steps = torch.arange((3 * n + 1) // 2 - n % 2, dtype=torch.float64).sum()
         scale = math.sqrt(float(n)) + n / 4 + math.floor(n * 0.5) + max(n, 3) + abs(-n) + n**2
+        scale += float((n >> 1) + (n << 1) + divmod(n, 4)[1] + len(str(x.dim())))
         sizes = torch.tensor([len(x), x.numel(), int(n * 1.5)])
         return x.view(n * 2, -1)[: min(n, 4)] * scale + steps + sizes.sum()
 
@@ -55,7 +56,7 @@ class Containers(nn.Module):
                 parts.insert(0, part + index)
         first, second = parts
         named = {"first": first}
-        named["rest"] = torch.cat(parts[1:] + [second], -1)
+        named["rest"] = torch.cat(parts[1:] + [second], -1)  # noqa: RUF005 - as a script must
         for key in named.keys():  # noqa: SIM118 - a script cannot iterate over a dict
             named[key] = named[key] * len(key)
         return named

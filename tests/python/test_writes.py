@@ -101,6 +101,12 @@ def earlier_view_of_a_reshaped_input(x, y):
     return (earlier,)
 
 
+def views_that_have_no_inverse(x, y):
+    torch.einsum("ii->i", x[:2, :2]).add_(3)
+    torch.meshgrid(x[0], y[1], indexing="ij")[0][1, 0] = 7
+    return (x + y,)
+
+
 def rebound_data(x, y):
     first = x.clone()
     flat = first.view(-1)
@@ -130,6 +136,7 @@ PROGRAMS = [
     copies_that_look_like_views,
     one_object_under_two_names,
     earlier_view_of_a_reshaped_input,
+    views_that_have_no_inverse,
     rebound_data,
     old_constructors,
 ]
@@ -152,13 +159,29 @@ def overlapping_windows(x):
     x.unfold(1, 2, 1).add_(1)  # the race
 
 
-@pytest.mark.parametrize("program", [shift_to_the_right, overlapping_windows])
+def for_each_shifted(x):
+    torch._foreach_add_([x[:, 1:]], [x[:, :-1]])  # the race
+
+
+@pytest.mark.parametrize("program", [shift_to_the_right, overlapping_windows, for_each_shifted])
 def test_a_race_is_refused_even_where_the_examples_values_hide_it(program):
     graph = truegraph.capture(program, torch.zeros(2, 5))
     (finding,) = findings(graph, "overlapping-write")
     assert finding.location.line == line_of(program, "the race")
     with pytest.raises(truegraph.UnsupportedError, match="Clone"):
         graph.run(torch.zeros(2, 5))
+
+
+def test_a_write_to_an_expanded_input_is_refused():
+    def program(x):
+        x[0] = 1
+        return x + 1
+
+    plain, expanded = torch.zeros(2, 3), torch.zeros(3).expand(2, 3)
+    with pytest.raises(truegraph.GuardError, match="`x`, which here shows an element more"):
+        truegraph.capture(program, plain).run(expanded)
+    with pytest.raises(truegraph.UnsupportedError, match="overlapping-write"):
+        truegraph.capture(program, expanded).run(plain)
 
 
 def test_overlapping_windows_may_be_filled():
