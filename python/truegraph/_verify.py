@@ -277,14 +277,21 @@ def _other_sizes(example: Call) -> Iterator[dict[str, int]]:
 
 
 def _resized(value: Any, symbols: Mapping[int, str], sizes: Mapping[str, int]) -> Any:
-    """The example's own elements, cut or repeated, so that tokens and indices stay valid."""
+    """The example's own elements, cut or repeated, so that tokens and indices stay valid.
+
+    Repeats of fractions shrink a little: a runtime may order equal elements in another way.
+    """
     if not isinstance(value, Tensor):
         return sizes[symbols[0]]
     value = value.detach()
+    has_fractions = value.is_floating_point() and bool(value.nan_to_num().frac().any())
     for axis, symbol in symbols.items():
-        if value.shape[axis]:
-            places = torch.arange(sizes[symbol], device=value.device) % value.shape[axis]
-            value = value.index_select(axis, places)
+        if size := value.shape[axis]:
+            value = value.index_select(
+                axis, torch.arange(sizes[symbol], device=value.device) % size
+            )
+            if has_fractions:
+                value.movedim(axis, 0)[size:] *= 0.97 ** (axis + 1)
         else:
             value = value.new_zeros(*value.shape[:axis], sizes[symbol], *value.shape[axis + 1 :])
     return value

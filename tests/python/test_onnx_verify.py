@@ -113,6 +113,14 @@ def test_indices_stay_valid_at_other_sizes():
     assert file.warnings == []
 
 
+def test_larger_inputs_have_no_ties_that_the_example_lacks():
+    def model(x):
+        return x.flatten().topk(x.numel()).indices
+
+    x = torch.randn(5, 9, generator=torch.Generator().manual_seed(0))
+    assert Exported(model, x, dynamic={"x": {0: "n", 1: "m"}}, verify=True).warnings == []
+
+
 def test_a_model_that_changes_unseen_fails():
     steps = itertools.count()
     with pytest.raises(truegraph.Error, match="cannot see"):

@@ -25,8 +25,10 @@ static void reserve_names(const tg_lowering *pass, tg_names *names, tg_name_list
 static void refuse_surplus(const tg_lowering *pass, const char *what, size_t given, size_t count)
 {
     if (given > count)
-        tg_fail(pass->ctx, TG_INVALID, "%s_names has %zu names, but the file has %zu %s%s", what,
-                given, count, what, count == 1 ? "" : "s");
+        tg_fail(pass->ctx, TG_INVALID,
+                "%s_names has %zu names, but the file has %zu %s%s. None, strings and numbers that "
+                "never vary are not %ss.",
+                what, given, count, what, count == 1 ? "" : "s", what);
 }
 
 static void add_input(tg_unit *unit, const tg_value *source)
