@@ -32,7 +32,9 @@ const tg_op *tg_op_abbreviated(tg_context *ctx, const char *name)
         op = tg_op_find(ctx, tg_format(arena, "aten.%s.default", name));
     else if (strchr(dot + 1, '.'))
         op = tg_op_find(ctx, name);
-    else if ((op = tg_op_find(ctx, tg_format(arena, "aten.%s", name))) == NULL)
+    else
+        op = tg_op_find(ctx, tg_format(arena, "aten.%s", name));
+    if (!op && dot && !strchr(dot + 1, '.'))
         op = tg_op_find(ctx, tg_format(arena, "%s.default", name));
     if (op)
         return op;

@@ -20,6 +20,7 @@ static void add_change(report *self, tg_change_kind kind, const tg_item *before,
         TG_PUSH(self->arena, &self->groups, (tg_changes){0});
         position->number = self->groups.count;
     }
+    /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a position is that of a group */
     TG_PUSH(self->arena, &self->groups.items[position->number - 1],
             (tg_change){kind, scope ? scope->path : "", before ? before->part : (tg_part){0},
                         after ? after->part : (tg_part){0}});

@@ -42,7 +42,7 @@ static bool order_in_run(const tg_memory *memory, int *order)
         order[at] = axis;
     }
     int64_t expected = 1;
-    for (int at = rank - 1; at >= 0; at--) {
+    for (int at = rank; at-- > 0;) {
         int64_t size = size_hint(memory->value, order[at]);
         if (size > 1 && memory->strides[order[at]] != expected)
             return false;
@@ -226,8 +226,9 @@ static const tg_layout *view_layout(tg_recorder *recorder, const tg_memory *memo
     tg_sym out[TG_MAX_RANK + 1];
     tg_sym moved = tg_sym_int(ctx, 0);
     strides_without(base->strides, from->rank, -1, -1, out);
-    bool is_of_scalar = from->rank == 0 && view->kind != TG_VIEW_STRIDED;
-    switch (is_of_scalar ? TG_VIEW_EXPAND : view->kind) {
+    bool is_of_scalar = from->rank < 1 && view->kind != TG_VIEW_STRIDED;
+    tg_view_kind kind = is_of_scalar ? TG_VIEW_EXPAND : view->kind;
+    switch (kind) {
     case TG_VIEW_ALIAS:
         break;
     case TG_VIEW_RESHAPE:

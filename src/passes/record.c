@@ -19,7 +19,7 @@ tg_type tg_observed_type(tg_context *ctx, const tg_observed *observed)
 static bool was_contiguous(const tg_observed *observed)
 {
     int64_t expected = 1;
-    for (int axis = observed->rank - 1; axis >= 0; axis--) {
+    for (int axis = observed->rank; axis-- > 0;) {
         if (observed->sizes[axis] <= 1)
             continue;
         if (observed->strides[axis] != expected)

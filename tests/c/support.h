@@ -11,6 +11,12 @@
 
 #include "base/context.h"
 
+/* cmocka does not tell the analyzer that a failed assertion never returns. */
+#ifdef __clang_analyzer__
+#undef assert_non_null
+#define assert_non_null(pointer) ((pointer) ? (void)0 : __builtin_trap())
+#endif
+
 typedef void tg_test_body(tg_context *ctx, void *state);
 
 /* Runs `body` in a fresh context. If it fails, so does the test, with its message. */

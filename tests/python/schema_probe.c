@@ -36,7 +36,9 @@ int main(int argc, char **argv)
 
     static char line[1 << 14];
     while (argc == 1 && fgets(line, sizeof line, stdin)) {
-        line[strcspn(line, "\n")] = '\0';
+        char *end = strchr(line, '\n');
+        if (end)
+            *end = '\0';
         tg_context *ctx = tg_context_new(NULL);
         puts(tg_try(ctx, describe, line) == TG_OK ? "" : tg_context_message(ctx));
         tg_context_free(ctx);

@@ -5,11 +5,11 @@
 #include "formats/onnx_write/writer.h"
 
 /* The IR version of the file that the graph was read from; NULL if there was none. */
-static const char *version_read(const tg_graph *graph)
+static const tg_property *version_read(const tg_graph *graph)
 {
     for (size_t i = 0; i < graph->properties.count; i++)
         if (tg_equal(graph->properties.items[i].key, TG_ONNX_VERSION_PROPERTY))
-            return graph->properties.items[i].value;
+            return &graph->properties.items[i];
     return NULL;
 }
 
@@ -46,8 +46,8 @@ void tg_onnx_encode_header(tg_onnx_writer *writer)
 {
     enum { OLDEST_VERSION = 4 }; /* before it, each weight had to be an input too */
     const tg_graph *graph = writer->model.graph;
-    const char *read = version_read(graph);
-    int64_t version = read ? strtoll(read, NULL, 10) : ir_version(writer->model.opset);
+    const tg_property *read = version_read(graph);
+    int64_t version = read ? strtoll(read->value, NULL, 10) : ir_version(writer->model.opset);
     tg_buffer *out = &writer->header;
     *out = (tg_buffer){.arena = writer->arena};
     tg_pb_int(out, ONNX_MODEL_IR_VERSION, version < OLDEST_VERSION ? OLDEST_VERSION : version);

@@ -216,7 +216,8 @@ static void add_node(tg_loader *loader, tg_node_def *def)
     tg_node *node = def->node = tg_loader_node(loader, operator_for(loader, def->op), args, count);
     node->name = def->name;
     const char *path = def->name;
-    for (const char *part; (part = tg_loader_segment(loader, &path)) && path;)
+    for (const char *part = tg_loader_segment(loader, &path); path;
+         part = tg_loader_segment(loader, &path))
         node->site.scope = tg_loader_scope(loader, node->site.scope, part, part, "");
     const char *types = def->types;
     for (size_t i = 0; i == 0 || i < def->shapes.count; i++) {
@@ -286,8 +287,10 @@ static tg_node *guess_producer(const linker *self, const tg_node *user, const ch
     tg_loader *loader = self->loader;
     citation cited = parse_citation(input);
     tg_node *meant = find_cited(self, &self->by_name, cited);
-    if (!meant && (meant = tg_map_get(&self->by_name, input)))
+    if (!meant && tg_map_get(&self->by_name, input)) {
+        meant = tg_map_get(&self->by_name, input);
         *index = 0;
+    }
     if (meant) {
         tg_loader_report(loader, TG_BLOCKER, "ambiguous-name", meant->name,
                          "The node `%s` loses its outgoing edges, because TensorBoard gives `:` "

@@ -15,7 +15,8 @@ static bool climbs_out(tg_loader *loader, const char *location)
     if (location[0] == '/')
         return true;
     int depth = 0;
-    for (const char *part; depth >= 0 && (part = tg_loader_segment(loader, &location));) {
+    while (location && depth >= 0) {
+        const char *part = tg_loader_segment(loader, &location);
         if (*part && !tg_equal(part, "."))
             depth += tg_equal(part, "..") ? -1 : 1;
     }

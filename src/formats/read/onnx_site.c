@@ -63,7 +63,8 @@ static const char *after_last(const char *text, char separator)
 static const tg_scope *torch_scope(tg_onnx_reader *reader, const tg_scope *scope, const char *path)
 {
     tg_loader *loader = reader->loader;
-    for (const char *part; (part = tg_loader_segment(loader, &path)) && path;) {
+    for (const char *part = tg_loader_segment(loader, &path); path;
+         part = tg_loader_segment(loader, &path)) {
         const char *colon = strstr(part, ": ");
         const char *class_name = colon ? after_last(colon + 2, '.') : "";
         const char *name =
@@ -80,7 +81,8 @@ static const tg_scope *torch_scope(tg_onnx_reader *reader, const tg_scope *scope
 static const tg_scope *scope_from_name(tg_loader *loader, const tg_scope *scope, const char *name)
 {
     const char *path = tg_intern_bytes(loader->ctx, name, strcspn(name, ";"));
-    for (const char *part; (part = tg_loader_segment(loader, &path)) && path;)
+    for (const char *part = tg_loader_segment(loader, &path); path;
+         part = tg_loader_segment(loader, &path))
         scope = tg_loader_scope(loader, scope, part, name_within(scope, part), "");
     return scope;
 }

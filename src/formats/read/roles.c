@@ -102,7 +102,8 @@ static const tg_scope *module_of(const interpreter *self, const tg_node_def *def
     const char *path = without_root(self, def->name);
     const char *module = def->module ? def->module : "";
     const tg_scope *scope = NULL;
-    for (const char *part; (part = tg_loader_segment(loader, &path)) && path;) {
+    for (const char *part = tg_loader_segment(loader, &path); path;
+         part = tg_loader_segment(loader, &path)) {
         if (def->types)
             scope = own_scope(loader, scope, part, &module, def->class_name);
         else if (self->is_from_torch)

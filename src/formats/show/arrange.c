@@ -238,7 +238,8 @@ static void gather_in(tg_diagram *diagram, tg_box *group, size_t unused)
         }
     }
     group->children.count = g.kept.count;
-    memcpy((void *)boxes, (const void *)g.kept.items, g.kept.count * sizeof *boxes);
+    for (size_t i = 0; i < g.kept.count; i++)
+        boxes[i] = g.kept.items[i];
 }
 
 void tg_gather_clutter(tg_diagram *diagram)

@@ -135,7 +135,7 @@ static void print_sum(const printer *self, tg_sym sym)
     while (sym->kind == TG_NUMBER_INT && first < sym->count &&
            is_subtracted(self, sym->operands[first]))
         first++;
-    first %= sym->count;
+    first = first < sym->count ? first : 0;
     print(self, sym->operands[first], SUM);
     for (size_t i = 0; i < sym->count; i++) {
         tg_sym term = sym->operands[i];

@@ -50,6 +50,7 @@ static int letter_label(char c)
 static void parse_term(const tg_rule *rule, term *out, const char *text, size_t size, int ellipsis)
 {
     for (size_t at = 0; at < size; at++) {
+        /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): it does not model strcspn */
         if (letter_label(text[at]) >= 0) {
             add_label(rule, out, letter_label(text[at]));
         } else if (tg_starts_with(text + at, "...")) {
@@ -80,6 +81,7 @@ static void parse_equation(const tg_rule *rule, contraction *c, const char *text
         size_t size = strcspn(text, ",-");
         int ellipsis = tg_rule_type_of(rule, c->inputs[i].operand)->rank;
         for (size_t at = 0; at < size; at++)
+            /* NOLINTNEXTLINE(clang-analyzer-security.ArrayBound): as above */
             ellipsis -= letter_label(text[at]) >= 0;
         parse_term(rule, &c->inputs[i], text, size, ellipsis);
         widest = ellipsis > widest ? ellipsis : widest;

@@ -59,7 +59,7 @@ static void onnx_incomplete_gamma(tg_lower *lower)
                       TG_VALUES(states[1], states[4], is_upper));
 }
 
-#define POLYNOMIAL(schema, step) {schema, tg_infer_broadcast, onnx_polynomial, .onnx = step}
+#define POLYNOMIAL(schema, step) {schema, tg_infer_broadcast, onnx_polynomial, .onnx = (step)}
 
 static const tg_op_row rows[] = {
     {"aten::gcd(Tensor self, Tensor other) -> Tensor", tg_infer_broadcast, onnx_by_gcd,

@@ -102,7 +102,9 @@ static inline tg_sizes tg_sizes_part(tg_sizes list, int begin, int end)
 
 static inline tg_sizes tg_sizes_join(const tg_inference *self, tg_sizes a, tg_sizes b)
 {
-    tg_sizes list = tg_sizes_new(self, a.is_known && b.is_known ? a.count + b.count : -1);
+    if (!a.is_known || !b.is_known)
+        return TG_UNKNOWN_SIZES;
+    tg_sizes list = tg_sizes_new(self, a.count + b.count);
     for (int i = 0; i < list.count; i++)
         list.items[i] = i < a.count ? a.items[i] : b.items[i - a.count];
     return list;
