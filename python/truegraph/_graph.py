@@ -121,7 +121,7 @@ class Graph:
         Args:
             depth: How many levels of modules to list. By default, as many as keep it short.
         """
-        return _Text(_core.summary(self._functional, _depth(depth)).rstrip("\n"))
+        return _Text(_core.summary(self._linted, _depth(depth)).rstrip("\n"))
 
     def draw(self, path: str | os.PathLike[str], depth: int | None = None) -> None:
         """Writes a picture: `.svg`, `.png` or `.pdf`, which need Graphviz, or `.dot`.
@@ -129,11 +129,11 @@ class Graph:
         Args:
             depth: How many levels of modules to show. By default, as many as keep it readable.
         """
-        _core.draw(self._functional, os.fsencode(path), _depth(depth))
+        _core.draw(self._linted, os.fsencode(path), _depth(depth))
 
     def to_tensorboard(self, logdir: Any) -> None:
         """Makes this the graph of a run, given by its directory or by a SummaryWriter."""
-        _event_writers.write(self._functional, logdir)
+        _event_writers.write(self._linted, logdir)
 
     def to_onnx(self, f: Target, *, verify: bool | Sequence[Any] = False, **options: Any) -> None:
         """Writes an ONNX file with the weights' present values, whole or not at all.
@@ -153,7 +153,7 @@ class Graph:
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """A notebook shows the picture; without Graphviz, the summary and what to install."""
         try:
-            picture = _core.render(self._functional, "svg").decode()
+            picture = _core.render(self._linted, "svg").decode()
         except UnsupportedError as error:
             return {"text/plain": f"{self.summary()}\n\n{error}"}
         return {"text/plain": repr(self), "image/svg+xml": picture}

@@ -31,5 +31,5 @@ def add_graph(
     destination = _event_writers.resolve(logdir_or_writer)  # before the model's time is spent
     graph = capture_with(model, args, kwargs, dynamic, Options(profile=profile), check=False)
     graph.to_tensorboard(destination)
-    _findings.warn(_core.findings(graph._functional))
+    _findings.warn(_core.findings(graph._linted))
     return graph

@@ -5,7 +5,7 @@
 #include "formats/show/diagram.h"
 #include "ops/table.h"
 
-enum { LISTED_TYPES = 3 };
+enum { LISTED_TYPES = 3, LONGEST_LIST = 40 /* bytes */ };
 
 /* The values that leave a group. */
 typedef struct exits {
@@ -123,14 +123,17 @@ static void find_exits(counter *c, tg_diagram *diagram)
 static const char *exits_text(tg_arena *arena, const exits *list)
 {
     tg_buffer text = {.arena = arena};
-    size_t listed = list->count <= LISTED_TYPES ? list->count : 1;
-    for (size_t i = 0; i < listed; i++) {
+    size_t first_size = 0;
+    for (size_t i = 0; i < list->count && i < LISTED_TYPES; i++) {
         if (i > 0)
             tg_buffer_puts(&text, ", ");
         tg_type_print(&text, &list->first[i]->type);
+        first_size = i == 0 ? text.size : first_size;
     }
-    if (listed < list->count)
-        tg_buffer_printf(&text, " and %zu more", list->count - listed);
+    if (list->count > LISTED_TYPES || (list->count > 1 && text.size > LONGEST_LIST)) {
+        text.size = first_size;
+        tg_buffer_printf(&text, " and %zu more", list->count - 1);
+    }
     return tg_buffer_text(&text);
 }
 

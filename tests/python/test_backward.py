@@ -5,6 +5,7 @@ import gc
 import inspect
 import re
 
+import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
@@ -130,6 +131,15 @@ def test_only_the_loss_is_differentiated_if_there_is_one():
     torch.testing.assert_close(
         gradients, {"a.weight": model.a.weight.grad, "a.bias": model.a.bias.grad}
     )
+
+
+def test_gradients_are_named_outputs_of_an_onnx_file(tmp_path):
+    model, x = nn.Linear(4, 2), torch.randn(3, 4)
+    truegraph.capture(model, torch.randn(3, 4), backward=True).to_onnx(tmp_path / "m.onnx")
+    session = onnxruntime.InferenceSession(tmp_path / "m.onnx")
+    (gradient,) = session.run(["weight.grad"], {"input": x.numpy()})
+    model(x).sum().backward()
+    torch.testing.assert_close(torch.from_numpy(gradient), model.weight.grad)
 
 
 def test_a_parameter_without_a_gradient_is_a_finding_unless_it_is_frozen():

@@ -67,6 +67,16 @@ def test_an_operator_has_its_shape_class_line_and_settings(small):
     ]
 
 
+def test_operators_from_one_line_keep_their_own_attributes(tmp_path):
+    def variants(x):
+        return [x.to(dtype).roll(n) for dtype in (torch.float32, torch.int8) for n in (1, -2)]
+
+    nodes = written(tmp_path, variants, torch.ones(3))
+    assert [(text(n, "result"), text(n, "shifts")) for n in nodes.values() if "roll" in n.op] == [
+        (result, shifts) for result in ("f32[3]", "i8[3]") for shifts in ("[1]", "[-2]")
+    ]
+
+
 def test_a_tensor_that_several_children_use_enters_once(small):
     block = "body/1.Residual/"
     assert small[block + "in"].op == "Port"

@@ -13,6 +13,7 @@ import viewed_models as models
 from torch import nn
 from torch.utils import tensorboard as torch_tensorboard
 
+pytestmark = pytest.mark.filterwarnings("ignore:`torch.jit.trace")  # torch's own add_graph
 X = torch.ones(1, 4)
 
 

@@ -128,6 +128,9 @@ static bool goes_unsaid(printer *p, const tg_node *node, size_t index)
     for (size_t i = 0; i < TG_COUNT(placings); i++)
         if (tg_equal(node->args[index].name, placings[i]))
             return true;
+    const tg_arg *arg = &node->args[index];
+    if (arg->kind == TG_ARG_NUMBER && tg_sym_is(arg->number, INT64_MAX))
+        return true; /* the end of `x[1:]` */
     if (!node->op->params[index].default_text)
         return false;
     tg_buffer text = {.arena = p->arena};
