@@ -34,7 +34,7 @@ static bool read_indexing(tg_rule *rule, indexing *out)
          item++) {
         const tg_type *type = item->kind == TG_ARG_NONE ? NULL : tg_rule_type_of(rule, item);
         int covered = type && is_mask(type) ? type->rank : 1;
-        if (covered == 0)
+        if (covered < 1)
             return false;
         if (axis + covered > out->self->rank)
             tg_fail_at(rule->ctx, rule->node, TG_INVALID, "there are too many indices for rank %d",
