@@ -52,7 +52,7 @@ def _truth(value: Any) -> bool:
 
 
 def _attribute(owner: Any, name: str) -> list[Any]:
-    kind = type(owner)
+    kind: Any = type(owner)
     if kind is Wrapper and name == "shape":
         return [tuple(owner.shape)]
     if kind is Wrapper and name in METHODS:

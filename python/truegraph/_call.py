@@ -23,7 +23,8 @@ class Parameters:
     """Names the arguments of calls."""
 
     def __init__(self, model: Any) -> None:
-        forward = getattr(model, "forward", model) if isinstance(model, torch.nn.Module) else model
+        is_module = isinstance(model, torch.nn.Module)
+        forward: Any = getattr(model, "forward", model) if is_module else model
         self._names: list[str] = []
         self._rest = "args"
         self.defaults: dict[str, Any] = {}

@@ -76,7 +76,7 @@ def capture_unchecked(
 
 
 def _materialized(model: Any, call: Call) -> State:
-    """Lazy modules get their weights as in any first call; all else that the call does is undone."""
+    """Lazy modules get their weights as in any first call; all else that it does is undone."""
     state = State(model)
     lazy = [m for m in state.modules if isinstance(m, nn.modules.lazy.LazyModuleMixin)]
     if not any(module.has_uninitialized_params() for module in lazy):  # type: ignore[attr-defined]

@@ -109,7 +109,7 @@ def write_onnx(
     input_names: tuple[str, ...],
     output_names: tuple[str, ...],
     external: bool | None,
-    decompose: Callable[..., Any] | None,
+    decompose: object,
     has_decompositions: bool,
     progress: Callable[[int, int], None] | None,
     last_check: Callable[[], None],

@@ -68,9 +68,10 @@ def _name_of(key: Any) -> str:
 
 
 def _operator(name: str) -> _torch.Operator:
-    return functools.reduce(
-        lambda owner, part: getattr(owner, part, None), name.split("."), torch.ops
-    )
+    found: Any = torch.ops
+    for part in name.split("."):
+        found = getattr(found, part, None)
+    return found
 
 
 class Decomposer:

@@ -51,7 +51,7 @@ def _open_writer_on(directory: str) -> Any:
 def resolve(destination: Any) -> Any:
     """`destination` if it is an open writer; else its directory, as a str."""
     if isinstance(destination, tuple(_event_classes())):
-        if destination.file_writer is not None:
+        if destination.file_writer is not None:  # type: ignore[attr-defined]
             return destination
         destination = _directory_of(destination)
     if not isinstance(destination, str | bytes | os.PathLike):

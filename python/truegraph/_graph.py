@@ -44,6 +44,10 @@ def _location(raw: tuple[str, int] | None) -> Location | None:
     return Location(*raw) if raw else None
 
 
+def _values(raw: Sequence[tuple[str, str]]) -> tuple[Value, ...]:
+    return tuple(Value(name, type_) for name, type_ in raw)
+
+
 def _depth(depth: int | None) -> int:
     """As the core takes it, where 0 leaves the choice to it."""
     if depth is None:
@@ -80,8 +84,8 @@ class Graph:
     @cached_property
     def _nodes(self) -> list[Node]:
         return [
-            Node(op, *(tuple(Value(*v) for v in side) for side in sides), module, _location(at))  # type: ignore[call-arg]
-            for op, *sides, module, at in _core.nodes(self._core)
+            Node(op, _values(inputs), _values(outputs), module, _location(at))
+            for op, inputs, outputs, module, at in _core.nodes(self._core)
         ]
 
     @property

@@ -158,7 +158,8 @@ class Shadow:
         size = _extent(tensor) if self._missing else 0
         self._written = torch.zeros(size, dtype=torch.bool, device=tensor.device)
         if self._missing:
-            tensor.untyped_storage().fill_(0)  # as the graph will have it
+            # As the graph will have it.
+            tensor.untyped_storage().fill_(0)  # type: ignore[attr-defined]
 
     def _marks(self, view: Tensor) -> Tensor:
         if view.element_size() != self._width:

@@ -79,7 +79,7 @@ class _Common(Number):
     __xor__, __rxor__ = _on_plain(operator.xor), _reflected(operator.xor)
 
     def __bool__(self) -> bool:
-        return self != 0
+        return self != 0  # type: ignore[comparison-overlap]
 
     def __int__(self) -> int:
         return pinned(math.trunc(self))

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from . import _memory, _torch
-from ._wrapper import mapped
+from ._wrapper import mapped, operands
 
 
 def _viewed(memory: Tensor, like: Tensor) -> Tensor:
@@ -68,8 +68,7 @@ def depends_on_order(operator: _torch.Operator, written: str, args: Any, kwargs:
         is_alike = isinstance(value, Tensor) and value.dtype == target.dtype
         return is_alike and _torch.storage_address(value) == address
 
-    sharing: list[Tensor] = []
-    mapped(lambda value: shares(value) and sharing.append(value), given)
+    sharing = [value for value in operands(given) if shares(value)]
     if not _is_at_risk(operator, target, sharing):
         return False
 

@@ -29,7 +29,7 @@ _FROM_TENSOR = {
     "FloatType": builtins.as_float,
     "BoolType": builtins.as_bool,
 }
-_PYTHON_TYPES: dict[str, tuple[type, ...]] = {
+_PYTHON_TYPES: dict[str, Any] = {
     "TensorType": (Tensor,),
     "IntType": (int,),
     "FloatType": (float,),
@@ -254,7 +254,7 @@ class Interpreter:
             return getattr(owner, name)
         if (owner, name) in self._containers:
             return self._containers[owner, name][0]
-        value = owner.getattr(name)
+        value = owner.getattr(name)  # type: ignore[attr-defined]
         if isinstance(value, (list, dict)):
             self._containers[owner, name] = value, value.copy()
         return value

@@ -15,7 +15,7 @@ from . import _branches, _core, _locations, _memory, _races, _torch
 from ._errors import UnsupportedError
 from ._findings import RawFinding, Severity
 from ._shadow import Shadows
-from ._wrapper import Wrapper, mapped, real, with_fixed_sizes
+from ._wrapper import Wrapper, mapped, operands, real, with_fixed_sizes
 
 aten = torch.ops.aten
 _NEEDS_FIXED_SIZES = ("with symbolic sizes", "only concrete integers", "expected int but got")
@@ -280,8 +280,7 @@ class Session:
     def under_autocast(self, operator: _torch.Operator, args: Any, kwargs: Any) -> Any:
         """Autocast acts on the operators inside a composite, so those are recorded instead."""
         kwargs = kwargs or {}
-        tensors: list[Tensor] = []
-        mapped(lambda value: isinstance(value, Tensor) and tensors.append(real(value)), args)
+        tensors = [real(value) for value in operands(args) if isinstance(value, Tensor)]
         floats = [tensor for tensor in tensors if tensor.is_floating_point()]
         if not floats or _torch.has_autocast_rule(operator, floats[0].device):
             return self.recorder.record(operator, args, kwargs)

@@ -93,7 +93,8 @@ def primitive_in_aten(operator: Operator) -> Callable[..., Any] | None:
 
 def operator_behind(handle: Any) -> Any:
     """The operator that `torch.library.custom_op` defined; anything else as it is."""
-    return handle._opoverload if isinstance(handle, torch.library.CustomOpDef) else handle
+    is_custom = isinstance(handle, torch._library.custom_ops.CustomOpDef)
+    return handle._opoverload if is_custom else handle
 
 
 def allow_lazy_negation() -> None:

@@ -74,7 +74,7 @@ def is_container(value: Any) -> bool:
         return True
     if callable(value) or isinstance(value, Tensor | enum.Enum | types.ModuleType):
         return False
-    kind = type(value)
+    kind: type = type(value)
     has_attributes = hasattr(value, "__dict__") or bool(_torch.slot_names(kind))
     return has_attributes and str(kind.__module__).partition(".")[0] not in _FOREIGN
 
@@ -86,7 +86,8 @@ def contents(container: Any) -> tuple[Entries, Entries]:
         items = list(container.items())
     elif isinstance(container, list | tuple | collections.deque):
         items = list(enumerate(container))
-    names = list(_torch.slot_names(type(container)))
+    kind: type = type(container)
+    names = list(_torch.slot_names(kind))
     if isinstance(container, collections.defaultdict):
         names.append("default_factory")
     slots = [(name, getattr(container, name)) for name in names if hasattr(container, name)]
@@ -105,7 +106,8 @@ def fill(container: Any, items: Entries, attributes: Entries) -> None:
         container.clear()
         container.extend(item for _, item in items)
     getattr(container, "__dict__", {}).clear()
-    slots = (*_torch.slot_names(type(container)), "default_factory")
+    kind: type = type(container)
+    slots = (*_torch.slot_names(kind), "default_factory")
     for name, attribute in attributes:
         if name in slots:
             object.__setattr__(container, name, attribute)

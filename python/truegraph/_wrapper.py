@@ -77,8 +77,7 @@ class Wrapper(Tensor):
         cls, operator: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         """Reached where no mode is on: in another thread, and after the capture."""
-        wrappers: list[Wrapper] = []
-        mapped(lambda value: type(value) is Wrapper and wrappers.append(value), (args, kwargs))
+        wrappers = [value for value in operands((args, kwargs)) if type(value) is Wrapper]
         for wrapper in wrappers:
             if wrapper._link.recorder.session is not None:
                 return wrapper._link.recorder.__torch_dispatch__(operator, types, args, kwargs)
@@ -92,6 +91,13 @@ def mapped(change: Callable[[Any], Any], value: Any) -> Any:
     if type(value) is dict:
         return {key: mapped(change, item) for key, item in value.items()}
     return change(value)
+
+
+def operands(value: Any) -> list[Any]:
+    """Those that `mapped` would change."""
+    found: list[Any] = []
+    mapped(found.append, value)
+    return found
 
 
 def real(value: Any) -> Any:

@@ -32,7 +32,7 @@ class SummaryWriter(_torch_tensorboard.SummaryWriter):
         The other arguments are those of `truegraph.add_graph`.
         """
         if input_to_model is None:
-            args = ()
+            args: tuple[Any, ...] = ()
         elif isinstance(input_to_model, list | tuple):
             args = tuple(input_to_model)
         else:

@@ -54,7 +54,7 @@ static bool order_in_run(const tg_memory *memory, int *order)
 static void dense_strides(tg_context *ctx, const tg_type *type, const int *order, tg_sym unit,
                           tg_sym *strides)
 {
-    for (int at = type->rank - 1; at >= 0; at--) {
+    for (int at = type->rank; at-- > 0;) {
         int axis = order ? order[at] : at;
         strides[axis] = unit;
         unit = tg_sym_mul(ctx, unit, tg_sym_max(ctx, type->sizes[axis], tg_sym_int(ctx, 1)));
