@@ -87,8 +87,12 @@ static void mark_node(marker *m, const tg_node *node, bool is_root)
     m->found.nodes[node->id] = need;
     if (tg_node_is_guard(node) && !tg_node_condition(node))
         return; /* a guard on strides is no use of its input */
-    for (size_t i = 0; i < node->arg_count; i++)
-        mark_arg(m, &node->args[i], tg_node_reads_type_only(node, i) ? TG_NEED_TYPE : need);
+    for (size_t i = 0; i < node->arg_count; i++) {
+        if (tg_node_reads_type_only(node, i))
+            mark_arg(m, &node->args[i], TG_NEED_TYPE);
+        else
+            mark_arg(m, &node->args[i], need);
+    }
 }
 
 tg_liveness tg_find_live(const tg_graph *graph, tg_arena *arena, tg_dead_policy policy,

@@ -15,7 +15,7 @@ from agreement import assert_file_agrees, assert_replays, session_of
 
 DYNAMIC = {"x": {0: "n"}, "y": {0: "n"}}
 SEEDS = range(*map(int, os.environ.get("PROGRAM_SEEDS", "0:80").split(":")))
-PAST_FAILURES = (187, 353, 701, 838, 1015)
+PAST_FAILURES = (187, 353, 701, 838, 1015, 2589)
 
 
 def unless_refused(make, *reasons):
@@ -46,10 +46,12 @@ def outcomes(program):
         for check in checks:
             try:
                 check(function, partial(program.inputs, size))
-            except truegraph.GuardError:
+            except truegraph.GuardError as error:
                 if size == example:
                     raise
                 yield "refused"
+                if "layout in memory" in str(error):
+                    break  # a file's inputs have no layout, so it cannot tell
             else:
                 yield "right"
 
