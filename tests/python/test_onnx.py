@@ -88,6 +88,11 @@ def test_weights_are_stored_in_the_models_type(dtype):
         assert len(file.weights[name].raw_data) == weight.nbytes
 
 
+def test_precision_that_the_runtime_lacks_is_reported():
+    file = Exported(nn.Fold((2, 2), 1), torch.rand(1, 1, 4, dtype=torch.float64))
+    assert "reduced-precision: ONNX Runtime has no Col2Im for float64" in file.warnings[0]
+
+
 def test_a_clean_model_warns_of_nothing(decoder_file):
     assert decoder_file.warnings == []
     assert metadata(decoder_file.model) == {}
