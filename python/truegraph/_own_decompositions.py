@@ -53,11 +53,13 @@ _BY_NAME: dict[str, Function] = {
 
 
 def find(operator: _torch.Operator) -> Function | None:
+    if any(argument.is_out for argument in _torch.schema(operator).arguments):
+        return None
     name = str(operator).removeprefix("aten.")
     base = name.partition(".")[0]
-    if base.startswith("_foreach_") and not name.endswith("out"):
+    if base.startswith("_foreach_"):
         return _for_each(operator, base.removeprefix("_foreach_"))
-    return _BY_NAME.get(name) or _BY_NAME.get(base) if not name.endswith("out") else None
+    return _BY_NAME.get(name) or _BY_NAME.get(base)
 
 
 def _for_each(operator: _torch.Operator, base: str) -> Function | None:

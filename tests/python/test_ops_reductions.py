@@ -7,6 +7,8 @@ import torch
 import torch.nn.functional as F
 from operator_check import EVERY_DTYPE, FLOATS, INTEGERS, Case, check, each, indices, tensor
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*degrees of freedom")
+
 NUMBERS = (*FLOATS, *INTEGERS)
 ROWS = [[1, nan, 3, nan], [inf, 2, nan, inf], [2, 5, 5, 2], [-inf] * 4, [inf, -inf, 0, 0]]
 
