@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.26)
+cmake_minimum_required(VERSION 3.25)
 project(slice_assign LANGUAGES C)
 
 find_package(truegraph 0.1 REQUIRED)

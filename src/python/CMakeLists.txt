@@ -1,3 +1,4 @@
+cmake_minimum_required(VERSION 3.26) # for the stable ABI
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
 file(GLOB extension_sources CONFIGURE_DEPENDS *.c)

@@ -181,7 +181,7 @@ def test_arguments_that_would_change_the_file_are_refused_by_name(option):
         Exported(Pair().eval(), PAIR, **option)
 
 
-@pytest.mark.parametrize("f", [None, 3, io.StringIO(), "a\0b"], ids=repr)
+@pytest.mark.parametrize("f", [None, 3, io.StringIO(), "a\0b"], ids=["None", "int", "text", "null"])
 def test_f_is_a_path_or_a_binary_file(f):
     with pytest.raises(truegraph.UsageError, match="`f`"):
         truegraph.export_onnx(Pair(), PAIR, f)
