@@ -63,12 +63,16 @@ tg_view_step tg_view_step_of(const tg_value *result, const tg_shape *shape, cons
     tg_view_step step = {.result = result, .args = args, .operand = operand};
     const tg_arg *first = &result->node->args[0];
     if (first->kind == TG_ARG_VALUE && first->value == result->view_of) {
-        if (shape && is_complete(&shape->view))
+        /* A file may declare any type, and a view's axes index the declared one. */
+        if (shape && shape->rank == result->type.rank && is_complete(&shape->view))
             step.view = shape->view;
         if (may_pass_through(result->node->op))
             step.view = (tg_view){.kind = TG_VIEW_ALIAS};
     }
     describe_recast(&step);
+    if (step.view.kind == TG_VIEW_ALIAS && !step.recast &&
+        result->type.rank != result->view_of->type.rank)
+        step.view.kind = TG_VIEW_NONE;
     return step;
 }
 

@@ -1,5 +1,5 @@
-/* Reading, checking and comparing files when memory runs out. What they find in all manner of files
- * is tested through the program, in tests/python. */
+/* Reading, checking and comparing files when memory runs out, and what fuzzing has found. What they
+ * find in all manner of files is tested through the program, in tests/python. */
 #include "support.h"
 
 #include <fcntl.h>
@@ -11,6 +11,7 @@
 #include "formats/onnx_proto.h"
 #include "formats/tensorboard.h"
 #include "formats/text.h"
+#include "ir/verify.h"
 #include "passes/diff.h"
 #include "support_files.h"
 
@@ -87,6 +88,25 @@ static int lowest_free_descriptor(void)
     return descriptor;
 }
 
+/* Such a view once had its axes looked up in a type that has fewer. */
+TG_TEST(views_of_the_wrong_rank_are_functionalized_within_bounds)
+{
+    static const char *const views[] = {
+        "%v: f32[2] view %x = slice.Tensor(%x, 1, 1, 5, 2)\n", "%v: f32[2, 3, 4] view %x = t(%x)\n",
+        "%w: f32[2, 3, 4] view %x = dropout(%x, 0.0, False)\n"
+        "%v: f32[4, 3, 2] view %w = permute(%w, [2, 1, 0])\n",
+        "%w: f32[5] view %x = real(%x)\n%v: f32[5] view %w = t(%w)\n"};
+    for (size_t i = 0; i < TG_COUNT(views); i++) {
+        const char *text = tg_format(
+            ctx->arena, "truegraph 1\ninput %%x: f32[2, 5]\n%sneg_(%%v)\noutput %%x\n", views[i]);
+        tg_document document =
+            tg_parse_document(ctx, (tg_bytes){(const uint8_t *)text, strlen(text)}, TG_TO_SHOW);
+        const tg_graph *dataflow = tg_document_dataflow(document);
+        assert_ptr_not_equal(dataflow, document.graph);
+        tg_verify(dataflow);
+    }
+}
+
 TG_TEST(each_reader_fails_cleanly_without_memory)
 {
     sample samples[] = {{"m.tg", TG_FILE_TEXT, "unused-input"},
@@ -123,6 +143,7 @@ TG_TEST(weights_outlive_the_call_that_loads_them)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
+        cmocka_unit_test(views_of_the_wrong_rank_are_functionalized_within_bounds),
         cmocka_unit_test(each_reader_fails_cleanly_without_memory),
         cmocka_unit_test(weights_outlive_the_call_that_loads_them),
     };

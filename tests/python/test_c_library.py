@@ -72,6 +72,10 @@ def test_the_example_builds_and_its_files_work(tool, prefix, flags, tmp_path):
     assert any(node.name.startswith("assign/slice_scatter") for node in nodes)
 
 
+def test_the_program_is_installed_with_the_library(prefix):
+    assert run(prefix / "bin/truegraph", "--version").startswith("truegraph ")
+
+
 def test_the_library_has_no_global_state_and_cannot_print_or_exit(prefix):
     library = next(prefix.rglob("libtruegraph.a"))
     variables = re.findall(r" O (\S+)\t\w+ (.+)", run("objdump", "--syms", library))
