@@ -70,6 +70,7 @@ class Graph:
     def __init__(self, core: _core.Graph, program: Program | None = None) -> None:
         self._core = core
         self._program = program
+        self._is_from_text = False
 
     @cached_property
     def _functional(self) -> _core.Graph:
@@ -104,6 +105,7 @@ class Graph:
         """A graph in which no operator writes to anything, without dead code."""
         graph = Graph(_core.without_dead_code(self._functional), self._program)
         graph._functional = graph._core
+        graph._is_from_text = self._is_from_text
         return graph
 
     def run(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -148,6 +150,12 @@ class Graph:
             **options: As `export_onnx` takes them: `input_names`, `output_names`, `opset_version`,
                 `external_data`, `state_as_inputs`, `guards` and `decompositions`.
         """
+        # The lowerings rely on the declared types, which only a capture has checked.
+        if self._is_from_text:
+            raise UsageError(
+                "a graph from a `.tg` file cannot be exported, since the file holds no weights. "
+                "Use `truegraph.export_onnx` on the model."
+            )
         destination, chosen = checked_target(f), FileOptions.of(options)
         _verify.check_request(verify)
         notes = _verify.verify(self, chosen, destination, verify)

@@ -12,8 +12,8 @@ from ._graph import Graph
 def load(path: str | os.PathLike[str]) -> Graph:
     """Reads a `.tg` file, an ONNX model, or a TensorBoard event file or run directory.
 
-    The graph can be inspected and drawn, but not run. What is wrong with the file is among its
-    `findings`.
+    The graph can be inspected and drawn, but not run; only an ONNX model can be written as ONNX
+    again. What is wrong with the file is among its `findings`.
 
     Raises:
         UsageError: The file is damaged, or of another kind; the message says which.
@@ -22,4 +22,7 @@ def load(path: str | os.PathLike[str]) -> Graph:
     """
     if not isinstance(path, str | bytes | os.PathLike):
         raise UsageError(f"`load` takes the path of a file, not a {type(path).__name__}")
-    return Graph(_core.load(os.fsencode(path)))
+    core, is_from_text = _core.load(os.fsencode(path))
+    graph = Graph(core)
+    graph._is_from_text = is_from_text
+    return graph

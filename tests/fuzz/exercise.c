@@ -82,7 +82,8 @@ void exercise(tg_bytes bytes, tg_purpose purpose)
     if (tg_try(ctx, read_file, &self) == TG_OK) {
         require(ctx, list_and_compare, &self);
         require(ctx, check_and_draw, &self);
-        if (purpose == TG_TO_EXPORT)
+        /* `Graph.to_onnx` refuses a graph from text. */
+        if (purpose == TG_TO_EXPORT && self.document.kind != TG_FILE_TEXT)
             tg_try(ctx, export_again, &self);
     }
     tg_context_free(ctx);

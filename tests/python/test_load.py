@@ -78,6 +78,15 @@ def test_diff_of_our_own_files_shows_a_swapped_activation_alone(write, captured,
     assert [finding["kind"] for finding in file["findings"]] == ["unused-input"]
 
 
+def test_a_text_graph_without_weights_is_not_exported_either(tmp_path):
+    text = b"truegraph 1\ninput %x: f32[2, 5]\n%y: f32[2] = slice.Tensor(%x, 1, 1, 5)\noutput %y\n"
+    loaded = truegraph.load(save(tmp_path / "m.tg", text))
+    for graph in (loaded, loaded.functionalize()):
+        with pytest.raises(truegraph.UsageError, match="cannot be exported"):
+            graph.to_onnx(tmp_path / "m.onnx")
+    assert not (tmp_path / "m.onnx").exists()
+
+
 class Counting(torch.nn.Module):
     def __init__(self):
         super().__init__()
