@@ -96,7 +96,7 @@ static void put_small_line(printer *p, const char *color, const char *text)
 static void put_repeats(printer *p, size_t repeats)
 {
     if (repeats > 1)
-        tg_buffer_printf(p->out, "<font point-size=\"14\" color=\"%s\"><b>  x %zu</b></font>",
+        tg_buffer_printf(p->out, "<font point-size=\"14\" color=\"%s\"><b>&#160; x %zu</b></font>",
                          block_paint.line, repeats);
 }
 
@@ -361,7 +361,7 @@ static void put_shapes(printer *p, const tg_arrow *arrow)
     }
     tg_buffer_puts(p->out, "label=<");
     for (size_t i = 0; i < arrow->value_count; i++) {
-        tg_buffer_puts(p->out, i > 0 ? "<br/> " : " ");
+        tg_buffer_puts(p->out, i > 0 ? "<br/>&#160;" : "&#160;");
         put_text(p, shape_text(p, arrow->types[i]), LABEL_LENGTH);
         tg_buffer_putc(p->out, ' ');
     }
@@ -454,11 +454,11 @@ void tg_print_dot(tg_buffer *out, const tg_graph *graph, int depth)
                  {arena}, {arena}, TG_ARRAY(arena, const tg_box *, graph->value_count)};
     tg_buffer_puts(
         out, "digraph model {\n"
-             "  graph [fontname=Helvetica, fontcolor=\"" INK "\", ranksep=0.22, nodesep=0.3, "
+             "  graph [fontname=Arial, fontcolor=\"" INK "\", ranksep=0.22, nodesep=0.3, "
              "pad=0.15];\n"
-             "  node [fontname=Helvetica, fontcolor=\"" INK "\", shape=box, "
+             "  node [fontname=Arial, fontcolor=\"" INK "\", shape=box, "
              "style=\"rounded,filled\", height=0.3, margin=\"0.14,0.05\"];\n"
-             "  edge [fontname=Helvetica, fontcolor=\"" GREY "\", fontsize=9, color=\"" LINE "\", "
+             "  edge [fontname=Arial, fontcolor=\"" GREY "\", fontsize=9, color=\"" LINE "\", "
              "arrowsize=0.6];\n");
     const tg_box *root = p.picture.diagram->root;
     for (size_t i = 0; i < root->children.count; i++)
