@@ -74,7 +74,29 @@ def _resolved(session: Session, item: Any, tensor: Tensor) -> Any:
     return _as_number(session, item)
 
 
+def _is_scalar_mask(item: Any) -> bool:
+    return isinstance(item, Tensor) and item.ndim == 0 and item.dtype in _MASKS
+
+
+def _without_scalar_masks(tensor: Tensor, index: Any) -> tuple[Tensor, Any]:
+    """PyTorch would read such a mask's value. It means a mask on a new axis of one element."""
+    items = list(index) if type(index) is tuple else [index]
+    if not any(map(_is_scalar_mask, items)):
+        return tensor, index
+    others = [item for item in items if not _is_scalar_mask(item)]
+    spare = tensor.ndim - sum(map(_axes_taken, others))
+    if spare < 0 or not all(map(_is_ordinary, others)):
+        return tensor, index
+    axis = 0
+    for at, item in enumerate(items):
+        if _is_scalar_mask(item):
+            tensor, items[at] = tensor.unsqueeze(axis), item.unsqueeze(0)
+        axis += spare if item is ... else _axes_taken(items[at])
+    return tensor, tuple(items)
+
+
 def get_item(session: Session, tensor: Tensor, index: Any) -> Tensor:
+    tensor, index = _without_scalar_masks(tensor, index)
     if type(index) is tuple:
         return _subscript(tensor, [_resolved(session, item, tensor) for item in index])
     index = _resolved(session, index, tensor)
@@ -163,6 +185,7 @@ def _index_tensor(item: Any, device: torch.device) -> Any:
 
 def set_item(session: Session, tensor: Tensor, index: Any, value: Any) -> None:
     """PyTorch compares the two sides' sizes to find shortcuts, and each comparison is a guard."""
+    tensor, index = _without_scalar_masks(tensor, index)
     parts = index if type(index) is tuple else (index,)
     items = [_index_tensor(_resolved(session, item, tensor), tensor.device) for item in parts]
     is_number = type(value) in (int, float) and tensor.dtype in (torch.float32, torch.float64)

@@ -45,6 +45,15 @@ def indices_from_data(x, y):
     return (x,)
 
 
+def masks_of_no_axes(x, y):
+    for element in x[0, :3].unbind():
+        element[element > 0] = -1.0
+        element[element < 0] *= 2
+    x[1:, y[0, 0] > 0] = y[0]
+    x[..., y[0, 0] < 0] = 3
+    return x[y[0, 1] > 0], x[0, y[0, 1] < 0, :2]
+
+
 def diagonals(x, y):
     gram = x @ y.T
     gram.fill_diagonal_(-1)
@@ -128,6 +137,7 @@ PROGRAMS = [
     numbers_into_other_types,
     index_tensors,
     indices_from_data,
+    masks_of_no_axes,
     diagonals,
     shift_to_the_left,
     out_arguments,
