@@ -16,7 +16,8 @@ void *tg_vec_grow(tg_arena *arena, void *items, size_t count, size_t *capacity, 
 
 uint64_t tg_hash_mix(uint64_t hash, uint64_t word)
 {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
+    /* `hash` may be a small number too, and (1, 2) must differ from (2, 1) and (0, 3). */
+    hash = (hash * 0xC2B2AE3D27D4EB4FU ^ word) * 0x9E3779B97F4A7C15U;
     hash = (hash ^ hash >> 32) * 0xD6E8FEB86659FD93U;
     return hash ^ hash >> 32;
 }
@@ -44,7 +45,7 @@ static bool is_free(const tg_map_entry *entry)
 static tg_map_entry *probe(const tg_map *map, const void *key, uintptr_t tag)
 {
     size_t mask = map->capacity - 1;
-    size_t at = (size_t)tg_hash_mix((uintptr_t)key, tag * 0xC2B2AE3D27D4EB4FU) & mask;
+    size_t at = (size_t)tg_hash_mix((uintptr_t)key, tag) & mask;
     for (;; at = (at + 1) & mask) {
         tg_map_entry *entry = &map->entries[at];
         if ((entry->key == key && entry->tag == tag) || is_free(entry))

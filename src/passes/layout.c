@@ -174,7 +174,7 @@ static void reshaped_strides(tg_recorder *recorder, const tg_type *from, const t
         return;
     }
     int source = from->rank - 1;
-    for (int axis = to->rank - 1; axis >= 0; axis--) {
+    for (int axis = to->rank; axis-- > 0;) {
         tg_sym step = product_from(ctx, to, axis + 1);
         while (source > 0 &&
                decide(recorder, tg_sym_le(ctx, product_from(ctx, from, source), step), site))

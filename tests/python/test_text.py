@@ -100,3 +100,11 @@ def test_the_example_in_the_manual_is_as_it_would_be_written(tmp_path):
     example = page.split("```tg\n")[1].split("```")[0]
     (tmp_path / "example.tg").write_text(example)
     assert str(truegraph.load(tmp_path / "example.tg")) == example
+
+
+def test_guards_on_different_inputs_and_lines_are_all_listed(tmp_path):
+    lines = ["truegraph 1", *(f"input %x{i}: f32[2]" for i in range(4))]
+    for i in range(4):
+        lines += [f"truegraph.guard_strides.default(%x{i}, [1]) at m.py:{n}" for n in range(1, 5)]
+    (tmp_path / "guards.tg").write_text("\n".join(lines))
+    assert len(truegraph.load(tmp_path / "guards.tg").guards) == 16

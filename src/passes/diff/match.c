@@ -162,28 +162,28 @@ static uint64_t history(const tg_item *item)
 
 static uint64_t history_in_module(const tg_item *item)
 {
-    return is_free(item) ? tg_hash_pair(item->history, item->module) : 0;
+    return is_free(item) ? tg_hash_mix(item->history, item->module) : 0;
 }
 
 static uint64_t neighbourhood(const tg_item *item)
 {
-    uint64_t hash = tg_hash_pair(item->label, item->module);
+    uint64_t hash = tg_hash_mix(item->label, item->module);
     for (size_t i = 0; i < item->operands.count; i++) {
         const tg_item *operand = item->operands.items[i].from;
-        hash = tg_hash_pair(tg_hash_pair(hash, operand->op), operand->module);
+        hash = tg_hash_mix(tg_hash_mix(hash, operand->op), operand->module);
     }
     return is_free(item) ? hash : 0;
 }
 
 static uint64_t operator_in_module(const tg_item *item)
 {
-    return is_free(item) && item->module ? tg_hash_pair(item->op, item->module) : 0;
+    return is_free(item) && item->module ? tg_hash_mix(item->op, item->module) : 0;
 }
 
 /* Nothing spreads to a guard or to the end of dead code. */
 static uint64_t dead_end_label(const tg_item *item)
 {
-    return is_free(item) && !item->is_used ? tg_hash_pair(item->label, item->module) : 0;
+    return is_free(item) && !item->is_used ? tg_hash_mix(item->label, item->module) : 0;
 }
 
 static uint64_t dead_end_operator(const tg_item *item)

@@ -74,7 +74,7 @@ static void add_region(tg_outline *self, const tg_region *region, uint64_t place
         const tg_value *input = region->inputs.items[i];
         tg_item *item = new_item(self, (tg_part){.input = input}, place, "input");
         item->is_region_input = is_nested;
-        item->op = is_nested ? tg_hash_pair(item->op, i) : item->op;
+        item->op = is_nested ? tg_hash_mix(item->op, i) : item->op;
         self->sources[input->id] = (tg_edge){item, 0};
         append(self, item);
     }
@@ -108,33 +108,33 @@ static uint64_t hash_symbol(const tg_outline *self, tg_sym symbol)
     tg_edge source = binding ? self->sources[binding->value->id] : (tg_edge){0};
     if (!source.from)
         return 1;
-    return tg_hash_pair(tg_hash_pair(source.from->pair, source.slot), (uint64_t)binding->axis);
+    return tg_hash_mix(tg_hash_mix(source.from->pair, source.slot), (uint64_t)binding->axis);
 }
 
 /* The recursion is as deep as the expression, which ir/sym.h bounds. */
 static uint64_t hash_number(tg_outline *self, tg_sym number)
 {
-    uint64_t hash = tg_hash_pair(number->op, number->kind);
+    uint64_t hash = tg_hash_mix(number->op, number->kind);
     if (tg_sym_is_constant(number))
-        return tg_hash_pair(hash, (uint64_t)number->hint.i); /* or a float's bits */
+        return tg_hash_mix(hash, (uint64_t)number->hint.i); /* or a float's bits */
     if (number->op == TG_SYM_SYMBOL)
-        return tg_hash_pair(hash, hash_symbol(self, number));
+        return tg_hash_mix(hash, hash_symbol(self, number));
     const tg_map_entry *known = tg_map_find(&self->number_hashes, number, 0);
     if (known)
         return known->number;
     /* Such operands are in the order in which their context happened to make them. */
     bool commutes = number->op <= TG_SYM_OR || number->op == TG_SYM_EQ || number->op == TG_SYM_NE;
     for (size_t i = 0; i < number->count; i++)
-        hash += tg_hash_pair(hash_number(self, number->operands[i]), commutes ? 0 : i + 1);
+        hash += tg_hash_mix(hash_number(self, number->operands[i]), commutes ? 0 : i + 1);
     tg_map_insert(self->arena, &self->number_hashes, number, 0)->number = (size_t)hash;
     return (size_t)hash;
 }
 
 static uint64_t hash_type(tg_outline *self, const tg_type *type)
 {
-    uint64_t hash = tg_hash_pair(tg_hash_pair(type->kind, type->dtype), (uint64_t)type->rank);
+    uint64_t hash = tg_hash_mix(tg_hash_mix(type->kind, type->dtype), (uint64_t)type->rank);
     for (int axis = 0; axis < type->rank; axis++)
-        hash = tg_hash_pair(hash, type->sizes[axis] ? hash_number(self, type->sizes[axis]) : 0);
+        hash = tg_hash_mix(hash, type->sizes[axis] ? hash_number(self, type->sizes[axis]) : 0);
     return tg_hash_text(hash, type->text);
 }
 
@@ -149,26 +149,26 @@ static uint64_t hash_value(tg_outline *self, const tg_value *value)
 static uint64_t hash_arg(tg_outline *self, const tg_arg *arg)
 {
     arg = tg_arg_source(arg);
-    uint64_t hash = tg_hash_pair(1, arg->kind);
+    uint64_t hash = tg_hash_mix(1, arg->kind);
     switch (arg->kind) {
     case TG_ARG_VALUE:
-        return tg_hash_pair(hash, hash_value(self, arg->value));
+        return tg_hash_mix(hash, hash_value(self, arg->value));
     case TG_ARG_NUMBER:
-        return tg_hash_pair(hash, hash_number(self, arg->number));
+        return tg_hash_mix(hash, hash_number(self, arg->number));
     case TG_ARG_COMPLEX:
         return tg_hash_bytes(hash, (double[]){arg->real, arg->imaginary}, 2 * sizeof(double));
     case TG_ARG_STRING:
         return tg_hash_text(hash, arg->string);
     case TG_ARG_DTYPE:
-        return tg_hash_pair(hash, arg->dtype);
+        return tg_hash_mix(hash, arg->dtype);
     case TG_ARG_LIST:
         for (size_t i = 0; i < arg->count; i++)
-            hash = tg_hash_pair(hash, hash_arg(self, &arg->items[i]));
+            hash = tg_hash_mix(hash, hash_arg(self, &arg->items[i]));
         return hash;
     case TG_ARG_REGION:
         for (size_t i = 0; i < arg->region->outputs.count; i++)
-            hash = tg_hash_pair(hash, hash_arg(self, &arg->region->outputs.items[i].arg));
-        return tg_hash_pair(hash, arg->region->inputs.count);
+            hash = tg_hash_mix(hash, hash_arg(self, &arg->region->outputs.items[i].arg));
+        return tg_hash_mix(hash, arg->region->inputs.count);
     default:
         return hash;
     }
@@ -182,8 +182,8 @@ static uint64_t hash_node(tg_outline *self, const tg_node *node)
         const tg_arg *arg = &node->args[i];
         size_t position = tg_onnx_commutes(node->op) ? 0 : i;
         if (arg->kind != TG_ARG_NONE && !tg_onnx_is_default(node->op, arg))
-            hash += tg_hash_pair(arg->name ? tg_hash_text(0, arg->name) : position,
-                                 hash_arg(self, arg));
+            hash +=
+                tg_hash_mix(arg->name ? tg_hash_text(0, arg->name) : position, hash_arg(self, arg));
     }
     return hash;
 }
@@ -194,7 +194,7 @@ static uint64_t hash_part(tg_outline *self, const tg_item *item)
     if (part.node)
         return hash_node(self, part.node);
     if (part.output)
-        return tg_hash_pair(hash_arg(self, &part.output->arg), part.output->role);
+        return tg_hash_mix(hash_arg(self, &part.output->arg), part.output->role);
     return item->is_region_input ? 0 : hash_type(self, &part.input->type);
 }
 
@@ -203,12 +203,11 @@ void tg_outline_label(tg_outline *self)
     self->number_hashes = (tg_map){0};
     for (size_t i = 0; i < self->items.count; i++) {
         tg_item *item = self->items.items[i];
-        item->label = tg_hash_pair(item->op, hash_part(self, item));
+        item->label = tg_hash_mix(item->op, hash_part(self, item));
         item->history = item->part.input && item->pair ? item->pair : item->label;
         for (size_t k = 0; k < item->operands.count; k++) {
             tg_edge edge = item->operands.items[k];
-            item->history =
-                tg_hash_pair(tg_hash_pair(item->history, edge.from->history), edge.slot);
+            item->history = tg_hash_mix(tg_hash_mix(item->history, edge.from->history), edge.slot);
         }
     }
 }

@@ -39,12 +39,6 @@ typedef struct tg_outline {
     tg_map number_hashes;
 } tg_outline;
 
-/* Equal hashes are taken for equal things, and tg_hash_mix alone confuses (1, 2) with (2, 1). */
-static inline uint64_t tg_hash_pair(uint64_t first, uint64_t second)
-{
-    return tg_hash_mix(tg_hash_mix(first, UINT64_MAX), second);
-}
-
 tg_outline tg_outline_of(const tg_graph *graph, tg_arena *arena);
 
 /* Sets labels and histories. A symbol counts as the pair of the item that binds it, so labels get
