@@ -93,8 +93,8 @@ TG_TEST(views_of_the_wrong_rank_are_functionalized_within_bounds)
 {
     static const char *const views[] = {
         "%v: f32[2] view %x = slice.Tensor(%x, 1, 1, 5, 2)\n", "%v: f32[2, 3, 4] view %x = t(%x)\n",
-        "%w: f32[2, 3, 4] view %x = dropout(%x, 0.0, False)\n"
-        "%v: f32[4, 3, 2] view %w = permute(%w, [2, 1, 0])\n",
+        ("%w: f32[2, 3, 4] view %x = dropout(%x, 0.0, False)\n"
+         "%v: f32[4, 3, 2] view %w = permute(%w, [2, 1, 0])\n"),
         "%w: f32[5] view %x = real(%x)\n%v: f32[5] view %w = t(%w)\n"};
     for (size_t i = 0; i < TG_COUNT(views); i++) {
         const char *text = tg_format(
