@@ -8,12 +8,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from . import _core, _event_writers, _verify
+from . import _core
+from ._calls._program import Program
 from ._errors import Error, UnsupportedError, UsageError
 from ._findings import Finding, warn
 from ._locations import Location
-from ._onnx_file import FileOptions, Target, checked_target
-from ._program import Program
+from ._onnx import _verify
+from ._onnx._onnx_file import FileOptions, Target, checked_target
+from ._viewing import _event_writers
 
 
 @dataclass(frozen=True)

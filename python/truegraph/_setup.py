@@ -2,9 +2,11 @@
 
 import torch
 
-from . import _core, _errors, _kernels, _locations, _numbers, _operators, _torch
-from ._intercepts import INTERCEPTS
-from ._wrapper import Wrapper
+from . import _core, _errors, _kernels, _locations, _torch
+from ._recording import _operators
+from ._recording._intercepts import INTERCEPTS
+from ._symbolic import _numbers
+from ._symbolic._wrapper import Wrapper
 
 
 def configure() -> None:

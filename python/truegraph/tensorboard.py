@@ -6,7 +6,7 @@ from typing import Any
 from torch.utils import tensorboard as _torch_tensorboard
 
 from ._graph import Graph
-from ._show import add_graph as _add_graph
+from ._viewing._show import add_graph as _add_graph
 
 __all__ = ["SummaryWriter"]
 

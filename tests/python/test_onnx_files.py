@@ -14,7 +14,7 @@ import torch
 import truegraph
 from exported import run, session_of
 from torch import nn
-from truegraph import _onnx_file
+from truegraph._onnx import _onnx_file
 
 X = torch.randn(1, 2, 64)
 

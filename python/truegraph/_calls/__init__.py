@@ -1,0 +1,1 @@
+"""Arguments, results and what a model holds, taken apart and put together again."""

@@ -1,0 +1,217 @@
+"""Arguments and results as trees whose leaves are tensors. No class has to be registered."""
+
+from __future__ import annotations
+
+import collections
+import copy
+import enum
+import sys
+import types
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from torch import Tensor
+
+from .. import _torch
+from .._errors import UnsupportedError
+
+Path = tuple[Any, ...]
+Entries = list[tuple[Any, Any]]
+
+ATOMS = frozenset({int, float, bool, complex, str, bytes, type(None)})
+_FOREIGN = ("logging", "threading", "queue", "concurrent", "multiprocessing", "asyncio", "_io")
+_MAX_DEPTH = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Leaf:
+    """An input or an output of the graph, by its position."""
+
+    index: int
+
+
+@dataclass(frozen=True, slots=True)
+class Given:
+    """An input or a container of the call itself, by its position among those."""
+
+    index: int
+    is_container: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Twin:
+    """An attribute that repeats the item at this position, as in `transformers`' outputs."""
+
+    position: int
+
+
+@dataclass(frozen=True, slots=True)
+class Constant:
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class Branch:
+    kind: type
+    items: list[tuple[Any, Tree]]
+    attributes: list[tuple[str, Tree]]
+    limit: int | None = None  # a deque's
+
+
+Tree = Leaf | Given | Twin | Constant | Branch
+
+
+def name_of(path: Path) -> str:
+    return ".".join(map(str, path))
+
+
+def is_container(value: Any) -> bool:
+    """Whether it may hold tensors. Code, and the machinery of threads and logs, do not."""
+    if type(value) in ATOMS:
+        return False
+    if isinstance(value, list | tuple | dict | collections.deque):
+        return True
+    if callable(value) or isinstance(value, Tensor | enum.Enum | types.ModuleType):
+        return False
+    kind: type = type(value)
+    has_attributes = hasattr(value, "__dict__") or bool(_torch.slot_names(kind))
+    return has_attributes and str(kind.__module__).partition(".")[0] not in _FOREIGN
+
+
+def contents(container: Any) -> tuple[Entries, Entries]:
+    """The items, and the attributes."""
+    items: Entries = []
+    if isinstance(container, dict):
+        items = list(container.items())
+    elif isinstance(container, list | tuple | collections.deque):
+        items = list(enumerate(container))
+    kind: type = type(container)
+    names = list(_torch.slot_names(kind))
+    if isinstance(container, collections.defaultdict):
+        names.append("default_factory")
+    slots = [(name, getattr(container, name)) for name in names if hasattr(container, name)]
+    return items, slots + list(getattr(container, "__dict__", {}).items())
+
+
+def fill(container: Any, items: Entries, attributes: Entries) -> None:
+    """Gives a container these contents, past any checks of its class. A tuple keeps its items."""
+    if isinstance(container, dict):
+        base: Any = collections.OrderedDict
+        base = base if isinstance(container, base) else dict
+        base.clear(container)
+        for key, item in items:
+            base.__setitem__(container, key, item)
+    elif isinstance(container, list | collections.deque):
+        container.clear()
+        container.extend(item for _, item in items)
+    getattr(container, "__dict__", {}).clear()
+    kind: type = type(container)
+    slots = (*_torch.slot_names(kind), "default_factory")
+    for name, attribute in attributes:
+        if name in slots:
+            object.__setattr__(container, name, attribute)
+        else:
+            vars(container)[name] = attribute
+
+
+def _new(branch: Branch, items: Entries) -> Any:
+    kind: Any = branch.kind
+    if issubclass(kind, tuple):
+        elements = [item for _, item in items]
+        try:
+            return tuple.__new__(kind, elements)
+        except TypeError:  # one of PyTorch's, written in C
+            return kind(elements)
+    if issubclass(kind, collections.deque):
+        return kind(maxlen=branch.limit)
+    in_c = next(base for base in kind.__mro__ if not base.__flags__ & (1 << 9))  # no heap type
+    return in_c.__new__(kind)
+
+
+def child_path(container: Any, path: Path, key: Any, child: Any) -> Path:
+    """The dict inside a mapping that is not itself one has no part in a path."""
+    is_backing = isinstance(container, Mapping) and not isinstance(container, dict)
+    return path if is_backing and type(child) is dict else (*path, key)
+
+
+def _constant(value: Any, path: Path) -> Constant:
+    if isinstance(value, set | frozenset) and any(isinstance(item, Tensor) for item in value):
+        raise UnsupportedError(
+            f"`{name_of(path)}` is a set of tensors, and has no order. Use a list."
+        )
+    numpy = sys.modules.get("numpy")
+    is_mutable = isinstance(value, (set, bytearray, numpy.ndarray if numpy else set))
+    return Constant(copy.copy(value) if is_mutable else value)
+
+
+class Flattener:
+    """`leaf(path, value)` gives the tree for a leaf, and None for anything else."""
+
+    def __init__(self, leaf: Callable[[Path, Any], Tree | None]) -> None:
+        self._leaf = leaf
+        self._open: set[int] = set()
+        self.containers: list[tuple[Path, Any]] = []  # in the order met
+
+    def walk(self, value: Any, path: Path) -> Tree:
+        tree = self._leaf(path, value)
+        if tree is not None:
+            return tree
+        if not is_container(value) or id(value) in self._open:
+            return _constant(value, path)
+        return self.branch(value, path)
+
+    def branch(self, container: Any, path: Path) -> Branch:
+        if len(self._open) > _MAX_DEPTH:
+            raise UnsupportedError(f"`{name_of(path[:3])}` is nested over {_MAX_DEPTH} levels deep")
+        self.containers.append((path, container))
+        self._open.add(id(container))
+        items, attributes = contents(container)
+        positions = {id(item): at for at, (_, item) in enumerate(items) if type(item) not in ATOMS}
+        branch = Branch(
+            type(container),
+            [(key, self.walk(item, (*path, key))) for key, item in items],
+            [
+                (name, Twin(positions[id(value)]))
+                if id(value) in positions
+                else (name, self.walk(value, child_path(container, path, name, value)))
+                for name, value in attributes
+            ],
+            container.maxlen if isinstance(container, collections.deque) else None,
+        )
+        self._open.remove(id(container))
+        return branch
+
+
+@dataclass
+class Builder:
+    """Makes the objects that trees describe."""
+
+    leaves: Sequence[Any]
+    inputs: Sequence[Any] = ()
+    containers: Sequence[Any] = ()
+
+    def build(self, tree: Tree) -> Any:
+        if isinstance(tree, Leaf):
+            return self.leaves[tree.index]
+        if isinstance(tree, Given):
+            return (self.containers if tree.is_container else self.inputs)[tree.index]
+        if isinstance(tree, Constant):
+            return tree.value
+        assert isinstance(tree, Branch)
+        return self.assemble(tree, None, lambda child, _: self.build(child))
+
+    def refill(self, container: Any, branch: Branch) -> None:
+        self.assemble(branch, container, lambda child, _: self.build(child))
+
+    @staticmethod
+    def assemble(branch: Branch, into: Any, make: Callable[[Tree, int], Any]) -> Any:
+        """Fills `into`, or a new container, with `make(child, position)` for each child."""
+        items = [(key, make(child, at)) for at, (key, child) in enumerate(branch.items)]
+        attributes = [
+            (name, items[child.position][1] if isinstance(child, Twin) else make(child, at))
+            for at, (name, child) in enumerate(branch.attributes, len(items))
+        ]
+        container = _new(branch, items) if into is None else into
+        fill(container, items, attributes)
+        return container

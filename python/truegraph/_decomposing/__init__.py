@@ -1,0 +1,1 @@
+"""Operators that have no ONNX lowering, expressed through those that have one."""

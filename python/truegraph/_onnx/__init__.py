@@ -1,0 +1,1 @@
+"""Export to ONNX: its arguments, the file, and verifying it."""

@@ -1,0 +1,1 @@
+"""The runs of a model that make up a capture."""

@@ -1,0 +1,1 @@
+"""TorchScript under capture."""

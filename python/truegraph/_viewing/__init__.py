@@ -1,0 +1,1 @@
+"""Graphs for TensorBoard, from a call or from a result."""
