@@ -1,10 +1,13 @@
 """Hands the extension the Python objects that it needs; src/python/state.h lists them."""
 
+import types
+
 import torch
 
 from . import _core, _errors, _kernels, _locations, _torch
 from ._recording import _operators
 from ._recording._intercepts import INTERCEPTS
+from ._recording._shortcuts import SHORTCUTS, add_to_wrappers
 from ._symbolic import _numbers
 from ._symbolic._wrapper import Wrapper
 
@@ -25,6 +28,14 @@ def configure() -> None:
             "UnsupportedError": _errors.UnsupportedError,
             "GuardError": _errors.GuardError,
             "kernels": _kernels,
+            "shortcuts": SHORTCUTS,
+            "get_item": torch.Tensor.__getitem__,
+            "push_dispatch_mode": _torch.push_dispatch_mode,
+            "pop_dispatch_mode": _torch.pop_dispatch_mode,
+            "push_function_mode": _torch.push_function_mode,
+            "pop_function_mode": _torch.pop_function_mode,
+            "is_function_mode_on": _torch.is_function_mode_on,
+            "MethodType": types.MethodType,
             "intercepts": INTERCEPTS,
             "describe_operator": _operators.describe_operator,
             "classify_file": _locations.classify_file,
@@ -34,3 +45,4 @@ def configure() -> None:
             "allow_lazy_negation": _torch.allow_lazy_negation,
         }
     )
+    add_to_wrappers()

@@ -7,6 +7,7 @@ import functools
 import itertools
 import sys
 from collections.abc import Callable, Iterator
+from operator import attrgetter
 from types import CodeType
 from typing import Any
 
@@ -21,6 +22,11 @@ TensorBase = _C.TensorBase
 make_wrapper = Tensor._make_wrapper_subclass
 storage_address: Callable[[Tensor], int] = _C._storage_address
 is_autocast_on: Callable[[], bool] = _C._is_any_autocast_enabled
+push_dispatch_mode = _C._push_on_torch_dispatch_stack
+pop_dispatch_mode = _C._pop_torch_dispatch_stack
+is_function_mode_on: Callable[[], bool] = _C._is_torch_function_mode_enabled
+push_function_mode = _C._push_on_torch_function_stack
+pop_function_mode = _C._pop_torch_function_stack
 no_torch_function = _C._disabled_torch_function_impl
 sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
 HigherOrderOperator = torch._ops.HigherOrderOperator
@@ -31,9 +37,8 @@ PARAMETERS, BUFFERS, CHILDREN = "_parameters", "_buffers", "_modules"
 HOOKS = ("_forward_hooks", "_forward_pre_hooks")
 
 
-def call_module(module: nn.Module) -> Callable[..., Any]:
-    """The module's hooks and `forward`, even if `module.compile()` has replaced them."""
-    return module._call_impl
+# A module's hooks and `forward`, even if `module.compile()` has replaced them.
+call_module: Callable[[nn.Module], Callable[..., Any]] = attrgetter("_call_impl")
 
 
 def schema(operator: Operator) -> Any:
@@ -142,20 +147,20 @@ class Aside:
 
 @contextlib.contextmanager
 def dispatch_mode(mode: object) -> Iterator[None]:
-    _C._push_on_torch_dispatch_stack(mode)
+    push_dispatch_mode(mode)
     try:
         yield
     finally:
-        _C._pop_torch_dispatch_stack(None)
+        pop_dispatch_mode(None)
 
 
 @contextlib.contextmanager
 def function_mode(mode: object) -> Iterator[None]:
-    _C._push_on_torch_function_stack(mode)
+    push_function_mode(mode)
     try:
         yield
     finally:
-        _C._pop_torch_function_stack()
+        pop_function_mode()
 
 
 @contextlib.contextmanager
@@ -341,6 +346,5 @@ def owner_of(method: Any) -> nn.Module:
     return torch.jit._recursive.wrap_cpp_module(method.owner)
 
 
-def class_name(module: nn.Module) -> str:
-    is_scripted = isinstance(module, torch.jit.ScriptModule)
-    return scripted(module).original_name if is_scripted else type(module).__name__
+def class_before_scripting(module: nn.Module) -> str:
+    return scripted(module).original_name

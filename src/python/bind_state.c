@@ -27,7 +27,7 @@ static bool same_items(PyObject *a, PyObject *b)
     return true;
 }
 
-/* Takes a list of (container, copy), and returns those that may differ: all but the dicts and
+/* Takes a list of (container, copy, ...), and returns those that may differ: all but the dicts and
  * lists that hold the very same objects in the same order. */
 static PyObject *maybe_changed(PyObject *module, PyObject *pairs)
 {

@@ -25,6 +25,7 @@ typedef struct call {
     py_recorder *recorder;
     PyObject *function, *args, *kwargs;
     bool allows_special;
+    PyObject *binding; /* if set, stands in for the operator's kernel */
     const operator_info *info;
     tg_node *node;
     PyObject **given, **real; /* by parameter; NULL where the default applies */
@@ -58,6 +59,11 @@ static const operator_info *info_for(py_recorder *recorder, PyObject *function)
             info->defaults[i] = tg_arg_default(recorder->graph, info->op, &info->op->params[i]);
     tg_map_put(recorder->arena, &recorder->operators, py_own(recorder, Py_NewRef(function)), info);
     return info;
+}
+
+const tg_op *py_op_for(py_recorder *recorder, PyObject *operator)
+{
+    return info_for(recorder, operator)->op;
 }
 
 /* Fills in `arg`, and returns what the real kernel gets for `object`. */
@@ -257,10 +263,11 @@ static PyObject *run_kernel(tg_context *ctx, call *c)
 {
     py_recorder *recorder = c->recorder;
     /* PyTorch turns off lazy conjugation inside a mode, but composites rely on it. */
-    if (recorder->has_lazy_negation || c->info->may_conjugate)
+    if (!c->binding && (recorder->has_lazy_negation || c->info->may_conjugate))
         py_temporary(ctx, PyObject_CallNoArgs(recorder->context->state->allow_lazy_negation));
     int64_t start = recorder->synchronize ? nanoseconds_now(c) : 0;
-    PyObject *result = PyObject_Call(c->info->kernel, c->real_args, c->real_kwargs);
+    PyObject *result =
+        PyObject_Call(c->binding ? c->binding : c->info->kernel, c->real_args, c->real_kwargs);
     if (!result) {
         PyObject *error[3];
         PyErr_Fetch(&error[0], &error[1], &error[2]);
@@ -431,21 +438,26 @@ static void record_call(tg_context *ctx, void *state)
     c->result = Py_NewRef(wrap_results(ctx, c, result));
 }
 
-static PyObject *dispatch(PyObject *self, PyObject *function, PyObject *args, PyObject *kwargs,
-                          bool allows_special)
+static PyObject *dispatch(call c)
 {
-    py_recorder *recorder = (py_recorder *)self;
+    py_recorder *recorder = c.recorder;
     if (!recorder->session) {
         PyErr_SetString(recorder->context->state->UsageError, "the capture is over");
         return NULL;
     }
-    bool has_kwargs = kwargs && PyDict_Check(kwargs) && PyDict_Size(kwargs) > 0;
-    call c = {recorder, function, args, has_kwargs ? kwargs : NULL, allows_special};
+    if (c.kwargs && !(PyDict_Check(c.kwargs) && PyDict_Size(c.kwargs) > 0))
+        c.kwargs = NULL;
     int step = PyThread_get_thread_ident() == recorder->thread;
     recorder->busy += step;
     bool is_done = py_try(recorder->context, record_call, &c);
     recorder->busy -= step;
     return is_done ? c.result : NULL;
+}
+
+PyObject *py_record_through(py_recorder *recorder, PyObject *binding, PyObject *operator,
+                            PyObject *args, PyObject *kwargs)
+{
+    return dispatch((call){recorder, operator, args, kwargs, .binding = binding});
 }
 
 bool py_has_arguments(Py_ssize_t count, Py_ssize_t least)
@@ -458,15 +470,15 @@ bool py_has_arguments(Py_ssize_t count, Py_ssize_t least)
 /* __torch_dispatch__(operator, types, args, kwargs=None) */
 PyObject *py_dispatch_mode(PyObject *self, PyObject *const *args, Py_ssize_t count)
 {
-    return py_has_arguments(count, 3)
-               ? dispatch(self, args[0], args[2], count > 3 ? args[3] : NULL, true)
-               : NULL;
+    return py_has_arguments(count, 3) ? dispatch((call){(py_recorder *)self, args[0], args[2],
+                                                        count > 3 ? args[3] : NULL, true})
+                                      : NULL;
 }
 
 /* record(operator, args, kwargs=None): the same, with no special treatment of any operator. */
 PyObject *py_record(PyObject *self, PyObject *const *args, Py_ssize_t count)
 {
     return py_has_arguments(count, 2)
-               ? dispatch(self, args[0], args[1], count > 2 ? args[2] : NULL, false)
+               ? dispatch((call){(py_recorder *)self, args[0], args[1], count > 2 ? args[2] : NULL})
                : NULL;
 }

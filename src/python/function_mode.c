@@ -45,14 +45,18 @@ PyObject *py_function_mode(PyObject *self, PyObject *const *args, Py_ssize_t cou
         return PyObject_Call(args[0], positional, kwargs);
 
     /* By the time an operator is dispatched to Python, autocast looks off. */
-    PyObject *is_on = PyObject_CallNoArgs(state->is_autocast_on);
-    recorder->is_autocast_on = is_on == Py_True;
-    Py_XDECREF(is_on);
-    PyObject *intercept = is_on ? PyDict_GetItemWithError(state->intercepts, args[0]) : NULL;
+    recorder->is_autocast_on = py_says_yes(state->is_autocast_on);
+    PyObject *result = NULL;
+    if (!recorder->is_autocast_on && recorder->has_shortcuts &&
+        py_shortcut(recorder, args[0], positional, kwargs, &result))
+        return result;
+    PyObject *intercept = !py_is_plain_subscript(state, args[0], positional)
+                              ? PyDict_GetItemWithError(state->intercepts, args[0])
+                              : NULL;
     if (!intercept && PyErr_Occurred())
         return NULL;
-    PyObject *result = intercept ? call_intercept(recorder, intercept, positional, kwargs)
-                                 : PyObject_Call(args[0], positional, kwargs);
+    result = intercept ? call_intercept(recorder, intercept, positional, kwargs)
+                       : PyObject_Call(args[0], positional, kwargs);
     if (!result && PyErr_ExceptionMatches(PyExc_RuntimeError)) {
         PyObject *error[3];
         PyErr_Fetch(&error[0], &error[1], &error[2]);

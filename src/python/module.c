@@ -84,6 +84,7 @@ static int execute(PyObject *module)
               add_type(module, &state->Link, &py_link_spec) &&
               add_type(module, &state->Number, &py_number_spec) &&
               add_type(module, &state->Node, &py_node_spec) &&
+              add_type(module, &state->Method, &py_method_spec) &&
               PyModule_AddIntConstant(module, "FIRST_OPSET", TG_OPSET_FIRST) == 0 &&
               PyModule_AddIntConstant(module, "LAST_OPSET", TG_OPSET_LAST) == 0 &&
               PyModule_AddStringConstant(module, "VERSION", TG_VERSION) == 0;

@@ -315,7 +315,9 @@ static PyObject *leave(PyObject *self, PyObject *unused)
 METHOD(start)
 {
     PyObject *synchronize = Py_None;
-    PARSE("|O", &synchronize);
+    int has_shortcuts = 0;
+    PARSE("Op", &synchronize, &has_shortcuts);
+    recorder->has_shortcuts = has_shortcuts;
     recorder->thread = PyThread_get_thread_ident();
     recorder->boundary = PyEval_GetFrame();
     recorder->graph->is_profiled = synchronize != Py_None;

@@ -43,6 +43,7 @@ typedef struct py_recorder {
     unsigned node_flags;   /* for new nodes */
     PyObject *synchronize; /* in a profiled run: waits for the device */
     py_history history;
+    bool has_shortcuts; /* nothing, such as autograd, must see operators before the recorder */
     bool is_autocast_on;
     bool has_lazy_negation; /* a complex tensor was seen, and may have its conjugate bit set */
 } py_recorder;
@@ -80,6 +81,20 @@ bool py_has_arguments(Py_ssize_t count, Py_ssize_t least);
 PyObject *py_dispatch_mode(PyObject *self, PyObject *const *args, Py_ssize_t count);
 PyObject *py_function_mode(PyObject *self, PyObject *const *args, Py_ssize_t count);
 PyObject *py_record(PyObject *self, PyObject *const *args, Py_ssize_t count);
+
+/* Records `operator`, and has `binding` compute it. Returns a new reference, or NULL. */
+PyObject *py_record_through(py_recorder *recorder, PyObject *binding, PyObject *operator,
+                            PyObject * args, PyObject *kwargs);
+const tg_op *py_op_for(py_recorder *recorder, PyObject *operator);
+
+/* shortcut.c, for the function mode, outside `py_try` */
+
+/* Whether it dealt with the call. `*result` is then a new reference, or NULL for an exception. */
+bool py_shortcut(py_recorder *recorder, PyObject *function, PyObject *args, PyObject *kwargs,
+                 PyObject **result);
+
+/* Whether the call is a subscript with nothing but plain ints, slices of them, None and `...`. */
+bool py_is_plain_subscript(const py_state *state, PyObject *function, PyObject *args);
 
 /* wrap.c */
 

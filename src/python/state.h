@@ -20,26 +20,36 @@
     X(UnsupportedError)                                                                            \
     X(GuardError)                                                                                  \
     X(kernels)                                                                                     \
+    X(shortcuts)                                                                                   \
+    X(get_item)                                                                                    \
+    X(push_dispatch_mode)                                                                          \
+    X(pop_dispatch_mode)                                                                           \
     X(intercepts)                                                                                  \
     X(describe_operator)                                                                           \
     X(classify_file)                                                                               \
     X(make_wrapper)                                                                                \
     X(storage_address)                                                                             \
     X(is_autocast_on)                                                                              \
-    X(allow_lazy_negation)
+    X(allow_lazy_negation)                                                                         \
+    X(push_function_mode)                                                                          \
+    X(pop_function_mode)                                                                           \
+    X(is_function_mode_on)                                                                         \
+    X(MethodType)
 
 /* Attributes of the torch module. */
 #define PY_TORCH_NAMES(X) X(dtype) X(device) X(layout) X(memory_format) X(strided)
 
 /* Interned strings. */
 #define PY_NAMES(X)                                                                                \
-    X(shape) X(stride) X(strides) X(dtype) X(device) X(node) X(_link) X(f_back) X(to)
+    X(shape)                                                                                       \
+    X(stride)                                                                                      \
+    X(strides) X(dtype) X(device) X(node) X(_link) X(f_back) X(to) X(start) X(stop) X(step)
 
 #define PY_FIELD(name) PyObject *name;
 
 /* Nothing but owned references, so that it can be walked as an array. */
 struct py_state {
-    PyObject *Context, *Graph, *Recorder, *Link, *Number, *Node;
+    PyObject *Context, *Graph, *Recorder, *Link, *Number, *Node, *Method;
     PY_CONFIGURED(PY_FIELD)
     struct {
         PY_TORCH_NAMES(PY_FIELD)
@@ -52,7 +62,7 @@ struct py_state {
 };
 
 extern PyType_Spec py_context_spec, py_graph_spec, py_recorder_spec, py_link_spec, py_number_spec,
-    py_node_spec;
+    py_node_spec, py_method_spec;
 
 /* Slots hold functions as `void *`, which ISO C does not allow but CPython needs. */
 #define PY_SLOT(name, function) {Py_##name, (void *)(function)}
@@ -62,6 +72,15 @@ extern PyType_Spec py_context_spec, py_graph_spec, py_recorder_spec, py_link_spe
 static inline bool py_is(PyObject *object, PyObject *type)
 {
     return PyObject_TypeCheck(object, (PyTypeObject *)type);
+}
+
+/* Calls a function that takes nothing and gives a bool. False also if it raises. */
+static inline bool py_says_yes(PyObject *function)
+{
+    PyObject *answer = PyObject_CallNoArgs(function);
+    bool is_yes = answer == Py_True;
+    Py_XDECREF(answer);
+    return is_yes;
 }
 
 /* A zeroed instance, and the end of a type's `tp_dealloc`. */

@@ -24,7 +24,11 @@ _MAX_DEPTH = 5  # of plain objects below a module; further out lie trainers and 
 _MAX_ITEMS = 10_000  # a longer container is restored, but not searched for weights
 _MAX_ARRAY_BYTES = 1 << 22  # a larger NumPy array is taken for a table that does not change
 _PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
+_TABLES = ("parameter", _torch.PARAMETERS), ("buffer", _torch.BUFFERS)
+_NOTHING: dict[Any, Any] = {}
 
+# A container, a copy of it, and what the paths of its items begin with.
+Saved = tuple[Any, Any, str]
 # Origin, name, tensor, and where the tensor is kept: see `_kernels.current`.
 Weight = tuple[str, str, Tensor, Any]
 
@@ -49,14 +53,13 @@ class Change:
 
 class State:
     def __init__(self, model: Any) -> None:
-        self.paths: dict[int, str] = {}  # of modules, by id
+        self.labels: dict[int, tuple[str, str]] = {}  # each module's path and class, by id
         self.modules: list[nn.Module] = []
         self.scripted: dict[Any, nn.Module] = {}  # by their compiled parts
         self.weights: list[Weight] = []
         self.generators: set[int] = set()
-        self._copies: list[tuple[Any, Any]] = []
-        self._hooks: list[tuple[Any, Any]] = []
-        self._prefixes: dict[int, str] = {}  # of containers, by id
+        self._copies: list[Saved] = []
+        self._hooks: list[Saved] = []
         self._arrays: list[tuple[str, Any, Any]] = []  # NumPy's: the path, the array and a copy
         self._gradients: list[tuple[nn.Parameter, bool, Tensor | None]] = []
         self._seen: set[int] = set()
@@ -75,8 +78,7 @@ class State:
                 self._add_value(value, self.free_name(str(name)), None, None, 1)
         elif inspect.isfunction(model):
             cells = _Cells(model)
-            self._copies.append((cells, dict(cells.items())))
-            self._prefixes[id(cells)] = ""
+            self._copies.append((cells, dict(cells.items()), ""))
             for name, value in cells.items():
                 self._add_value(value, self.free_name(name), cells, name, _MAX_DEPTH - 2)
             for name in model.__code__.co_names:
@@ -93,37 +95,41 @@ class State:
         return name
 
     def add_module(self, module: nn.Module, path: str) -> None:
-        if id(module) in self.paths:
+        if id(module) in self.labels:
             return
-        self.paths[id(module)] = path
         self.modules.append(module)
         prefix = path + "." if path else ""
-        attributes = vars(_torch.scripted(module))
-        for origin, key in (("parameter", _torch.PARAMETERS), ("buffer", _torch.BUFFERS)):
+        is_scripted = isinstance(module, torch.jit.ScriptModule)
+        attributes = vars(_torch.scripted(module) if is_scripted else module)
+        self.labels[id(module)] = (
+            path,
+            _torch.class_before_scripting(module) if is_scripted else type(module).__name__,
+        )
+        copies = self._copies
+        for origin, key in _TABLES:
             table = attributes[key]
             entries = table.copy() if type(table) is dict else dict(table.items())
-            self._copies.append((table, entries))
-            self._prefixes[id(table)] = prefix
+            copies.append((table, entries, prefix))
             for name, tensor in entries.items():
                 if tensor is not None:
                     self._add_tensor(origin, prefix + name, tensor, table, name)
         for key in _torch.HOOKS:
-            self._hooks.append((attributes[key], dict(attributes[key])))
-        self._copies.append((attributes, attributes.copy()))
-        self._prefixes[id(attributes)] = prefix
+            hooks = attributes[key]
+            self._hooks.append((hooks, dict(hooks) if hooks else _NOTHING, prefix))
+        copies.append((attributes, attributes.copy(), prefix))
 
-        children = dict(attributes[_torch.CHILDREN].items())
-        if type(attributes[_torch.CHILDREN]) is dict:
-            self._copies.append((attributes[_torch.CHILDREN], children))
-            self._prefixes[id(attributes[_torch.CHILDREN])] = prefix
+        table = attributes[_torch.CHILDREN]
+        children = table.copy() if type(table) is dict else dict(table.items())
+        if type(table) is dict:
+            copies.append((table, children, prefix))
         if not path:
             self._roots.update(children)
         for name, child in children.items():
             if child is not None:
                 self.add_module(child, prefix + name)
-        if isinstance(module, torch.jit.ScriptModule):
+        if is_scripted:
             self._add_script_attributes(module, attributes[_torch.BUFFERS], prefix)
-        if isinstance(module, (*_PARALLEL, torch.jit.ScriptModule)):
+        if is_scripted or isinstance(module, _PARALLEL):
             return
         internals = _torch.MODULE_INTERNALS
         for name, value in attributes.items():
@@ -134,8 +140,7 @@ class State:
         self.scripted[_torch.compiled_part(module)] = module
         table = ScriptAttributes(module, buffers)
         entries = dict(table.items())
-        self._copies.append((table, entries))
-        self._prefixes[id(table)] = prefix
+        self._copies.append((table, entries, prefix))
         for name, value in entries.items():
             self._add_value(value, prefix + name, table, name, 1)
 
@@ -171,8 +176,8 @@ class State:
     def _add_container(self, container: Any, prefix: str, depth: int) -> None:
         is_mapping = isinstance(container, dict)
         if not isinstance(container, tuple):
-            self._copies.append((container, dict(container) if is_mapping else list(container)))
-            self._prefixes[id(container)] = prefix
+            copy = dict(container) if is_mapping else list(container)
+            self._copies.append((container, copy, prefix))
         if len(container) > _MAX_ITEMS or isinstance(container, set):
             return
         holder = None if isinstance(container, tuple) else container
@@ -183,8 +188,8 @@ class State:
     def forget(self, modules: Sequence[Any]) -> None:
         """Has `restore` leave these modules' own attributes and hooks alone."""
         own = {id(part) for module in modules for part in (vars(module), *vars(module).values())}
-        self._copies = [pair for pair in self._copies if id(pair[0]) not in own]
-        self._hooks = [pair for pair in self._hooks if id(pair[0]) not in own]
+        self._copies = [saved for saved in self._copies if id(saved[0]) not in own]
+        self._hooks = [saved for saved in self._hooks if id(saved[0]) not in own]
 
     def _changed_arrays(self) -> list[tuple[str, Any, Any]]:
         return [
@@ -196,8 +201,7 @@ class State:
     def changes(self) -> Iterator[Change]:
         for path, array, before in self._changed_arrays():
             yield Change(path, array, ABSENT, before, array)
-        for container, before in _core.maybe_changed(self._copies):
-            prefix = self._prefixes[id(container)]
+        for container, before, prefix in _core.maybe_changed(self._copies):
             if isinstance(before, list) and len(before) != len(container):
                 yield Change(prefix[:-1], container, ABSENT, before, container)
             elif not isinstance(container, set):
@@ -213,7 +217,7 @@ class State:
         for parameter, requires_grad, gradient in self._gradients:
             if parameter.requires_grad != requires_grad or parameter.grad is not gradient:
                 parameter.requires_grad, parameter.grad = requires_grad, gradient
-        for container, before in _core.maybe_changed(self._copies + self._hooks):
+        for container, before, _ in _core.maybe_changed(self._copies + self._hooks):
             if isinstance(container, set):
                 container.intersection_update(before)
                 container.update(before)

@@ -13,12 +13,13 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import _torch
-from .._symbolic._numbers import is_symbolic
+from .._symbolic._numbers import Float, Int
 from .._symbolic._wrapper import mapped, real
 
 if TYPE_CHECKING:
     from ._session import Session
 
+_LISTS = (list, tuple, torch.Size)
 _WINDOWS = ("bartlett", "blackman", "hamming", "hann")
 _NAMES = (
     *(f"{window}_window" for window in _WINDOWS),
@@ -29,10 +30,10 @@ _NAMES = (
 
 
 def _has_symbols(values: Any) -> bool:
-    return any(
-        _has_symbols(value) if type(value) in (list, tuple, torch.Size) else is_symbolic(value)
-        for value in values
-    )
+    kinds = set(map(type, values))
+    if kinds.isdisjoint(_LISTS):
+        return Int in kinds or Float in kinds
+    return any(_has_symbols(value if type(value) in _LISTS else [value]) for value in values)
 
 
 def must_record(session: Session, values: Any) -> bool:

@@ -86,7 +86,8 @@ class Attempt:
         ):
             before = [_tree.contents(container) for _, container in self._call.containers]
             with self._observer.installed(), self._shadows.installed(), self.session.recording():
-                self._recorder.start(_synchronize if self._options.profile else None)
+                synchronize = _synchronize if self._options.profile else None
+                self._recorder.start(synchronize, not self._options.has_autograd)
                 result = self._model(*args, **kwargs)
                 gradients = self._differentiate(result, inputs) if self._options.backward else {}
             self._add_result(result, gradients)

@@ -144,27 +144,25 @@ class Observer:
                     self._session.add_weight(origin, name, tensor, handle)
         self._weight_count = len(weights)
 
-    def _adopt(self, module: nn.Module) -> str:
+    def _adopt(self, module: nn.Module) -> tuple[str, str]:
         self._state.add_module(module, self._state.free_name(type(module).__name__))
         self.add_new_weights()
-        return self._state.paths[id(module)]
+        return self._state.labels[id(module)]
 
     def _module_call(self) -> Callable[..., Any]:
-        paths, recorder, plain = self._state.paths, self._session.recorder, nn.Module.__call__
-        get_ident, call_module = threading.get_ident, _torch.call_module
+        labels, recorder, plain = self._state.labels, self._session.recorder, nn.Module.__call__
+        get_ident, call_module, thread = threading.get_ident, _torch.call_module, self._thread
+        enter, leave = recorder.enter, recorder.leave
 
         def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
-            if get_ident() != self._thread:
+            if get_ident() != thread:
                 with self._session.following((*args, *kwargs.values())):
                     return plain(module, *args, **kwargs)
-            path = paths.get(id(module))
-            if path is None:
-                path = self._adopt(module)
-            recorder.enter(path, _torch.class_name(module))
+            enter(*(labels.get(id(module)) or self._adopt(module)))
             try:
                 return call_module(module)(*args, **kwargs)
             finally:
-                recorder.leave()
+                leave()
 
         return call
 
@@ -172,8 +170,7 @@ class Observer:
         module = self._state.scripted.get(compiled)
         if module is None:
             return call()
-        path = self._state.paths[id(module)]
-        self._session.recorder.enter(path, _torch.class_name(module))
+        self._session.recorder.enter(*self._state.labels[id(module)])
         try:
             return call()
         finally:
@@ -192,7 +189,7 @@ class Observer:
         plain = nn.Module.__setattr__
 
         def assign(module: nn.Module, name: str, value: Any) -> None:
-            path = self._state.paths.get(id(module))
+            path, _ = self._state.labels.get(id(module), (None, None))
             if path is not None:
                 self.assignments[f"{path}.{name}" if path else name] = (
                     self._session.recorder.location()
