@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
-import io
 import logging
 import os
 import tempfile
@@ -88,12 +86,12 @@ def _peer(name: str, tool: str, folder: Path) -> float | None:
         "dynamo": partial(export, dynamic_shapes=shapes),
         "legacy": partial(export, dynamic_axes={"x": subject.axes}, dynamo=False),
     }[tool]
-    with contextlib.redirect_stdout(io.StringIO()):
-        try:
-            job()
-        except Exception:
-            return None
-        return seconds(job)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # the exporters print from C++ too
+    try:
+        job()
+    except Exception:
+        return None
+    return seconds(job)
 
 
 def _latencies(name: str, folder: Path, files: list[str]) -> dict[str, float]:

@@ -42,7 +42,7 @@ def check_request(request: Any) -> None:
     if not isinstance(request, bool | list | tuple):
         raise UsageError(f"`verify` must be True or a list of calls, not {type(request).__name__}")
     if request and importlib.util.find_spec("onnxruntime") is None:
-        raise UsageError("`verify` needs ONNX Runtime: pip install 'truegraph[verify]'")
+        raise UsageError("`verify` needs ONNX Runtime: pip install onnxruntime")
 
 
 def verify(
