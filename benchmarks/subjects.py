@@ -43,7 +43,7 @@ def _resnet50() -> Subject:
     return Subject(model, torch.randn(1, 3, 224, 224), {0: "batch", 2: "height", 3: "width"})
 
 
-def _llama(layers: int, width: int, inner: int, heads: int, vocabulary: int) -> Subject:
+def _llama(layers: int, width: int, inner: int, heads: int, vocabulary: int) -> nn.Module:
     config = hf.LlamaConfig(
         num_hidden_layers=layers,
         hidden_size=width,
@@ -52,17 +52,17 @@ def _llama(layers: int, width: int, inner: int, heads: int, vocabulary: int) -> 
         num_key_value_heads=heads // 4,
         vocab_size=vocabulary,
     )
-    return _on_tokens(hf.LlamaForCausalLM(config), 32, use_cache=False)
+    return hf.LlamaForCausalLM(config)
 
 
 def llama_on_meta() -> Subject:
     with torch.device("meta"):
-        return _llama(80, 8192, 28672, 64, 32000)
+        return _on_tokens(_llama(80, 8192, 28672, 64, 32000), 32)
 
 
 SUBJECTS: dict[str, Callable[[], Subject]] = {
     "resnet50": _resnet50,
     "bert_base": lambda: _on_tokens(hf.BertModel(hf.BertConfig()), 128),
     "gpt2_small": lambda: _on_tokens(hf.GPT2LMHeadModel(hf.GPT2Config()), 128, use_cache=False),
-    "llama_deep": lambda: _llama(32, 256, 688, 8, 1000),
+    "llama_deep": lambda: _on_tokens(_llama(32, 256, 688, 8, 1000), 32, use_cache=False),
 }

@@ -12,6 +12,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from truegraph._recording._shortcuts import SHORTCUTS
 
 WEIGHT = torch.randn(4, 4)
+FILTER = torch.randn(2, 1, 3, 3)
 
 
 def every_shortcut(x):
@@ -29,6 +30,7 @@ def every_shortcut(x):
         *(x.view(n, 2, 2), x.view(-1), x.view((n * 4,)), x.view(torch.int32), x.view(y.shape)),
         *(x.reshape([-1, 2]), torch.reshape(x, (4, n)), x.expand(3, n, -1), x.permute(1, 0)),
         *(x.transpose(0, 1).contiguous(), x.contiguous(), x.unsqueeze(dim=1)),
+        *(F.conv2d(x[None], FILTER, None, (1, 2), (1, 1)), F.conv2d(x[None], FILTER, padding=1)),
         *(F.linear(x, WEIGHT), F.linear(x, WEIGHT, None), F.linear(x, WEIGHT, bias=WEIGHT[0])),
     ]
 

@@ -69,7 +69,7 @@ def _matches(pattern: str, name: str) -> bool:
     )
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Input:
     name: str
     value: Any  # a tensor, or an int

@@ -15,7 +15,7 @@ from ._call import Matcher, Parameters
 from ._tree import Branch, Builder, Constant, Tree
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Program:
     """Holds no tensor of the example."""
 

@@ -42,7 +42,7 @@ def unwrapped(model: Any) -> Any:
         model = inner
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Change:
     path: str
     container: Any
@@ -153,7 +153,7 @@ class State:
                 self._gradients.append((tensor, tensor.requires_grad, tensor.grad))
 
     def _add_value(self, value: Any, path: str, container: Any, key: Any, depth: int) -> None:
-        if id(value) in self._seen:
+        if id(value) in self._seen or (type(value) is tuple and ATOMS.issuperset(map(type, value))):
             return
         if isinstance(value, Tensor):
             origin = "parameter" if isinstance(value, nn.Parameter) else "buffer"

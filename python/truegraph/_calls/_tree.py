@@ -24,14 +24,14 @@ _FOREIGN = ("logging", "threading", "queue", "concurrent", "multiprocessing", "a
 _MAX_DEPTH = 64
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False)
 class Leaf:
     """An input or an output of the graph, by its position."""
 
     index: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False)
 class Given:
     """An input or a container of the call itself, by its position among those."""
 
@@ -39,19 +39,19 @@ class Given:
     is_container: bool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False)
 class Twin:
     """An attribute that repeats the item at this position, as in `transformers`' outputs."""
 
     position: int
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False)
 class Constant:
     value: Any
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(eq=False, repr=False)
 class Branch:
     kind: type
     items: list[tuple[Any, Tree]]
@@ -183,7 +183,7 @@ class Flattener:
         return branch
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class Builder:
     """Makes the objects that trees describe."""
 

@@ -13,7 +13,6 @@ from typing import IO, Any
 import torch
 
 from .. import _core, _torch
-from .._decomposing._decompose import decomposer
 from .._errors import UnsupportedError, UsageError
 from .._findings import Comparison, RawFinding
 
@@ -106,6 +105,8 @@ class FileOptions:
         self, graph: _core.Graph, destination: Destination, comparison: Comparison | None = None
     ) -> list[RawFinding]:
         """Returns the findings of the file's own. `comparison` runs while the disk is busy."""
+        from .._decomposing._decompose import decomposer  # only an export pays for the import
+
         bar, modes = _ProgressBar(), contextlib.ExitStack()
 
         def last_check() -> None:

@@ -30,7 +30,7 @@ _OTHER_SIZES = 2
 _ONNX_BFLOAT16 = 16
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class Source:
     """Where a graph came from: the example, and a way to capture the model on another call."""
 
@@ -100,7 +100,7 @@ def _as_stored(value: Any) -> Tensor:
     return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous()
 
 
-@dataclasses.dataclass
+@dataclasses.dataclass(eq=False, repr=False)
 class _Replay:
     """A run of a graph on PyTorch's kernels. It changes nothing."""
 

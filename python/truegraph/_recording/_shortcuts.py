@@ -18,7 +18,7 @@ from .._symbolic._wrapper import Wrapper
 _OVERLOADS = """
     add.Tensor add_.Tensor sub.Tensor mul.Tensor div.Tensor pow.Tensor_Scalar neg matmul bmm addmm
     rsqrt sqrt exp sigmoid tanh relu softmax.int mean.dim sum.dim_IntList cat stack to.dtype view
-    reshape expand permute transpose.int unsqueeze contiguous linear
+    reshape expand permute transpose.int unsqueeze contiguous linear conv2d
     """.split()
 
 
@@ -26,7 +26,7 @@ def _entries() -> Iterator[tuple[Any, _torch.Operator]]:
     for entry in _OVERLOADS:
         name, _, overload = entry.partition(".")
         operator = getattr(getattr(torch.ops.aten, name), overload or "default")
-        for owner in (functional,) if name == "linear" else (torch, _torch.TensorBase):
+        for owner in (functional,) if name in ("linear", "conv2d") else (torch, _torch.TensorBase):
             if hasattr(owner, name):
                 yield getattr(owner, name), operator
 

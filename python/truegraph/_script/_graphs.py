@@ -17,7 +17,7 @@ _SOURCE = re.compile(r'^(?:  File "(.+)", line (\d+)|(\S.*)\((\d+)\): \S+$)', re
 Caller = Callable[..., Any]
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Step:
     """One node. Values go by number."""
 
@@ -31,7 +31,7 @@ class Step:
     prepared: Any = None  # what the interpreter worked out on its first visit
 
 
-@dataclass(slots=True)
+@dataclass(eq=False, repr=False, slots=True)
 class Block:
     inputs: list[int]
     steps: list[Step]

@@ -37,7 +37,7 @@ class _Point(NamedTuple):
     stored: dict[str, Any]  # the variables assigned since the comparison
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class _Method:
     """Takes both of the stack's places for a bound method, whose order differs by version."""
 

@@ -12,7 +12,7 @@ from ._wrapper import Wrapper
 Condition = Any  # a boolean `_core.Node`
 
 
-@dataclass
+@dataclass(eq=False, repr=False)
 class View:
     """Stands for a view that has not been made."""
 
