@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import multiprocessing
 import statistics
 import time
@@ -36,6 +37,7 @@ def megabytes(field: str = "VmRSS") -> float:
 
 def time_and_peak(job: Job) -> tuple[float, float]:
     """Seconds, and how many megabytes the process grew by at its largest."""
+    ctypes.CDLL(None).malloc_trim(0)  # or the job could grow unseen into what earlier ones freed
     Path("/proc/self/clear_refs").write_text("5")  # has Linux forget the peak so far
     before = megabytes()
     return seconds(job), megabytes("VmHWM") - before

@@ -1,4 +1,4 @@
-"""Measures truegraph's time and memory, each as a ratio within one run. Needs Linux."""
+"""Measures truegraph's time and memory, each as a ratio within one run. Needs Linux with glibc."""
 
 from __future__ import annotations
 
