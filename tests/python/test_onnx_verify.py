@@ -177,5 +177,5 @@ def test_a_tensor_is_not_a_list_of_calls():
 
 def test_without_the_runtime_it_says_what_to_install(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
-    with pytest.raises(truegraph.UsageError, match=r"truegraph\[verify\]"):
+    with pytest.raises(truegraph.UsageError, match="pip install onnxruntime"):
         Exported(torch.relu, torch.ones(2), verify=True)

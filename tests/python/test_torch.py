@@ -123,3 +123,18 @@ def test_autograd_numbers_its_nodes_in_order():
 def test_generators_have_an_identity():
     first, second = torch.Generator(), torch.Generator()
     assert _torch.generator_identity(first) != _torch.generator_identity(second)
+
+
+def test_a_mode_can_step_aside_and_come_back():
+    x, log = torch.ones(2), Log()
+    assert not _torch.is_function_mode_on()
+    with _torch.dispatch_mode(log), _torch.function_mode(log):
+        assert _torch.is_function_mode_on()
+        with _torch.Aside():
+            assert not _torch.is_function_mode_on()
+        assert _torch.pop_function_mode() is _torch.pop_dispatch_mode(None) is log
+        x.sin()
+        _torch.push_function_mode(log)
+        _torch.push_dispatch_mode(log)
+        x * x
+    assert log.seen == [torch.Tensor.mul, aten.mul.Tensor]
