@@ -17,6 +17,7 @@ def configure() -> None:
         {
             "torch": torch,
             "Tensor": torch.Tensor,
+            "Parameter": torch.nn.Parameter,
             "Size": torch.Size,
             "SymInt": torch.SymInt,
             "SymFloat": torch.SymFloat,

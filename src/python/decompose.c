@@ -1,4 +1,5 @@
-/* Records another way to compute a node. truegraph/_decomposing/_decompose.py chooses the way and runs it. */
+/* Records another way to compute a node. truegraph/_decomposing/_decompose.py chooses the way and
+ * runs it. */
 #include "python/recorder.h"
 
 /* Python holds a request in a capsule, which is renamed once its node may be gone. */

@@ -13,11 +13,13 @@ static bool is_int(const py_state *state, PyObject *object)
     return PyLong_CheckExact(object) || (PyObject *)Py_TYPE(object) == state->Int;
 }
 
-/* Any other tensor may be one of a transform such as vmap, which the dispatcher must see. */
+/* Any other tensor may belong to a transform such as vmap, or have its own `__torch_function__`. */
 static bool is_known_tensor(const py_recorder *recorder, PyObject *object)
 {
-    return (PyObject *)Py_TYPE(object) == recorder->context->state->Wrapper ||
-           tg_map_get(&recorder->tensors, object);
+    const py_state *state = recorder->context->state;
+    PyObject *type = (PyObject *)Py_TYPE(object);
+    return type == state->Wrapper || ((type == state->Parameter || type == state->Tensor) &&
+                                      tg_map_get(&recorder->tensors, object));
 }
 
 static bool item_fits(const py_recorder *recorder, tg_param_type type, PyObject *object)

@@ -9,6 +9,7 @@
 #define PY_CONFIGURED(X)                                                                           \
     X(torch)                                                                                       \
     X(Tensor)                                                                                      \
+    X(Parameter)                                                                                   \
     X(Size)                                                                                        \
     X(SymInt)                                                                                      \
     X(SymFloat)                                                                                    \

@@ -64,6 +64,24 @@ def test_the_models_own_modes_come_first(mode):
     assert [node.op for node in check_replay(program, *batches(2)[:1]).nodes] == ["aten.add.Tensor"]
 
 
+def test_a_function_mode_around_the_capture_is_recorded():
+    with AddingFunctions():
+        graph = truegraph.capture(lambda x: x * x, torch.ones(2))
+    assert [node.op for node in graph.nodes] == ["aten.add.Tensor"]
+
+
+def test_a_weights_own_torch_function_is_recorded():
+    class Adding(torch.Tensor):
+        @classmethod
+        def __torch_function__(cls, function, types, args=(), kwargs=None):
+            with torch._C.DisableTorchFunctionSubclass():
+                return AddingFunctions().__torch_function__(function, types, args, kwargs)
+
+    weight = torch.ones(2).as_subclass(Adding)
+    graph = truegraph.capture(lambda x: x * weight, torch.ones(2))
+    assert [node.op for node in graph.nodes] == ["aten.add.Tensor"]
+
+
 def test_transforms_come_first():
     program = torch.vmap(lambda x: (x * x).sum(0) + WEIGHT @ x)
     check_replay(lambda x: program(x), *batches(4), dynamic=BATCH)

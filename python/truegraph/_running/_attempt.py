@@ -78,6 +78,7 @@ class Attempt:
         inputs = self._add_inputs()
         links = [one._link if type(one) is Wrapper else None for one in inputs]
         self._observer.add_new_weights()
+        has_shortcuts = not (self._options.has_autograd or _torch.is_function_mode_on())
         if self._options.backward:
             self._recorder.follow_autograd(_torch.sequence_number)
         with (
@@ -87,7 +88,7 @@ class Attempt:
             before = [_tree.contents(container) for _, container in self._call.containers]
             with self._observer.installed(), self._shadows.installed(), self.session.recording():
                 synchronize = _synchronize if self._options.profile else None
-                self._recorder.start(synchronize, not self._options.has_autograd)
+                self._recorder.start(synchronize, has_shortcuts)
                 result = self._model(*args, **kwargs)
                 gradients = self._differentiate(result, inputs) if self._options.backward else {}
             self._add_result(result, gradients)
