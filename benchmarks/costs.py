@@ -72,10 +72,7 @@ def _show_ratio(folder: Path, program: Path) -> float:
 def measure(program: Path) -> None:
     report("import truegraph after torch, ms", 1e3 * _import_seconds(), at_most=50)
     for sizes, taken in in_new_process(_operator_seconds).items():
-        most = 20 if sizes == "fixed" else None
-        report(
-            f"added to each operator with {sizes} sizes, microseconds", 1e6 * taken, at_most=most
-        )
+        report(f"added to each operator with {sizes} sizes, microseconds", 1e6 * taken, at_most=20)
     report("growth over 1,000 captures, MB", in_new_process(_growth_over_captures), at_most=1)
     with tempfile.TemporaryDirectory() as temporary:
         ratio = in_new_process(_meta_ratio, Path(temporary))
