@@ -21,10 +21,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import onnx
-import onnxruntime
 import pytest
 import torch
 import truegraph
+from exported import session_of
 from torch.utils import _pytree as pytree
 
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
@@ -132,7 +132,7 @@ def check(
             if nodes is not None:
                 found = [node.op_type for node in model.graph.node]
                 assert sorted(found) == sorted(nodes), f"the file holds {found}"
-            session = _session(model)
+            session = session_of(model.SerializeToString())
             for values, call in zip(settings, calls, strict=True):
                 where = f"{dtype}, opset {opset or 'default'}, sizes {values}"
                 _compare(program, graph, session, call, TOLERANCES.get(dtype, tolerance), where)
@@ -196,13 +196,6 @@ def _export(program, inputs, example, opset):
     model = onnx.load_from_string(file.getvalue())
     onnx.checker.check_model(model, full_check=True)
     return graph, model
-
-
-def _session(model):
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = 1
-    options.log_severity_level = 3
-    return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
 def _copies(call):

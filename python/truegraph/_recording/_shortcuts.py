@@ -15,16 +15,16 @@ from torch.nn import functional
 from .. import _core, _torch
 from .._symbolic._wrapper import Wrapper
 
-_OVERLOADS = """
+_OPERATORS = """
     add.Tensor add_.Tensor sub.Tensor mul.Tensor div.Tensor pow.Tensor_Scalar neg matmul bmm addmm
     rsqrt sqrt exp sigmoid tanh relu softmax.int mean.dim sum.dim_IntList cat stack to.dtype view
     reshape expand permute transpose.int unsqueeze contiguous linear conv2d
     """.split()
+_OVERLOADS = {name: overload for name, _, overload in (op.partition(".") for op in _OPERATORS)}
 
 
 def _entries() -> Iterator[tuple[Any, _torch.Operator]]:
-    for entry in _OVERLOADS:
-        name, _, overload = entry.partition(".")
+    for name, overload in _OVERLOADS.items():
         operator = getattr(getattr(torch.ops.aten, name), overload or "default")
         for owner in (functional,) if name in ("linear", "conv2d") else (torch, _torch.TensorBase):
             if hasattr(owner, name):
@@ -46,7 +46,7 @@ _SPECIAL_METHODS = {
 
 
 def add_to_wrappers() -> None:
-    own = {name: name for name, _, _ in (entry.partition(".") for entry in _OVERLOADS)}
+    own = {name: name for name in _OVERLOADS}
     for name, function in (own | _SPECIAL_METHODS).items():
         if hasattr(_torch.TensorBase, function):
             binding = getattr(_torch.TensorBase, function)
