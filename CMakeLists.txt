@@ -36,8 +36,8 @@ if(TG_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
 endif()
 
-file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS
-     src/base/*.c src/ir/*.c src/ops/*.c src/passes/*.c src/formats/*.c src/api/*.c)
+file(GLOB_RECURSE core_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS src/*.c)
+list(FILTER core_sources EXCLUDE REGEX "^src/(cli|python)/")
 add_library(truegraph STATIC ${core_sources})
 target_include_directories(truegraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)

@@ -23,7 +23,7 @@ class Location(NamedTuple):
 
 
 class FileKind(enum.IntEnum):
-    """As `file_kind` in src/python/locate.c."""
+    """As `file_kind` in src/python/record/locate.c."""
 
     USER = 0
     TORCH = 1

@@ -4,7 +4,7 @@
 #include "api/program.h"
 #include "api/signature.h"
 #include "ir/verify.h"
-#include "passes/twins.h"
+#include "passes/functionalize/functional_form.h"
 
 typedef struct call {
     tg_program *program;

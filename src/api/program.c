@@ -4,12 +4,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "formats/limits.h"
-#include "formats/onnx.h"
-#include "formats/tensorboard.h"
-#include "formats/text.h"
+#include "base/limits.h"
+#include "export/write.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
+#include "tensorboard/write.h"
+#include "text/text.h"
 
 /* The parameters of a public function, on their way through tg_try. */
 typedef struct request {

@@ -2,7 +2,7 @@
 #ifndef TG_CLI_CLI_H
 #define TG_CLI_CLI_H
 
-#include "formats/check.h"
+#include "inspect/check.h"
 
 enum { EXIT_FINE = 0, EXIT_FOUND = 1, EXIT_TROUBLE = 2 };
 

@@ -2,8 +2,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "formats/draw.h"
-#include "formats/tensorboard.h"
+#include "tensorboard/write.h"
+#include "view/draw.h"
 
 static tg_graph *graph_to_draw(const invocation *call)
 {

@@ -1,8 +1,8 @@
 /* truegraph diff */
-#include "passes/diff.h"
+#include "inspect/diff.h"
 
 #include "cli/cli.h"
-#include "formats/describe.h"
+#include "inspect/describe.h"
 
 static const char *const change_words[] = {[TG_ADDED] = "added",
                                            [TG_REMOVED] = "removed",

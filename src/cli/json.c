@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "formats/describe.h"
-#include "formats/show/diagram.h"
+#include "inspect/describe.h"
+#include "view/diagram.h"
 
 enum { REPLACEMENT_CHARACTER = 0xFFFD, FIRST_SUPPLEMENTARY = 0x10000 };
 

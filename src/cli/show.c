@@ -2,9 +2,9 @@
 #include <string.h>
 
 #include "cli/cli.h"
-#include "formats/describe.h"
-#include "formats/onnx_proto.h"
-#include "formats/summary.h"
+#include "inspect/describe.h"
+#include "onnx/proto.h"
+#include "view/summary.h"
 
 enum { WIDEST_PADDING = 32, LONGEST_PROPERTY = 100 };
 

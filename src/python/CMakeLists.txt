@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.26) # for the stable ABI
 find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.SABIModule)
 
-file(GLOB extension_sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE extension_sources CONFIGURE_DEPENDS *.c)
 python_add_library(_core MODULE USE_SABI 3.11 WITH_SOABI ${extension_sources})
 target_link_libraries(_core PRIVATE truegraph)
 

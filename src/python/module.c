@@ -1,6 +1,6 @@
 /* truegraph._core: the module and its state. */
-#include "passes/lower.h"
-#include "python/recorder.h"
+#include "export/lower.h"
+#include "python/record/recorder.h"
 
 enum { STATE_OBJECTS = sizeof(py_state) / sizeof(PyObject *) };
 

@@ -2,8 +2,8 @@
 #ifndef TG_PYTHON_STATE_H
 #define TG_PYTHON_STATE_H
 
-#include "passes/record.h"
 #include "python/extension.h"
+#include "record/record.h"
 
 /* What `_core.configure` takes, each under this name. See python/truegraph/_setup.py. */
 #define PY_CONFIGURED(X)                                                                           \

@@ -6,14 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "formats/check.h"
-#include "formats/onnx.h"
-#include "formats/onnx_proto.h"
-#include "formats/tensorboard.h"
-#include "formats/text.h"
+#include "export/write.h"
+#include "inspect/check.h"
+#include "inspect/diff.h"
 #include "ir/verify.h"
-#include "passes/diff.h"
+#include "onnx/proto.h"
 #include "support_files.h"
+#include "tensorboard/write.h"
+#include "text/text.h"
 
 static const char program[] = "truegraph 1\n"
                               "symbol n = 4\n"

@@ -4,11 +4,11 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/load.h"
-#include "formats/onnx.h"
-#include "formats/text.h"
+#include "export/write.h"
+#include "inspect/load.h"
 #include "ir/element.h"
-#include "ops/onnx/operators.h"
+#include "onnx/operators.h"
+#include "text/text.h"
 
 static tg_graph *parse(tg_context *ctx, const char *body)
 {

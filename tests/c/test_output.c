@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/output.h"
-#include "formats/read/input.h"
+#include "base/input.h"
+#include "base/output.h"
 #include "support_files.h"
 
 static const char *contents_of(tg_context *ctx, const char *path)

@@ -12,9 +12,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "formats/text.h"
 #include "ops/table.h"
 #include "passes/passes.h"
+#include "text/text.h"
 
 static const char first_line[] = "truegraph 1\n";
 

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formats/protobuf.h"
+#include "base/protobuf.h"
 
 #define BYTES(text) ((tg_bytes){(const uint8_t *)(text), sizeof(text) - 1})
 

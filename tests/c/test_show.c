@@ -4,11 +4,11 @@
 
 #include <string.h>
 
-#include "formats/draw.h"
-#include "formats/protobuf.h"
-#include "formats/show/graph_def.h"
-#include "formats/summary.h"
-#include "formats/tensorboard.h"
+#include "base/protobuf.h"
+#include "tensorboard/write.h"
+#include "tensorboard/write/graph_def.h"
+#include "view/draw.h"
+#include "view/summary.h"
 
 /* Building. */
 

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "formats/text.h"
+#include "text/text.h"
 
 /* `a`, `b`, `h` and `t` are sizes of inputs, `m` and `n` other sizes, and `k` an int argument. */
 static tg_sym read_sym(tg_context *ctx, const char *expression)

@@ -4,8 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/limits.h"
-#include "formats/text.h"
+#include "base/limits.h"
+#include "text/text.h"
 
 #define HEAD "truegraph 1\n"
 #define WITH_X HEAD "symbol n = 2\ninput %x: f32[n, 4]\n"

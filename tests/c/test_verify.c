@@ -4,8 +4,8 @@
 
 #include <string.h>
 
-#include "formats/text.h"
 #include "ir/verify.h"
+#include "text/text.h"
 
 static const char sound_graph[] = "truegraph 1\n"
                                   "symbol n = 2\n"

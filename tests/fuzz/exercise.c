@@ -3,14 +3,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/check.h"
-#include "formats/describe.h"
-#include "formats/draw.h"
-#include "formats/onnx.h"
-#include "formats/summary.h"
-#include "formats/tensorboard.h"
-#include "formats/text.h"
+#include "export/write.h"
+#include "inspect/check.h"
+#include "inspect/describe.h"
 #include "ir/verify.h"
+#include "tensorboard/write.h"
+#include "text/text.h"
+#include "view/draw.h"
+#include "view/summary.h"
 
 typedef struct trial {
     tg_bytes bytes;

@@ -2,7 +2,7 @@
 #ifndef TG_TESTS_FUZZ_EXERCISE_H
 #define TG_TESTS_FUZZ_EXERCISE_H
 
-#include "formats/load.h"
+#include "inspect/load.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 

@@ -1,6 +1,6 @@
 #include "exercise.h"
-#include "formats/show/run_directory.h"
-#include "formats/tensorboard.h"
+#include "tensorboard/run_directory.h"
+#include "tensorboard/write.h"
 
 static void add_number(tg_buffer *out, uint64_t number, size_t size)
 {

@@ -1,5 +1,5 @@
 #include "exercise.h"
-#include "formats/text.h"
+#include "text/text.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {

@@ -77,7 +77,7 @@ def _operator(name: str) -> _torch.Operator:
 
 
 class Decomposer:
-    """What src/python/decompose.c calls."""
+    """What src/python/record/decompose.c calls."""
 
     def __init__(self, supplied: dict[str, list[Way]]) -> None:
         self._supplied = supplied

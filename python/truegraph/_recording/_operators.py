@@ -24,7 +24,7 @@ Special = Callable[["Session", _torch.Operator, Any, dict[str, Any] | None], Any
 
 
 class Trait(enum.IntFlag):
-    """As in src/python/dispatch.c, which explains them."""
+    """As in src/python/record/dispatch.c, which explains them."""
 
     VANISHES = 1
     HIDES_AUTOCAST = 2

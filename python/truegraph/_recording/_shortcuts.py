@@ -1,7 +1,7 @@
 """The commonest functions, which the function mode records without a trip through the dispatcher.
 
 Each is a generated binding that does nothing but call one overload for the arguments that fit its
-schema. src/python/shortcut.c checks that they do, and leaves any other call to the dispatcher.
+schema. src/python/record/shortcut.c checks that they do, and leaves any other call to the dispatcher.
 """
 
 from __future__ import annotations

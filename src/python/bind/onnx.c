@@ -1,0 +1,137 @@
+/* Writing ONNX files, and what verifying one needs to know of a graph. */
+#include "export/write.h"
+#include "passes/liveness.h"
+#include "python/state.h"
+
+typedef struct onnx_job {
+    py_graph *graph;
+    PyObject *target; /* a path as bytes, or a function that takes all of some bytes */
+    PyObject *input_names, *output_names, *decompose, *progress, *last_check;
+    tg_onnx_options options;
+    PyObject *findings;
+} onnx_job;
+
+static tg_name_list to_names(tg_context *ctx, PyObject *tuple)
+{
+    size_t count = (size_t)PyTuple_Size(tuple);
+    const char **names = TG_ARRAY(tg_scratch(ctx), const char *, count);
+    for (size_t i = 0; i < count; i++)
+        names[i] = py_intern(ctx, PyTuple_GetItem(tuple, (Py_ssize_t)i));
+    return (tg_name_list){names, count};
+}
+
+/* The bytes are copied, because the function may keep them. */
+static void write_to_function(tg_sink *sink, const void *bytes, size_t size)
+{
+    const onnx_job *job = sink->self;
+    if (size)
+        Py_DECREF(
+            py_check(job->graph->context->ctx,
+                     PyObject_CallFunction(job->target, "N",
+                                           PyBytes_FromStringAndSize(bytes, (Py_ssize_t)size))));
+}
+
+static void call_last_check(void *state)
+{
+    const onnx_job *job = state;
+    Py_DECREF(py_check(job->graph->context->ctx, PyObject_CallNoArgs(job->last_check)));
+}
+
+static void forget_callbacks(void *thing)
+{
+    py_context *context = thing;
+    context->decompose = context->progress = NULL;
+}
+
+static void write_file(tg_context *ctx, void *state)
+{
+    onnx_job *job = state;
+    py_context *context = job->graph->context;
+    tg_defer(ctx, forget_callbacks, context);
+    context->decompose = job->decompose == Py_None ? NULL : job->decompose;
+    context->progress = job->progress == Py_None ? NULL : job->progress;
+    job->options.lower.input_names = to_names(ctx, job->input_names);
+    job->options.lower.output_names = to_names(ctx, job->output_names);
+    const tg_graph *graph = job->graph->graph, *written;
+    if (PyBytes_Check(job->target))
+        written =
+            tg_write_onnx(graph, &context->host, &job->options, PyBytes_AsString(job->target));
+    else
+        written = tg_stream_onnx(graph, &context->host, &job->options,
+                                 &(tg_sink){write_to_function, job});
+    PyObject *findings = py_temporary(ctx, PyList_New(0));
+    py_append_findings(findings, written);
+    job->findings = Py_NewRef(findings);
+}
+
+static PyObject *write_onnx(PyObject *module, PyObject *args, PyObject *keywords)
+{
+    static const char *const names[] = {
+        "graph",       "target",       "opset",    "guards",    "state_as_inputs",
+        "input_names", "output_names", "external", "decompose", "has_decompositions",
+        "progress",    "last_check",   NULL};
+    onnx_job job = {0};
+    PyObject *graph, *external;
+    int guards, state_as_inputs, has_decompositions;
+    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OOippO!O!OOpOO", (char **)names, &graph,
+                                     &job.target, &job.options.lower.opset, &guards,
+                                     &state_as_inputs, &PyTuple_Type, &job.input_names,
+                                     &PyTuple_Type, &job.output_names, &external, &job.decompose,
+                                     &has_decompositions, &job.progress, &job.last_check))
+        return NULL;
+    job.options.lower.omit_guards = !guards;
+    job.options.lower.state_as_inputs = state_as_inputs;
+    job.options.lower.has_decompositions = has_decompositions;
+    job.options.external = external == Py_None   ? TG_EXTERNAL_IF_NEEDED
+                           : external == Py_True ? TG_EXTERNAL_ALWAYS
+                                                 : TG_EXTERNAL_NEVER;
+    job.options.last_check = call_last_check;
+    job.options.state = &job;
+    job.graph = py_as_graph(module, graph);
+    if (!job.graph || !py_try(job.graph->context, write_file, &job))
+        return NULL;
+    return job.findings;
+}
+
+/* For each output of the file, its index among those of the functional graph. */
+static void onnx_output_order(tg_context *ctx, void *state)
+{
+    py_request *job = state;
+    const size_t *order = tg_onnx_output_order(job->graph, tg_scratch(ctx));
+    for (size_t i = 0; i < job->graph->body.outputs.count; i++)
+        py_append(ctx, job->reply, PyLong_FromSize_t(order[i]));
+}
+
+/* A copy of the graph whose outputs are all the tensors that it computes and uses; and then, for
+ * each of those, its (operator, module, location). */
+static void with_probes(tg_context *ctx, void *state)
+{
+    py_request *job = state;
+    tg_graph *probed = tg_functionalize(job->graph, &job->context->host);
+    py_append(ctx, job->reply, py_graph_new(job->context, probed));
+    const tg_need *needs = tg_find_live(probed, tg_scratch(ctx), TG_DROP_RANDOM, NULL).values;
+    probed->body.outputs.count = 0;
+    for (size_t i = 0; i < probed->body.nodes.count; i++) {
+        const tg_node *node = probed->body.nodes.items[i];
+        for (size_t j = 0; j < node->result_count; j++) {
+            tg_value *result = node->results[j];
+            if (result->type.kind != TG_TYPE_TENSOR || needs[result->id] != TG_NEED_CONTENTS)
+                continue;
+            tg_graph_add_output(probed, (tg_output){"probe", TG_ROLE_RESULT, tg_arg_value(result)});
+            py_append(ctx, job->reply,
+                      Py_BuildValue("(NNN)", py_text(node->op->name),
+                                    py_text(node->site.scope ? node->site.scope->path : ""),
+                                    py_location(node->site)));
+        }
+    }
+}
+
+PY_SERVED(onnx_output_order)
+PY_SERVED(with_probes)
+
+PyMethodDef py_onnx_functions[] = {
+    {"write_onnx", (PyCFunction)(void (*)(void))write_onnx, METH_VARARGS | METH_KEYWORDS},
+    {"onnx_output_order", serve_onnx_output_order, METH_VARARGS},
+    {"with_probes", serve_with_probes, METH_VARARGS},
+    {NULL},
+};

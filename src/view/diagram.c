@@ -1,0 +1,570 @@
+#include "view/diagram.h"
+
+#include <string.h>
+
+#include "passes/liveness.h"
+
+enum { LISTED_ITEMS = 12 };
+
+/* Where readers of a value get it from. */
+typedef struct source {
+    tg_box *box;
+    uint32_t slot;
+    const tg_value *base; /* whose memory it shares; NULL if it has its own */
+    tg_wire last_write;   /* to the memory of a base */
+} source;
+
+/* Groups for scopes go into `group`, which stands for `scope`. */
+typedef struct place {
+    tg_box *group;
+    const tg_scope *scope;
+} place;
+
+typedef struct builder {
+    tg_diagram *diagram;
+    tg_arena *arena;
+    source *sources; /* by value id */
+    tg_map bindings;
+    tg_map groups; /* by scope, and the id of the place's group */
+    int region_depth;
+    const tg_need *needs; /* by node id; NULL if no code is known to be dead */
+    bool *is_saving;      /* by node id: see find_savings */
+
+    /* The box being wired. */
+    tg_box *reader;
+    bool reads_size_only;
+    bool has_symbols;
+    tg_map seen_symbols;
+} builder;
+
+tg_box *tg_box_new(tg_diagram *diagram, tg_box_kind kind, const char *name, tg_box *parent)
+{
+    tg_box *box = TG_NEW(diagram->arena, tg_box);
+    box->kind = kind;
+    box->id = diagram->box_count++;
+    box->name = name ? name : "";
+    box->parent = parent;
+    if (parent) {
+        box->is_backward = parent->is_backward;
+        TG_PUSH(diagram->arena, &parent->children, box);
+    }
+    return box;
+}
+
+static tg_box *value_box(builder *b, tg_box_kind kind, const char *name, tg_box *parent,
+                         tg_value *value)
+{
+    tg_box *box = tg_box_new(b->diagram, kind, name, parent);
+    box->values = TG_COPY(b->arena, tg_value *, &value, 1);
+    box->value_count = 1;
+    return box;
+}
+
+/* Groups. */
+
+static tg_box *group_for(builder *b, place at, const tg_scope *scope)
+{
+    while (scope && scope != at.scope && scope->depth > TG_DIAGRAM_MAX_DEPTH)
+        scope = scope->parent;
+    if (!scope || scope == at.scope)
+        return at.group;
+    const tg_map_entry *known = tg_map_find(&b->groups, scope, at.group->id);
+    if (known)
+        return known->pointer;
+    tg_box *parent = group_for(b, at, scope->parent);
+    tg_box *group = tg_box_new(b->diagram, TG_BOX_GROUP, scope->name, parent);
+    group->scope = scope;
+    tg_map_insert(b->arena, &b->groups, scope, at.group->id)->pointer = group;
+    return group;
+}
+
+/* The name of a weight as the module that uses it would write it. */
+static const char *local_name(const tg_value *weight, const tg_scope *user)
+{
+    const char *path = weight->name;
+    if (!path)
+        return "constant";
+    if (!user)
+        return path;
+    size_t length = strlen(user->path);
+    if (strncmp(path, user->path, length) == 0 && path[length] == '.')
+        return path + length + 1;
+    const char *dot = strrchr(path, '.');
+    return dot ? dot + 1 : path;
+}
+
+/* Wires. */
+
+static void add_wire(builder *b, tg_box *from, uint32_t slot)
+{
+    tg_box *reader = b->reader;
+    if (reader->wires.count > 0) {
+        tg_wire *last = &reader->wires.items[reader->wires.count - 1];
+        if (last->from == from && last->slot == slot) {
+            last->is_size_only = last->is_size_only && b->reads_size_only;
+            return;
+        }
+    }
+    TG_PUSH(b->arena, &reader->wires, (tg_wire){from, slot, b->reads_size_only});
+}
+
+static source *memory_of(builder *b, const tg_value *value)
+{
+    const tg_value *base = b->sources[value->id].base;
+    return &b->sources[(base ? base : value)->id];
+}
+
+static void wire_value(void *state, tg_value *value)
+{
+    builder *b = state;
+    const source *from = &b->sources[value->id];
+    if (from->box) {
+        add_wire(b, from->box, from->slot);
+    } else if (tg_value_is_weight(value)) {
+        const tg_scope *user = b->reader->node ? b->reader->node->site.scope : NULL;
+        add_wire(b, value_box(b, TG_BOX_WEIGHT, local_name(value, user), b->reader, value), 0);
+    }
+    tg_wire write = memory_of(b, value)->last_write;
+    if (write.from && !b->reads_size_only && (!from->box || from->box->id < write.from->id))
+        add_wire(b, write.from, write.slot);
+}
+
+static void note_symbols(void *state, tg_sym number)
+{
+    (void)number;
+    ((builder *)state)->has_symbols = true;
+}
+
+static void skip_symbol(void *state, tg_sym symbol)
+{
+    (void)state;
+    (void)symbol;
+}
+
+static void wire_symbol(void *state, tg_sym symbol)
+{
+    builder *b = state;
+    const tg_binding *binding = tg_map_get(&b->bindings, symbol);
+    if (!binding)
+        return;
+    b->reads_size_only = binding->axis >= 0;
+    wire_value(b, binding->value);
+}
+
+static void wire_number(void *state, tg_sym number)
+{
+    builder *b = state;
+    tg_sym_visit(b->arena, &b->seen_symbols, number, wire_symbol, b);
+}
+
+/* A size that an operand has already needs no wire: in `x.view(batch, -1)` it comes with `x`. */
+static void skip_operand_sizes(builder *b)
+{
+    b->seen_symbols = (tg_map){0};
+    for (size_t i = 0; i < b->reader->wires.count; i++) {
+        const tg_type *type = &tg_wire_value(&b->reader->wires.items[i])->type;
+        for (int axis = 0; axis < type->rank; axis++)
+            if (type->sizes[axis] && !tg_sym_is_constant(type->sizes[axis]))
+                tg_sym_visit(b->arena, &b->seen_symbols, type->sizes[axis], skip_symbol, b);
+    }
+}
+
+static bool is_operand(const tg_node *node, const tg_arg *arg)
+{
+    return arg->kind != TG_ARG_REGION && (node->op->schema || !arg->name);
+}
+
+static void wire_operands(builder *b, tg_box *box)
+{
+    const tg_node *node = box->node;
+    b->reader = box;
+    b->has_symbols = false;
+    for (size_t i = 0; i < node->arg_count; i++) {
+        if (!is_operand(node, &node->args[i]))
+            continue;
+        b->reads_size_only = tg_node_reads_type_only(node, i);
+        tg_arg_visit(&node->args[i], &(tg_visitor){wire_value, note_symbols, b});
+    }
+    if (!b->has_symbols)
+        return;
+    skip_operand_sizes(b);
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (is_operand(node, &node->args[i]))
+            tg_arg_visit(&node->args[i], &(tg_visitor){NULL, wire_number, b});
+}
+
+static void wire_output(builder *b, tg_box *reader, const tg_output *output)
+{
+    b->reader = reader;
+    b->reads_size_only = false;
+    b->seen_symbols = (tg_map){0};
+    tg_arg_visit(&output->arg, &(tg_visitor){wire_value, wire_number, b});
+}
+
+/* Operators. */
+
+typedef struct write_list {
+    builder *builder;
+    tg_box *box;
+    TG_VEC(tg_value *) values;
+} write_list;
+
+static void note_write(void *state, tg_value *value)
+{
+    write_list *list = state;
+    builder *b = list->builder;
+    uint32_t slot = (uint32_t)list->values.count;
+    TG_PUSH(b->arena, &list->values, value);
+    b->sources[value->id].box = list->box;
+    b->sources[value->id].slot = slot;
+    memory_of(b, value)->last_write = (tg_wire){list->box, slot, false};
+}
+
+/* What an operator writes to leaves its box as a further result. */
+static void add_writes(builder *b, tg_box *box)
+{
+    const tg_node *node = box->node;
+    write_list list = {b, box};
+    for (size_t i = 0; i < node->result_count; i++)
+        TG_PUSH(b->arena, &list.values, node->results[i]);
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (tg_node_writes(node, i))
+            tg_arg_visit(&node->args[i], &(tg_visitor){note_write, NULL, &list});
+    box->values = list.values.items;
+    box->value_count = list.values.count;
+}
+
+static void add_results(builder *b, tg_box *box)
+{
+    const tg_node *node = box->node;
+    box->values = node->results;
+    box->value_count = node->result_count;
+    for (uint32_t slot = 0; slot < node->result_count; slot++) {
+        const tg_value *result = node->results[slot];
+        const tg_value *base = result->view_of;
+        if (base && b->sources[base->id].base)
+            base = b->sources[base->id].base;
+        b->sources[result->id] = (source){box, slot, base};
+    }
+    if (tg_node_is_mutating(node))
+        add_writes(b, box);
+}
+
+static void note_number_binding(void *state, tg_sym symbol)
+{
+    builder *b = state;
+    const tg_binding *binding = tg_map_get(&b->bindings, symbol);
+    if (binding && binding->axis < 0)
+        b->has_symbols = true;
+}
+
+/* A guard on data or on an int argument is a branch of the program. One on sizes is bookkeeping. */
+static bool is_shown(builder *b, const tg_node *node)
+{
+    if (!tg_node_is_guard(node))
+        return true;
+    tg_sym condition = tg_node_condition(node);
+    if (!condition)
+        return false;
+    b->has_symbols = (condition->sources & TG_FROM_DATA) != 0;
+    b->seen_symbols = (tg_map){0};
+    tg_sym_visit(b->arena, &b->seen_symbols, condition, note_number_binding, b);
+    return b->has_symbols;
+}
+
+static void add_nodes(builder *b, const tg_region *region, place at);
+
+static void add_region(builder *b, const tg_node *owner, const tg_arg *arg, tg_box *parent)
+{
+    if (b->region_depth == TG_DIAGRAM_MAX_DEPTH)
+        return;
+    const tg_region *region = arg->region;
+    const char *name =
+        tg_format(b->arena, "%s.%s", owner->op->base, arg->name ? arg->name : "body");
+    tg_box *group = tg_box_new(b->diagram, TG_BOX_GROUP, name, parent);
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        tg_value *input = region->inputs.items[i];
+        b->sources[input->id].box = value_box(b, TG_BOX_PORT, input->name, group, input);
+    }
+    b->region_depth++;
+    add_nodes(b, region, (place){group, owner->site.scope});
+    b->region_depth--;
+    if (group->children.count == 0)
+        parent->children.count--;
+}
+
+static void add_node(builder *b, const tg_node *node, place at)
+{
+    tg_box *group = group_for(b, at, node->site.scope);
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (node->args[i].kind == TG_ARG_REGION)
+            add_region(b, node, &node->args[i], group);
+
+    tg_box *box = tg_box_new(b->diagram, TG_BOX_OPERATOR, node->op->base, group);
+    box->node = node;
+    TG_PUSH(b->arena, &b->diagram->operators, box);
+    bool is_dead = b->needs && b->region_depth == 0 && b->needs[node->id] == TG_NEED_NOTHING;
+    for (tg_box *outer = box; outer; outer = outer->parent) {
+        outer->is_dead = is_dead && (outer->is_dead || outer->operator_count == 0);
+        if (outer->operator_count++ > 0)
+            continue;
+        outer->first_operator = b->diagram->operators.count;
+        outer->is_backward = outer->parent && (node->flags & TG_NODE_BACKWARD);
+    }
+
+    wire_operands(b, box);
+    for (size_t i = 0; i < node->arg_count; i++) {
+        const tg_region *region = node->args[i].kind == TG_ARG_REGION ? node->args[i].region : NULL;
+        for (size_t k = 0; region && k < region->outputs.count; k++)
+            wire_output(b, box, &region->outputs.items[k]);
+    }
+    add_results(b, box);
+}
+
+static void add_nodes(builder *b, const tg_region *region, place at)
+{
+    for (size_t i = 0; i < region->nodes.count; i++) {
+        const tg_node *node = region->nodes.items[i];
+        if (b->is_saving[node->id])
+            b->sources[node->results[0]->id] = b->sources[node->args[0].value->id];
+        else if (is_shown(b, node))
+            add_node(b, node, at);
+    }
+}
+
+static bool is_detach_of_a_result(const tg_node *node)
+{
+    return node->op->schema && tg_equal(node->op->name, "aten.detach.default") &&
+           node->arg_count == 1 && node->result_count == 1 && node->args[0].kind == TG_ARG_VALUE &&
+           node->args[0].value->node;
+}
+
+/* Autograd detaches a result to save it, and again to use it. Neither is the user's. */
+static bool *find_savings(const tg_graph *graph, tg_arena *arena)
+{
+    bool *is_saving = TG_ARRAY(arena, bool, graph->node_count);
+    for (size_t i = 0; i < graph->body.nodes.count; i++) {
+        const tg_node *node = graph->body.nodes.items[i];
+        if (!(node->flags & TG_NODE_BACKWARD) || !is_detach_of_a_result(node))
+            continue;
+        const tg_node *saver = node->args[0].value->node;
+        is_saving[node->id] = true;
+        is_saving[saver->id] = is_detach_of_a_result(saver);
+    }
+    return is_saving;
+}
+
+/* Outputs. */
+
+static const char *role_suffix(const tg_output *output)
+{
+    return output->role == TG_ROLE_GRADIENT ? "grad" : "new";
+}
+
+/* A model has too many weights for their new values and gradients to be at the top level. */
+static tg_box *state_box(builder *b, const tg_output *output)
+{
+    if (!output->target || !tg_value_is_weight(output->target) || output->arg.kind != TG_ARG_VALUE)
+        return NULL;
+    tg_box *maker = b->sources[output->arg.value->id].box;
+    if (!maker || maker->kind != TG_BOX_OPERATOR)
+        return NULL;
+    const char *weight = local_name(output->target, maker->node->site.scope);
+    const char *name = tg_format(b->arena, "%s.%s", weight, role_suffix(output));
+    return tg_box_new(b->diagram, TG_BOX_OUTPUT, name, maker);
+}
+
+static void add_output(builder *b, const tg_output *output)
+{
+    tg_box *box = state_box(b, output);
+    if (!box) {
+        const char *name = output->name ? output->name : "output";
+        if (output->target && tg_equal(name, output->target->name))
+            name = tg_format(b->arena, "%s.%s", name, role_suffix(output));
+        box = tg_box_new(b->diagram, TG_BOX_OUTPUT, name, b->diagram->root);
+    }
+    box->output = output;
+    if (output->arg.kind == TG_ARG_VALUE) {
+        box->values = &output->arg.value;
+        box->value_count = 1;
+    }
+    wire_output(b, box, output);
+}
+
+/* Findings are filed under a subject with tag 0, or under a class with a line in the tag: one about
+ * a line is reported once, but holds for each layer that runs the line. */
+
+/* Which of a line's operators a finding is about. */
+typedef enum concern { ALL_OPERATORS, DEAD_OPERATORS, GUARDS, CONCERN_COUNT } concern;
+
+static concern concern_of(const tg_finding *finding)
+{
+    if (tg_equal(finding->kind, "dead-code"))
+        return DEAD_OPERATORS;
+    return tg_equal(finding->kind, "value-branch") ? GUARDS : ALL_OPERATORS;
+}
+
+static uintptr_t line_tag(tg_site site, concern about)
+{
+    return (uintptr_t)site.location.line * CONCERN_COUNT + about;
+}
+
+static const char *class_at(const tg_diagram *diagram, tg_site site)
+{
+    return site.scope ? tg_intern(diagram->graph->ctx, site.scope->class_name) : NULL;
+}
+
+static bool is_about_a_value(const tg_finding *finding)
+{
+    static const char *const kinds[] = {"unused-input", "shape-only-input", "mutated-input",
+                                        "unused-parameter", "no-gradient"};
+    for (size_t i = 0; i < TG_COUNT(kinds); i++)
+        if (tg_equal(finding->kind, kinds[i]))
+            return finding->subject != NULL;
+    return false;
+}
+
+/* Returns whether one is about dead code. */
+static bool file_findings(tg_diagram *diagram)
+{
+    const tg_graph *graph = diagram->graph;
+    bool has_dead_code = false;
+    for (size_t i = 0; i < graph->findings.count; i++) {
+        const tg_finding *finding = &graph->findings.items[i];
+        tg_map_entry *entry = NULL;
+        if (is_about_a_value(finding))
+            entry = tg_map_insert(diagram->arena, &diagram->findings,
+                                  tg_intern(graph->ctx, finding->subject), 0);
+        else if (finding->site.location.line > 0)
+            entry =
+                tg_map_insert(diagram->arena, &diagram->findings, class_at(diagram, finding->site),
+                              line_tag(finding->site, concern_of(finding)));
+        const tg_finding *earlier = entry ? entry->constant : NULL;
+        if (entry && (!earlier || earlier->severity < finding->severity))
+            entry->constant = finding;
+        has_dead_code = has_dead_code || concern_of(finding) == DEAD_OPERATORS;
+    }
+    return has_dead_code;
+}
+
+static const tg_finding *finding_at(const tg_diagram *diagram, tg_site site, concern about)
+{
+    const tg_map_entry *entry =
+        tg_map_find(&diagram->findings, class_at(diagram, site), line_tag(site, about));
+    const tg_finding *finding = entry ? entry->constant : NULL;
+    return finding && tg_equal(finding->site.location.file, site.location.file) ? finding : NULL;
+}
+
+const tg_finding *tg_box_finding(const tg_diagram *diagram, const tg_box *box)
+{
+    if (box->kind == TG_BOX_INPUT || box->kind == TG_BOX_WEIGHT)
+        return box->values[0]->name ? tg_map_get(&diagram->findings, box->values[0]->name) : NULL;
+    if (diagram->findings.count == 0 || !box->node || box->node->site.location.line <= 0)
+        return NULL;
+    const tg_finding *finding = finding_at(diagram, box->node->site, ALL_OPERATORS);
+    if (finding || !(box->is_dead || tg_node_is_guard(box->node)))
+        return finding;
+    return finding_at(diagram, box->node->site, box->is_dead ? DEAD_OPERATORS : GUARDS);
+}
+
+tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena)
+{
+    tg_diagram *diagram = TG_NEW(arena, tg_diagram);
+    *diagram = (tg_diagram){.graph = graph, .arena = arena};
+    tg_box *root = diagram->root = tg_box_new(diagram, TG_BOX_GROUP, graph->name, NULL);
+    builder b = {.diagram = diagram,
+                 .arena = arena,
+                 .sources = TG_ARRAY(arena, source, graph->value_count),
+                 .bindings = tg_graph_bindings(graph, arena),
+                 .is_saving = find_savings(graph, arena)};
+    if (file_findings(diagram))
+        b.needs = tg_find_live(graph, arena, TG_DROP_RANDOM, NULL).nodes;
+
+    const tg_region *body = &graph->body;
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        tg_value *input = body->inputs.items[i];
+        b.sources[input->id].box = value_box(&b, TG_BOX_INPUT, input->name, root, input);
+    }
+    add_nodes(&b, body, (place){root, NULL});
+    for (size_t i = 0; i < body->outputs.count; i++)
+        add_output(&b, &body->outputs.items[i]);
+    if (body->outputs.count == 0)
+        tg_box_new(diagram, TG_BOX_OUTPUT, "output", root);
+    return diagram;
+}
+
+static void list_box(tg_box *box, tg_boxes *list)
+{
+    box->begin = list->count;
+    list->items[list->count++] = box;
+    for (size_t i = 0; i < box->children.count; i++)
+        list_box(box->children.items[i], list);
+    box->end = list->count;
+}
+
+tg_boxes tg_diagram_list(tg_diagram *diagram)
+{
+    tg_boxes list = {TG_ARRAY(diagram->arena, tg_box *, diagram->box_count), 0, diagram->box_count};
+    list_box(diagram->root, &list);
+    return list;
+}
+
+/* Settings. */
+
+bool tg_arg_is_setting(const tg_node *node, const tg_arg *arg)
+{
+    if (!arg->name || arg->kind == TG_ARG_NONE || arg->kind == TG_ARG_REGION)
+        return false;
+    if (!node->op->schema)
+        return true;
+    for (size_t i = 0; arg->kind == TG_ARG_LIST && i < arg->count; i++)
+        if (arg->items[i].kind == TG_ARG_VALUE)
+            return false;
+    return arg->kind != TG_ARG_VALUE;
+}
+
+static void print_list(tg_buffer *out, const tg_arg *list)
+{
+    tg_buffer_putc(out, '[');
+    for (size_t i = 0; i < list->count && i < LISTED_ITEMS; i++) {
+        if (i > 0)
+            tg_buffer_puts(out, ", ");
+        tg_print_setting(out, &list->items[i]);
+    }
+    tg_buffer_puts(out, list->count > LISTED_ITEMS ? ", ...]" : "]");
+}
+
+void tg_print_setting(tg_buffer *out, const tg_arg *arg)
+{
+    switch (arg->kind) {
+    case TG_ARG_NONE:
+        tg_buffer_puts(out, "None");
+        break;
+    case TG_ARG_VALUE:
+        tg_type_print(out, &arg->value->type);
+        break;
+    case TG_ARG_NUMBER:
+        tg_sym_print(out, arg->number);
+        break;
+    case TG_ARG_COMPLEX:
+        tg_buffer_puts(out, "complex(");
+        tg_buffer_double(out, arg->real);
+        tg_buffer_puts(out, ", ");
+        tg_buffer_double(out, arg->imaginary);
+        tg_buffer_putc(out, ')');
+        break;
+    case TG_ARG_STRING:
+        tg_buffer_puts(out, arg->string);
+        break;
+    case TG_ARG_DTYPE:
+        tg_buffer_puts(out, tg_dtype_about(arg->dtype)->name);
+        break;
+    case TG_ARG_LIST:
+        print_list(out, arg);
+        break;
+    case TG_ARG_REGION:
+    case TG_ARG_OBJECT:
+        tg_buffer_puts(out, "...");
+        break;
+    }
+}

@@ -1,0 +1,98 @@
+/* A graph as nested boxes joined by wires: what TensorBoard, pictures and the summary all show.
+ *
+ * The diagram hides what is only bookkeeping (guards on sizes, numbers, lists), and makes visible
+ * what the graph leaves implicit: that a number came from a tensor, or that a reader sees a write.
+ */
+#ifndef TG_VIEW_DIAGRAM_H
+#define TG_VIEW_DIAGRAM_H
+
+#include "ir/graph.h"
+
+typedef enum tg_box_kind {
+    TG_BOX_GROUP,
+    TG_BOX_INPUT,
+    TG_BOX_WEIGHT,
+    TG_BOX_OPERATOR,
+    TG_BOX_OUTPUT,
+    TG_BOX_PORT /* where a value enters a group */
+} tg_box_kind;
+
+typedef struct tg_box tg_box;
+
+/* Carries `from->values[slot]`. */
+typedef struct tg_wire {
+    tg_box *from;
+    uint32_t slot;
+    bool is_size_only; /* the elements are not read */
+} tg_wire;
+
+struct tg_box {
+    tg_box_kind kind;
+    uint32_t id;      /* below the diagram's `box_count` */
+    const char *name; /* short, not unique, and not safe to show */
+    tg_box *parent;
+
+    /* In program order. An operator's children are drawn beside it: the weights that it uses, one
+     * box for each use, and the new values and gradients of weights that it makes. */
+    TG_VEC(tg_box *) children;
+    TG_VEC(tg_wire) wires;
+    tg_value *const *values;
+    size_t value_count;
+
+    const tg_scope *scope;   /* of a group that is a module's call */
+    const tg_node *node;     /* of an operator */
+    const tg_output *output; /* of an output; NULL if it stands for a call that returns nothing */
+    bool is_backward;
+    bool is_dead;    /* nothing depends on it; known only in a graph with that finding */
+    bool is_clutter; /* see tg_gather_clutter */
+
+    size_t first_operator; /* counted from 1, in program order */
+    size_t operator_count; /* in the box, at any depth */
+    size_t begin, end;     /* see tg_diagram_list */
+    size_t repeats;        /* see tg_fold_repeats */
+    tg_box *twin;
+};
+
+typedef TG_VEC(tg_box *) tg_boxes;
+
+typedef struct tg_diagram {
+    const tg_graph *graph;
+    tg_arena *arena;
+    tg_box *root;       /* the inputs, then the model's operators and children, then the outputs */
+    tg_boxes operators; /* in program order */
+    uint32_t box_count;
+    tg_map findings;
+} tg_diagram;
+
+/* Modules that are nested deeper are merged into their parents, so walks may recurse. */
+enum { TG_DIAGRAM_MAX_DEPTH = 48 };
+
+tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena);
+
+/* A box that is appended to the children of `parent`, unless that is NULL. */
+tg_box *tg_box_new(tg_diagram *diagram, tg_box_kind kind, const char *name, tg_box *parent);
+
+/* All boxes, parents first. Each is then item `begin`, and what it holds ends before `end`. */
+tg_boxes tg_diagram_list(tg_diagram *diagram);
+
+/* Whether `box` is `outer` or is in it. Needs tg_diagram_list. */
+static inline bool tg_box_holds(const tg_box *outer, const tg_box *box)
+{
+    return outer->begin <= box->begin && box->begin < outer->end;
+}
+
+static inline const tg_value *tg_wire_value(const tg_wire *wire)
+{
+    return wire->from->values[wire->slot];
+}
+
+/* A finding about this input or weight, or about this operator's line; or NULL. */
+const tg_finding *tg_box_finding(const tg_diagram *diagram, const tg_box *box);
+
+/* Whether an argument is a setting, such as a stride, and no operand. */
+bool tg_arg_is_setting(const tg_node *node, const tg_arg *arg);
+
+/* Appends a setting as Python would write it, a long list cut short. Not safe to show. */
+void tg_print_setting(tg_buffer *out, const tg_arg *arg);
+
+#endif

@@ -1,0 +1,19 @@
+/* Folds runs of identical layers, for pictures. */
+#ifndef TG_VIEW_FOLD_H
+#define TG_VIEW_FOLD_H
+
+#include "view/diagram.h"
+
+/* Replaces each run of repeats by a group that holds the first, and has `repeats` set. A repeat is
+ * one box or a few in a row. It has the operators, settings, types, findings and wiring of the
+ * others, and is fed by the one before it.
+ *
+ * Returns all boxes as they were listed before. Each that is now hidden has its counterpart in the
+ * first repeat as its `twin`, and keeps only the wires from outside the run that the twin lacks.
+ * No wire starts at a hidden box. */
+tg_boxes tg_fold_repeats(tg_diagram *diagram);
+
+/* `box`, or the one that is shown for it. */
+tg_box *tg_unfolded(tg_box *box);
+
+#endif

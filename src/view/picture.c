@@ -1,0 +1,254 @@
+#include "view/picture.h"
+
+#include <limits.h>
+
+#include "view/arrange.h"
+#include "view/draw.h"
+#include "view/fold.h"
+
+enum {
+    /* In boxes. */
+    BARE_PICTURE = 5,
+    WHOLE_PICTURE = 24,
+    READABLE_BOXES = 34,
+    LONGEST_GROUP = 160 /* Graphviz takes minutes over thousands of boxes */
+};
+
+/* A module that is one operator says more as a closed box, but a history from autograd knows
+ * its modules only in part. A crowd of outputs says nothing. */
+static bool can_open(const tg_box *group)
+{
+    if (group->operator_count == 0)
+        return false;
+    const tg_box *first = group->children.items[0];
+    if (group->children.count > 1 || first->kind == TG_BOX_GROUP)
+        return true;
+    return tg_equal(first->node->op->space, "autograd");
+}
+
+/* Opens `levels` levels of modules from `box` down, and returns the number of boxes that show. */
+static size_t open_box(tg_picture *picture, const tg_box *box, int levels, bool with_clutter)
+{
+    bool is_open = box->kind != TG_BOX_GROUP || box->repeats > 0 ||
+                   (box->is_clutter ? with_clutter : levels > 0 && can_open(box));
+    picture->is_open[box->id] = is_open;
+    if (box->kind != TG_BOX_GROUP || !is_open)
+        return 1;
+    size_t count = 0;
+    for (size_t i = 0; i < box->children.count; i++)
+        count +=
+            open_box(picture, box->children.items[i], levels - (box->repeats == 0), with_clutter);
+    return count;
+}
+
+/* Gathered operators open last, at a depth beyond that of any module. */
+static size_t open_to_depth(tg_picture *picture, int depth)
+{
+    const tg_diagram *diagram = picture->diagram;
+    bool with_clutter = true;
+    for (size_t i = 0; i < diagram->operators.count; i++) {
+        const tg_scope *scope = diagram->operators.items[i]->node->site.scope;
+        with_clutter = with_clutter && (!scope || scope->depth < depth);
+    }
+    size_t count = 0;
+    picture->is_open[diagram->root->id] = true;
+    for (size_t i = 0; i < diagram->root->children.count; i++)
+        count += open_box(picture, diagram->root->children.items[i], depth - 1, with_clutter);
+    return count;
+}
+
+/* Choosing what to open. */
+
+typedef struct chooser {
+    tg_picture *picture;
+    size_t shown, room; /* boxes */
+    bool *is_tried;     /* by box id */
+    tg_boxes closed;    /* the groups that show, and are still worth trying */
+} chooser;
+
+/* A norm or an activation that is written out in operators is plainer by its name. */
+static bool is_worth_opening(const tg_box *group, const tg_box *root)
+{
+    if (group->is_clutter || !can_open(group))
+        return false;
+    for (size_t i = 0; i < group->children.count; i++)
+        if (group->children.items[i]->kind == TG_BOX_GROUP)
+            return true;
+    return (!group->is_backward || group->parent == root) &&
+           8 * group->operator_count >= root->operator_count;
+}
+
+/* Its operators, and those of the repeats that it stands for. */
+static size_t importance(const tg_box *group)
+{
+    size_t count = group->operator_count;
+    for (const tg_box *outer = group->parent; outer; outer = outer->parent)
+        count *= outer->repeats > 0 ? outer->repeats : 1;
+    return count;
+}
+
+static void list_closed(chooser *c, tg_box *box)
+{
+    const tg_diagram *diagram = c->picture->diagram;
+    if (box->kind != TG_BOX_GROUP)
+        return;
+    if (c->picture->is_open[box->id])
+        for (size_t i = 0; i < box->children.count; i++)
+            list_closed(c, box->children.items[i]);
+    else if (!c->is_tried[box->id] && is_worth_opening(box, diagram->root))
+        TG_PUSH(diagram->arena, &c->closed, box);
+}
+
+static bool are_alike(const tg_box *a, const tg_box *b)
+{
+    return a == b || (a->scope && b->scope && tg_equal(a->scope->class_name, b->scope->class_name));
+}
+
+/* Opens all closed groups of one class if they fit; else the first, to stand for the others. */
+static void open_alike(chooser *c, const tg_box *model)
+{
+    size_t first = 0, all = 0;
+    const tg_box *leader = NULL;
+    for (size_t i = 0; i < c->closed.count; i++) {
+        const tg_box *group = c->closed.items[i];
+        if (!are_alike(group, model))
+            continue;
+        c->is_tried[group->id] = true;
+        all += open_box(c->picture, group, 1, false) - 1;
+        first = leader ? first : all;
+        leader = leader ? leader : group;
+    }
+    if (c->shown + all <= c->room) {
+        c->shown += all;
+        return;
+    }
+    bool has_room = c->shown + first <= c->room || c->shown < BARE_PICTURE;
+    c->shown += has_room ? first : 0;
+    for (size_t i = 0; i < c->closed.count; i++)
+        if (are_alike(c->closed.items[i], model) && !(has_room && c->closed.items[i] == leader))
+            open_box(c->picture, c->closed.items[i], 0, false);
+}
+
+/* All of a small model; of another, the groups with the most operators first, while they fit. */
+static void open_readably(tg_picture *picture)
+{
+    if (open_to_depth(picture, INT_MAX) <= WHOLE_PICTURE)
+        return;
+    const tg_diagram *diagram = picture->diagram;
+    const tg_boxes *operators = &diagram->operators;
+    bool has_two_columns =
+        operators->count > 0 && operators->items[operators->count - 1]->is_backward;
+    chooser c = {picture, open_to_depth(picture, 1),
+                 has_two_columns ? 3 * READABLE_BOXES / 2 : READABLE_BOXES,
+                 TG_ARRAY(diagram->arena, bool, diagram->box_count)};
+    while (c.shown <= c.room) {
+        c.closed.count = 0;
+        list_closed(&c, diagram->root);
+        if (c.closed.count == 0)
+            return;
+        const tg_box *largest = c.closed.items[0];
+        for (size_t i = 1; i < c.closed.count; i++)
+            if (importance(c.closed.items[i]) > importance(largest))
+                largest = c.closed.items[i];
+        open_alike(&c, largest);
+    }
+}
+
+/* Arrows. */
+
+/* Notes for each box which one stands for it: itself, or the closed group that it is in. */
+static void find_stand_ins(tg_picture *picture, const tg_box *box, const tg_box *closed,
+                           const tg_box **stand_ins)
+{
+    if (!closed && box->kind == TG_BOX_GROUP && !picture->is_open[box->id])
+        closed = box;
+    stand_ins[box->id] = closed ? closed : box;
+    const tg_finding *finding = tg_box_finding(picture->diagram, box);
+    if (finding && !tg_equal(finding->kind, "dead-code") &&
+        !picture->findings[stand_ins[box->id]->id])
+        picture->findings[stand_ins[box->id]->id] = finding;
+    for (size_t i = 0; i < box->children.count; i++)
+        find_stand_ins(picture, box->children.items[i], closed, stand_ins);
+}
+
+typedef struct arrow_maker {
+    tg_picture *picture;
+    const tg_box **stand_ins;
+    tg_map arrows;  /* by the box that it leaves and the id of the one that it reaches */
+    tg_map counted; /* by the place of a value in its box, and the number of the arrow */
+} arrow_maker;
+
+static void add_to_arrow(arrow_maker *f, const tg_wire *wire, tg_box *reader)
+{
+    tg_picture *picture = f->picture;
+    tg_arena *arena = picture->diagram->arena;
+    tg_box *source = wire->from;
+    if (tg_box_is_junction(source))
+        add_to_arrow(f, source->wires.items, source);
+    const tg_box *from = f->stand_ins[source->id], *to = f->stand_ins[tg_unfolded(reader)->id];
+    if (from == to)
+        return;
+    tg_map_entry *entry = tg_map_insert(arena, &f->arrows, from, to->id);
+    if (entry->number == 0) {
+        tg_flow flow = to->is_backward ? TG_FLOW_SAVED : TG_FLOW_FORWARD;
+        if (from->is_backward)
+            flow = from->kind == TG_BOX_WEIGHT ? TG_FLOW_FORWARD : TG_FLOW_BACKWARD;
+        TG_PUSH(arena, &picture->arrows, (tg_arrow){from, to, flow, .is_size_only = true});
+        entry->number = picture->arrows.count;
+    }
+    if (wire->is_size_only)
+        return;
+    tg_arrow *arrow = &picture->arrows.items[entry->number - 1];
+    arrow->is_size_only = false;
+    const void *place = (const void *)&source->values[wire->slot];
+    if (tg_map_insert(arena, &f->counted, place, entry->number)->number++ > 0)
+        return;
+    if (arrow->value_count < TG_ARROW_TYPES)
+        arrow->types[arrow->value_count] = &tg_wire_value(wire)->type;
+    arrow->value_count++;
+}
+
+/* The longest path through the picture, which is found in program order. */
+static void mark_main_path(tg_picture *picture)
+{
+    tg_arena *arena = picture->diagram->arena;
+    size_t *lengths = TG_ARRAY(arena, size_t, picture->diagram->box_count);
+    tg_arrow **last = TG_ARRAY(arena, tg_arrow *, picture->diagram->box_count);
+    const tg_box *end = picture->diagram->root;
+    for (size_t i = 0; i < picture->arrows.count; i++) {
+        tg_arrow *arrow = &picture->arrows.items[i];
+        const tg_box *from = arrow->from, *to = arrow->to;
+        if ((arrow->is_size_only && arrow->flow != TG_FLOW_SAVED) || from->begin >= to->begin ||
+            lengths[from->id] < lengths[to->id])
+            continue;
+        lengths[to->id] = lengths[from->id] + 1;
+        last[to->id] = arrow;
+        end = lengths[to->id] > lengths[end->id] ? to : end;
+    }
+    for (; last[end->id]; end = last[end->id]->from)
+        last[end->id]->is_main = true;
+}
+
+tg_picture tg_picture_new(const tg_graph *graph, int depth, tg_arena *arena)
+{
+    tg_diagram *diagram = tg_diagram_new(graph, arena);
+    tg_gather_clutter(diagram);
+    tg_boxes boxes = tg_fold_repeats(diagram);
+    tg_split_long_groups(diagram, LONGEST_GROUP);
+
+    tg_picture picture = {diagram, TG_ARRAY(arena, bool, diagram->box_count)};
+    if (depth == TG_DEPTH_AUTO)
+        open_readably(&picture);
+    else
+        open_to_depth(&picture, depth);
+
+    tg_add_ports(diagram, false);
+    picture.findings = TG_ARRAY(arena, const tg_finding *, diagram->box_count);
+    arrow_maker f = {&picture, TG_ARRAY(arena, const tg_box *, diagram->box_count)};
+    find_stand_ins(&picture, diagram->root, NULL, f.stand_ins);
+    for (size_t i = 0; i < boxes.count; i++)
+        for (size_t k = 0; k < boxes.items[i]->wires.count; k++)
+            add_to_arrow(&f, &boxes.items[i]->wires.items[k], boxes.items[i]);
+    mark_main_path(&picture);
+    return picture;
+}

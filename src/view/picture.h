@@ -1,0 +1,41 @@
+/* Which boxes and arrows a picture of some depth shows. */
+#ifndef TG_VIEW_PICTURE_H
+#define TG_VIEW_PICTURE_H
+
+#include "view/diagram.h"
+
+enum { TG_ARROW_TYPES = 2 };
+
+typedef enum tg_flow {
+    TG_FLOW_FORWARD,
+    TG_FLOW_SAVED, /* from the forward pass to the backward one */
+    TG_FLOW_BACKWARD
+} tg_flow;
+
+/* All the wires from one shown box to another. */
+typedef struct tg_arrow {
+    const tg_box *from, *to;
+    tg_flow flow;
+    size_t value_count;
+    const tg_type *types[TG_ARROW_TYPES]; /* of the first values */
+    bool is_size_only;
+    bool is_main; /* it continues the path that is best drawn straight */
+} tg_arrow;
+
+typedef struct tg_picture {
+    tg_diagram *diagram;
+    bool *is_open;               /* by the id of a group: whether its children are shown */
+    const tg_finding **findings; /* by box id: about it or anything in it, but for dead code */
+    TG_VEC(tg_arrow) arrows;
+} tg_picture;
+
+/* Where an arrow that enters a group forks. A region's port, by contrast, has no wire. */
+static inline bool tg_box_is_junction(const tg_box *box)
+{
+    return box->kind == TG_BOX_PORT && box->wires.count > 0;
+}
+
+/* `depth` is as view/draw.h describes it. */
+tg_picture tg_picture_new(const tg_graph *graph, int depth, tg_arena *arena);
+
+#endif

@@ -1,0 +1,37 @@
+/* The table by module. Any graph will do, a foreign or a mutating one too. */
+#ifndef TG_VIEW_SUMMARY_H
+#define TG_VIEW_SUMMARY_H
+
+#include "ir/graph.h"
+
+/* One call of a module, with all that it calls. Counts stop at INT64_MAX. */
+typedef struct tg_summary_row {
+    const tg_scope *scope; /* NULL for the whole model */
+    const char *output;    /* the types of what leaves the call: "f32[1, 8], i64[1]"; or "" */
+    int64_t operators;
+    int64_t parameters;    /* elements; a tied parameter counts once, where it is first used */
+    int64_t multiply_adds; /* in the example, of the forward pass */
+    int64_t nanoseconds;   /* in a profiled graph */
+    bool is_partial;       /* some multiply-adds are missing: a size or an operator is unknown */
+} tg_summary_row;
+
+typedef struct tg_summary {
+    tg_summary_row total;        /* counts unused parameters too */
+    TG_VEC(tg_summary_row) rows; /* at every depth, in the order of the calls, parents first */
+    bool takes_ones; /* for multiply-adds, dynamic axes without an example were taken as 1 */
+} tg_summary;
+
+/* The strings are in `arena`, or are the graph's. They are not yet safe for a terminal. */
+tg_summary tg_summarize(const tg_graph *graph, tg_arena *arena);
+
+/* Appends the table as lines of text that are safe for a terminal. It lists modules down to
+ * `depth`; 0 chooses a depth at which the table is still short. */
+void tg_print_summary_table(tg_buffer *out, const tg_graph *graph, int depth);
+
+/* Appends a line for each finding, safe for a terminal; nothing if there are none. */
+void tg_print_findings(tg_buffer *out, const tg_graph *graph);
+
+/* Appends the table, then the findings. */
+void tg_print_summary(tg_buffer *out, const tg_graph *graph, int depth);
+
+#endif
