@@ -11,7 +11,7 @@ import truegraph
 
 PROGRAM = Path(sys.prefix) / "bin/truegraph"
 EXPECTED_FILE = re.compile(
-    r"truegraph/(_[a-z]+/)?(\w+\.pyi?|py\.typed|_core\.abi3\.so|__pycache__/.+\.pyc)"
+    r"truegraph/(_[a-z]+/([a-z]+/)?)?(\w+\.pyi?|py\.typed|_core\.abi3\.so|__pycache__/.+\.pyc)"
     r"|truegraph-[^/]+\.dist-info/.+"
     r"|(\.\./)+bin/truegraph"
 )

@@ -1,13 +1,13 @@
 """The graph that a PyTorch model really ran, for TensorBoard or as ONNX."""
 
 from . import _core, _setup
+from ._api.add_graph import add_graph
+from ._api.export_onnx import export_onnx
+from ._api.from_autograd import from_autograd
+from ._api.load import load
+from ._capture.runs import capture
 from ._errors import Error, GraphWarning, GuardError, UnsupportedError, UsageError
 from ._graph import Graph
-from ._load import load
-from ._onnx._export import export_onnx
-from ._running._capture import capture
-from ._viewing._autograd import from_autograd
-from ._viewing._show import add_graph
 
 _setup.configure()
 

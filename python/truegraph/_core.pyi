@@ -7,7 +7,7 @@ import torch
 
 from ._findings import RawFinding
 from ._memory import Shadow
-from ._recording._session import Session
+from ._record.session import Session
 
 _Location = tuple[str, int] | None
 _Values = list[tuple[str, str]]

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from . import _core
-from ._calls._program import Program
+from . import _core, _event_writers
+from ._call.program import Program
 from ._errors import Error, UnsupportedError, UsageError
+from ._export import verification
+from ._export.file import FileOptions, Target, checked_target
 from ._findings import Finding, warn
 from ._locations import Location
-from ._onnx import _verify
-from ._onnx._onnx_file import FileOptions, Target, checked_target
-from ._viewing import _event_writers
 
 
 @dataclass(frozen=True)
@@ -159,8 +158,8 @@ class Graph:
                 "Use `truegraph.export_onnx` on the model."
             )
         destination, chosen = checked_target(f), FileOptions.of(options)
-        _verify.check_request(verify)
-        notes = _verify.verify(self, chosen, destination, verify)
+        verification.check_request(verify)
+        notes = verification.verify(self, chosen, destination, verify)
         own = chosen.write(self._functional, destination)
         warn([*own, *notes, *_core.findings(self._functional)])
 

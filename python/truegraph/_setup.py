@@ -5,11 +5,10 @@ import types
 import torch
 
 from . import _core, _errors, _kernels, _locations, _torch
-from ._recording import _operators
-from ._recording._intercepts import INTERCEPTS
-from ._recording._shortcuts import SHORTCUTS, add_to_wrappers
-from ._symbolic import _numbers
-from ._symbolic._wrapper import Wrapper
+from ._record import numbers, operators
+from ._record.intercepts import INTERCEPTS
+from ._record.shortcuts import SHORTCUTS, add_to_wrappers
+from ._record.wrapper import Wrapper
 
 
 def configure() -> None:
@@ -23,8 +22,8 @@ def configure() -> None:
             "SymFloat": torch.SymFloat,
             "SymBool": torch.SymBool,
             "Wrapper": Wrapper,
-            "Int": _numbers.Int,
-            "Float": _numbers.Float,
+            "Int": numbers.Int,
+            "Float": numbers.Float,
             "UsageError": _errors.UsageError,
             "UnsupportedError": _errors.UnsupportedError,
             "GuardError": _errors.GuardError,
@@ -38,7 +37,7 @@ def configure() -> None:
             "is_function_mode_on": _torch.is_function_mode_on,
             "MethodType": types.MethodType,
             "intercepts": INTERCEPTS,
-            "describe_operator": _operators.describe_operator,
+            "describe_operator": operators.describe_operator,
             "classify_file": _locations.classify_file,
             "make_wrapper": _torch.make_wrapper,
             "storage_address": _torch.storage_address,

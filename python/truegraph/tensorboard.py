@@ -5,8 +5,8 @@ from typing import Any
 
 from torch.utils import tensorboard as _torch_tensorboard
 
+from ._api.add_graph import add_graph as _add_graph
 from ._graph import Graph
-from ._viewing._show import add_graph as _add_graph
 
 __all__ = ["SummaryWriter"]
 

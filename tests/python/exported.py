@@ -4,10 +4,11 @@ import io
 import sys
 import warnings
 
-import onnx
 import onnxruntime
 import torch
 import truegraph
+
+import onnx
 
 BATCH = {"x": {0: "batch"}}
 

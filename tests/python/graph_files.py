@@ -9,11 +9,12 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnx.parser
-from onnx import TensorProto, helper, numpy_helper
 from tensorboard.compat.proto import event_pb2, graph_pb2
 from tensorboard.summary.writer.record_writer import RecordWriter
+
+import onnx
+from onnx import TensorProto, helper, numpy_helper
 
 PROGRAM = Path(__file__).resolve().parents[2] / "build" / "dev" / "truegraph"
 

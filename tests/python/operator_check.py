@@ -20,12 +20,13 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
-import onnx
 import pytest
 import torch
 import truegraph
 from exported import session_of
 from torch.utils import _pytree as pytree
+
+import onnx
 
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)

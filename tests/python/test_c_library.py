@@ -8,7 +8,6 @@ import subprocess
 
 import c_library
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import torch
@@ -16,6 +15,8 @@ from agreement import assert_same, run_file
 from c_library import ROOT, RefusedError
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from truegraph import GuardError
+
+import onnx
 
 
 def run(*command, **options):

@@ -29,6 +29,7 @@ from graph_files import (
     run_json,
     save,
 )
+
 from onnx import TensorProto, helper, numpy_helper, shape_inference
 
 TEXT = """truegraph 1

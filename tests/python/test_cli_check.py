@@ -2,7 +2,6 @@
 
 import os
 
-import onnx
 import pytest
 from graph_files import (
     BROKEN_LOGS,
@@ -28,6 +27,8 @@ from graph_files import (
 )
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from tensorboard.compat.proto import event_pb2
+
+import onnx
 
 # ONNX
 

@@ -5,6 +5,7 @@ import random
 
 import pytest
 from graph_files import SOUND_MODELS, chain, parse, run, run_json, save
+
 from onnx import helper
 
 

@@ -5,16 +5,17 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-import onnx
 import pytest
 import torch
 import transformers
 from graph_files import findings, run, run_json, save
-from onnx import TensorProto, numpy_helper
 from onnx.backend.test.loader import DATA_DIR, load_node_model_tests
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 from torch.utils.tensorboard import SummaryWriter
+
+import onnx
+from onnx import TensorProto, numpy_helper
 
 DTYPES = {
     TensorProto.BOOL: "bool",

@@ -2,13 +2,14 @@
 
 import io
 
-import onnx
 import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
 import truegraph
 from operator_check import Case, check, each, indices, tensor
+
+import onnx
 
 aten = torch.ops.aten
 COMPLEX_FUNCTIONS = "sinh cosh tanh tan sigmoid rsqrt exp2 expm1 log2 log10 log1p"

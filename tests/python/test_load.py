@@ -1,7 +1,6 @@
 """`truegraph.load`."""
 
 import numpy as np
-import onnx
 import onnxruntime
 import pytest
 import torch
@@ -18,6 +17,8 @@ from graph_files import (
     run_json,
     save,
 )
+
+import onnx
 from onnx import helper, numpy_helper
 
 

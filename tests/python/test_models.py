@@ -3,7 +3,6 @@
 import io
 import warnings
 
-import onnx
 import onnxruntime
 import pytest
 import torch
@@ -11,6 +10,8 @@ import transformers
 import truegraph
 from operator_check import check, tensor
 from torch import nn
+
+import onnx
 
 SMALL = {
     "hidden_size": 16,

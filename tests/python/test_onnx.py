@@ -3,13 +3,14 @@
 import collections
 import io
 
-import onnx
 import pytest
 import torch
 import truegraph
 from exported import BATCH, Exported, line_here, metadata, run, session_of, sizes
 from operator_check import EVERY_DTYPE, EVERY_OPSET
 from torch import nn
+
+import onnx
 
 
 class Block(nn.Module):

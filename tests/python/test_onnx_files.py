@@ -8,13 +8,14 @@ import resource
 import signal
 import sys
 
-import onnx
 import pytest
 import torch
 import truegraph
 from exported import run, session_of
 from torch import nn
-from truegraph._onnx import _onnx_file
+from truegraph._export import file as onnx_file
+
+import onnx
 
 X = torch.randn(1, 2, 64)
 
@@ -129,7 +130,7 @@ def test_an_interrupt_leaves_the_earlier_files(tmp_path, monkeypatch, external):
         assert len(os.listdir(tmp_path)) > len(before) and done < total
         signal.raise_signal(signal.SIGINT)
 
-    monkeypatch.setattr(_onnx_file._ProgressBar, "update", interrupt)
+    monkeypatch.setattr(onnx_file._ProgressBar, "update", interrupt)
     with pytest.raises(KeyboardInterrupt):
         large = nn.Embedding.from_pretrained(torch.zeros(5 << 20, 1))
         truegraph.export_onnx(

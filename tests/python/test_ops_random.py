@@ -2,13 +2,14 @@
 
 import io
 
-import onnx
 import onnxruntime
 import pytest
 import torch
 import torch.nn.functional as F
 import truegraph
 from operator_check import check, tensor
+
+import onnx
 
 SAMPLES = 20_000
 

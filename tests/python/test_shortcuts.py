@@ -9,7 +9,7 @@ import truegraph
 from replay_check import BATCH, batches, check_replay
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
-from truegraph._recording._shortcuts import SHORTCUTS
+from truegraph._record.shortcuts import SHORTCUTS
 
 WEIGHT = torch.randn(4, 4)
 FILTER = torch.randn(2, 1, 3, 3)

@@ -1,4 +1,4 @@
-/* Records another way to compute a node. truegraph/_decomposing/_decompose.py chooses the way and
+/* Records another way to compute a node. truegraph/_export/decompositions/decomposer.py chooses the way and
  * runs it. */
 #include "python/record/recorder.h"
 

@@ -3,7 +3,7 @@
 
 #include <time.h>
 
-/* As `Trait` in truegraph/_recording/_operators.py. */
+/* As `Trait` in truegraph/_record/operators.py. */
 enum {
     VANISHES = 1 << 0,       /* leaves no node where it returns its operand itself */
     HIDES_AUTOCAST = 1 << 1, /* a composite, inside which autocast would act */

@@ -1,7 +1,7 @@
 /* Number: a size, or a value read from a tensor, as the model's Python code sees it.
  *
  * Arithmetic gives Numbers. Whatever needs a plain value (a branch, `range`, a hash) gets the one
- * of this run, and leaves a guard. truegraph/_symbolic/_numbers.py derives Int and Float from it.
+ * of this run, and leaves a guard. truegraph/_record/numbers.py derives Int and Float from it.
  */
 #include "python/record/recorder.h"
 

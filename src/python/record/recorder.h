@@ -1,6 +1,6 @@
 /* The recorder: PyTorch calls it for each operator of a run, as a dispatch mode and as a function
  * mode. It does the common work itself, and hands the rare cases to its session, a Python object
- * (truegraph/_recording/_session.py). */
+ * (truegraph/_record/session.py). */
 #ifndef TG_PYTHON_RECORD_RECORDER_H
 #define TG_PYTHON_RECORD_RECORDER_H
 

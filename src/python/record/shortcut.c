@@ -1,5 +1,5 @@
 /* Records a call of PyTorch's Python API as it stands, where that is just what the dispatcher
- * would pass on. truegraph/_recording/_shortcuts.py lists the functions. */
+ * would pass on. truegraph/_record/shortcuts.py lists the functions. */
 #include "python/record/recorder.h"
 
 typedef struct shortcut {

@@ -1,0 +1,35 @@
+"""`add_graph`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from .. import _core, _event_writers, _findings
+from .._call.arguments import Dynamic
+from .._capture.attempt import Options
+from .._capture.runs import capture_with
+from .._graph import Graph
+
+
+def add_graph(
+    logdir_or_writer: Any,
+    model: Any,
+    args: Any = (),
+    kwargs: Mapping[str, Any] | None = None,
+    *,
+    dynamic: Dynamic | None = None,
+    profile: bool = False,
+) -> Graph:
+    """Makes the graph of `model(*args, **kwargs)` that of a TensorBoard run, and returns it.
+
+    Args:
+        logdir_or_writer: The run's directory, or a SummaryWriter of torch or tensorboardX.
+        model, args, kwargs, dynamic: As for `capture`.
+        profile: Also record each operator's time, and the size of its results.
+    """
+    destination = _event_writers.resolve(logdir_or_writer)  # before the model's time is spent
+    graph = capture_with(model, args, kwargs, dynamic, Options(profile=profile), check=False)
+    graph.to_tensorboard(destination)
+    _findings.warn(_core.findings(graph._linted))
+    return graph

@@ -1,0 +1,166 @@
+"""`from_autograd`: the graph that autograd has kept for a result."""
+
+from __future__ import annotations
+
+import collections
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .. import _core, _torch
+from .._call import trees
+from .._call.state import unwrapped
+from .._errors import UsageError
+from .._graph import Graph
+
+_NO_CALL = -1
+_LISTS = (nn.ModuleList, nn.ModuleDict)  # which are never called
+_Home = list[str]  # the paths of nested modules, the outermost first
+
+
+def from_autograd(output: Any, model: nn.Module | None = None) -> Graph:
+    """The `grad_fn` graph behind a result, to draw. Nothing is run, and nothing changes.
+
+    Args:
+        output: A tensor, or a structure that holds some.
+        model: The module that gives parameters and buffers their names.
+    """
+    if model is not None and not isinstance(model, nn.Module):
+        raise UsageError(f"`model` must be a module or None, not {type(model).__name__}")
+    results: list[tuple[str, Tensor]] = []
+
+    def leaf(path: trees.Path, value: Any) -> None:
+        if isinstance(value, Tensor) and value.requires_grad:
+            is_named = bool(path) and isinstance(path[0], str)
+            results.append((trees.name_of(path if is_named else ("output", *path)), value))
+
+    trees.Flattener(leaf).walk(output, ())
+    if not results:
+        raise UsageError(
+            "the output has no tensor that requires a gradient, so autograd has kept no graph for "
+            "it. Compute it outside `torch.no_grad()`, or use `truegraph.capture` on the model."
+        )
+    return Graph(_History(unwrapped(model)).build(results))
+
+
+def _in_order(last: list[Any]) -> Iterator[Any]:
+    """The nodes that lead to these, each after those that feed it; without recursion."""
+    seen = set()
+    waiting = [(node, False) for node in reversed(last)]
+    while waiting:
+        node, is_ready = waiting.pop()
+        if is_ready:
+            yield node
+        elif node is not None and node not in seen:
+            seen.add(node)
+            waiting.append((node, True))
+            waiting += [(earlier, False) for earlier, _ in reversed(node.next_functions)]
+
+
+def _type(dtype: torch.dtype, shape: Any) -> tuple[torch.dtype, list[int]]:
+    return dtype, [size if isinstance(size, int) else -1 for size in shape]
+
+
+class _History:
+    """Collects the arguments of `_core.autograd_graph`, which numbers values as they come."""
+
+    def __init__(self, model: nn.Module | None) -> None:
+        self._model = model
+        named = [*model.named_parameters(), *model.named_buffers()] if model is not None else []
+        self._names = {id(tensor): name for name, tensor in named}
+        self._modules = dict(model.named_modules()) if model is not None else {}
+        self._unnamed: collections.Counter[str] = collections.Counter()
+        self._steps: list[Any] = []
+        self._value_count = 0
+        self._first_result: dict[Any, int] = {}  # by autograd node
+        self._leaves: dict[int, tuple[int, Tensor]] = {}  # by id, which the tensor keeps taken
+        self._homes: list[tuple[list[Any], _Home | None]] = []  # with each node's step
+        self._weight_only: set[int] = set()  # values that no input goes into
+        self._owners: dict[int, str] = {}  # for those that belong to a module, its path
+
+    def build(self, results: list[tuple[str, Tensor]]) -> _core.Graph:
+        for node in _in_order([tensor.grad_fn for _, tensor in results]):
+            self._add_node(node)
+        outputs = [
+            (name, self._first_result[t.grad_fn] + t.output_nr if t.grad_fn else self._leaf(t))
+            for name, t in results
+        ]
+        name = "autograd" if self._model is None else type(self._model).__name__
+        return _core.autograd_graph(name, self._calls(), list(map(tuple, self._steps)), outputs)
+
+    def _leaf(self, tensor: Tensor, is_input: bool = True) -> int:
+        if id(tensor) in self._leaves:
+            return self._leaves[id(tensor)][0]
+        value, name = self._value_count, self._names.get(id(tensor))
+        if isinstance(tensor, nn.Parameter):
+            origin = "parameter"
+        else:
+            origin = "buffer" if name else "input" if is_input else "saved"
+        if origin != "input":
+            self._weight_only.add(value)
+        if name is None:
+            self._unnamed[origin] += 1
+            count = self._unnamed[origin]
+            name = origin if count == 1 else f"{origin}[{count}]"
+        else:
+            self._owners[value] = name.rpartition(".")[0]
+        self._leaves[id(tensor)] = value, tensor
+        self._steps.append((origin, name, _type(tensor.dtype, tensor.shape)))
+        self._value_count += 1
+        return value
+
+    def _saved_operands(self, node: Any, is_first: bool) -> Iterator[int]:
+        """Operands that need no gradient have no edge, but the node may have saved them."""
+        for tensor in _torch.saved_operands(node):
+            base = _torch.view_base(tensor)
+            tensor = base if id(base) in self._names else tensor
+            if not tensor.requires_grad and tensor.dim() > 0:
+                yield self._leaf(tensor, is_input=is_first)
+
+    def _home(self, operands: list[int]) -> _Home | None:
+        """The modules around the one whose weights a node takes; None if it takes none."""
+        owner = next((self._owners[v] for v in operands if v in self._owners), None)
+        if owner is None:
+            return None
+        parts = owner.split(".")
+        paths = [".".join(parts[:end]) for end in range(1, len(parts))]
+        return [path for path in paths if not isinstance(self._modules[path], _LISTS)]
+
+    def _calls(self) -> list[tuple[int, str, str]]:
+        """Puts each node into a call. One without weights goes where those around it both are."""
+        following: list[_Home] = [[]]
+        for _, home in reversed(self._homes):
+            following.append(following[-1] if home is None else home)
+        calls: list[tuple[int, str, str]] = []
+        entered: list[tuple[str, int]] = []
+        for (step, home), later in zip(self._homes, reversed(following), strict=False):
+            while entered and entered[-1][0] not in later:
+                entered.pop()
+            for path in (home or [])[len(entered) :]:
+                outer, parent = entered[-1] if entered else ("", _NO_CALL)
+                name = path[len(outer) + 1 :] if outer else path
+                entered.append((path, len(calls)))
+                calls.append((parent, name, type(self._modules[path]).__name__))
+            step[1] = entered[-1][1] if entered else _NO_CALL
+        return calls
+
+    def _add_node(self, node: Any) -> None:
+        if not node.next_functions and hasattr(node, "variable"):
+            self._first_result[node] = self._leaf(node.variable)
+            return
+        edges = [edge for edge in node.next_functions if edge[0] is not None]
+        operands = [self._first_result[earlier] + slot for earlier, slot in edges]
+        is_first = all(value in self._weight_only for value in operands)
+        operands += self._saved_operands(node, is_first)
+        types = [_type(*result) for result in _torch.forward_results(node)]
+        values = range(self._value_count, self._value_count + len(types))
+        if all(value in self._weight_only for value in operands):
+            self._weight_only.update(values)
+            for owner in [self._owners[v] for v in operands if v in self._owners][:1]:
+                self._owners.update(dict.fromkeys(values, owner))
+        self._first_result[node] = values.start
+        self._value_count = values.stop
+        self._steps.append([node.name().rpartition("::")[2], _NO_CALL, operands, types])
+        self._homes.append((self._steps[-1], self._home(operands)))

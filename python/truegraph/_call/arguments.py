@@ -1,0 +1,267 @@
+"""One call of a model: its arguments' names, its tensors, and which of their axes are dynamic."""
+
+from __future__ import annotations
+
+import contextlib
+import inspect
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .._errors import GuardError, UsageError
+from . import trees
+from .trees import Branch, Constant, Leaf, Path, Tree
+
+Dynamic = Mapping[str, Mapping[int, str] | str]
+
+
+class Parameters:
+    """Names the arguments of calls."""
+
+    def __init__(self, model: Any) -> None:
+        is_module = isinstance(model, torch.nn.Module)
+        forward: Any = getattr(model, "forward", model) if is_module else model
+        self._names: list[str] = []
+        self._rest = "args"
+        self.defaults: dict[str, Any] = {}
+        if hasattr(forward, "schema"):  # TorchScript
+            self._names = [a.name for a in forward.schema.arguments if a.name != "self"]
+            return
+        with contextlib.suppress(TypeError, ValueError):  # a builtin may have no signature
+            for name, parameter in inspect.signature(forward).parameters.items():
+                if parameter.kind is parameter.VAR_POSITIONAL:
+                    self._rest = name
+                elif parameter.kind <= parameter.POSITIONAL_OR_KEYWORD:
+                    self._names.append(name)
+                if parameter.default is not parameter.empty:
+                    self.defaults[name] = parameter.default
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments in the order passed. Those of `*args` are `args.0`, `args.1`."""
+        extra = (f"{self._rest}.{at}" for at in range(len(args) - len(self._names)))
+        bound = dict(zip([*self._names, *extra], args, strict=False))
+        if twice := bound.keys() & kwargs.keys():
+            raise UsageError(f"`{min(twice)}` is passed both by position and by keyword")
+        return bound | dict(kwargs)
+
+
+def as_call(args: Any, kwargs: Mapping[str, Any] | None) -> tuple[tuple[Any, ...], dict[str, Any]]:
+    if isinstance(args, Tensor):
+        args = (args,)
+    if not isinstance(args, tuple | list):
+        raise UsageError(
+            f"`args` must be a tuple of arguments or one tensor, not {type(args).__name__}. "
+            "Write `(argument,)` for one argument, and pass keyword arguments as `kwargs`."
+        )
+    if not isinstance(kwargs, Mapping | None):
+        raise UsageError(f"`kwargs` must be a mapping of names, not {type(kwargs).__name__}")
+    return tuple(args), dict(kwargs or {})
+
+
+def _matches(pattern: str, name: str) -> bool:
+    wanted, parts = pattern.split("."), name.split(".")
+    return pattern == name or (
+        len(wanted) == len(parts) and all(a in ("*", b) for a, b in zip(wanted, parts, strict=True))
+    )
+
+
+@dataclass(eq=False, repr=False)
+class Input:
+    name: str
+    value: Any  # a tensor, or an int
+    symbols: dict[int, str]  # by axis; an int's is under 0
+
+
+class Call:
+    def __init__(self, model: Any, args: Any, kwargs: Any, dynamic: Dynamic | None) -> None:
+        args, kwargs = as_call(args, kwargs)
+        if not isinstance(dynamic, Mapping | None):
+            raise UsageError('`dynamic` must be a mapping such as {"x": {0: "batch"}}')
+        self._dynamic = dict(dynamic or {})
+        self._unused = set(self._dynamic)
+        self._positional = len(args)
+        self._taken: set[str] = set()
+        self._ints: list[str] = []
+        self.parameters = Parameters(model)
+        self.arguments = self.parameters.bind(args, kwargs)
+        self.inputs: list[Input] = []
+        flattener = trees.Flattener(self._leaf)
+        self.trees = {name: flattener.walk(a, (name,)) for name, a in self.arguments.items()}
+        self.containers = flattener.containers
+        self._check_dynamic()
+
+    def _leaf(self, path: Path, value: Any) -> Leaf | None:
+        is_tensor = isinstance(value, Tensor)
+        if not is_tensor and type(value) is not int:
+            return None
+        name = trees.name_of(path)
+        patterns = [p for p in self._dynamic if isinstance(p, str) and _matches(p, name)]
+        if not is_tensor and not patterns:
+            self._ints.append(name)
+            return None
+        self._unused.difference_update(patterns)
+        symbols: dict[int, str] = {}
+        for pattern in patterns:
+            symbols |= _symbols(name, value, self._dynamic[pattern])
+        while name in self._taken:
+            name += "_"
+        self._taken.add(name)
+        self.inputs.append(Input(name, value, symbols))
+        return Leaf(len(self.inputs) - 1)
+
+    def _check_dynamic(self) -> None:
+        if self._unused:
+            known = [one.name for one in self.inputs] + self._ints
+            raise UsageError(
+                f"`dynamic` names {min(map(repr, self._unused))}, but the call's tensors and ints "
+                f"are: {', '.join(known[:40]) or 'none'}{', ...' if len(known) > 40 else ''}"
+            )
+        first: dict[str, tuple[int, str]] = {}
+        for one in self.inputs:
+            for axis, symbol in one.symbols.items():
+                is_tensor = isinstance(one.value, Tensor)
+                size = one.value.shape[axis] if is_tensor else one.value
+                place = f"axis {axis} of `{one.name}`" if is_tensor else f"`{one.name}`"
+                other_size, other_place = first.setdefault(symbol, (size, place))
+                if size != other_size:
+                    raise UsageError(
+                        f"`dynamic` calls two sizes {symbol!r}: {other_place} is {other_size} and "
+                        f"{place} is {size}. One name means one size; give them different names."
+                    )
+
+    @contextlib.contextmanager
+    def with_inputs(self, inputs: Sequence[Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+        """The caller's own arguments, holding `inputs` for now. Only tuples are made anew."""
+        before = [(container, trees.contents(container)) for _, container in self.containers]
+        builder = trees.Builder(inputs)
+        seen: set[int] = set()
+
+        def put(tree: Tree, value: Any) -> Any:
+            if not isinstance(tree, Branch):
+                return inputs[tree.index] if isinstance(tree, Leaf) else value
+            if id(value) in seen:  # one container passed twice is still two sets of inputs
+                return builder.build(tree) if _has_leaf(tree) else value
+            seen.add(id(value))
+            if not _has_leaf(tree):
+                return value
+            items, attributes = trees.contents(value)
+            old = [child for _, child in items + attributes]
+            into = None if isinstance(value, tuple) else value
+            return builder.assemble(tree, into, lambda child, at: put(child, old[at]))
+
+        try:
+            values = [put(self.trees[name], value) for name, value in self.arguments.items()]
+            named = list(zip(self.arguments, values, strict=True))
+            yield values[: self._positional], dict(named[self._positional :])
+        finally:
+            for container, contents in before:
+                if differ(contents, trees.contents(container)):
+                    trees.fill(container, *contents)
+
+
+def differ(a: tuple[trees.Entries, ...], b: tuple[trees.Entries, ...]) -> bool:
+    """Whether two results of `trees.contents` hold other objects."""
+    return any(
+        len(before) != len(after)
+        or any(k != j or x is not y for (k, x), (j, y) in zip(before, after, strict=True))
+        for before, after in zip(a, b, strict=True)
+    )
+
+
+def _has_leaf(tree: Tree) -> bool:
+    if isinstance(tree, Branch):
+        return any(_has_leaf(child) for _, child in (*tree.items, *tree.attributes))
+    return isinstance(tree, Leaf)
+
+
+def _symbols(name: str, value: Any, given: Any) -> dict[int, str]:
+    if not isinstance(value, Tensor):
+        if not isinstance(given, str) or not given:
+            raise UsageError(f'`{name}` is an int, so `dynamic` takes one name for it, such as "n"')
+        return {0: given}
+    if not isinstance(given, Mapping):
+        raise UsageError(
+            f'`{name}` is a tensor, so `dynamic` takes its axes, such as {{0: "batch"}}'
+        )
+    rank = value.ndim
+    for axis, symbol in given.items():
+        if type(axis) is not int or not -rank <= axis < rank:
+            axes = f"axes 0 to {rank - 1}" if rank else "no axes"
+            raise UsageError(f"`dynamic` names axis {axis!r} of `{name}`, which has {axes}")
+        if not isinstance(symbol, str) or not symbol:
+            raise UsageError(
+                f'`dynamic` must name axis {axis} of `{name}` with a string such as "batch", '
+                f"not {symbol!r}"
+            )
+    return {axis % rank: symbol for axis, symbol in given.items()}
+
+
+def same_constant(a: Any, b: Any) -> bool:
+    if a is b or type(a) is not type(b):
+        return a is b
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(a, numpy.ndarray):
+        return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
+    return repr(a) == repr(b) if isinstance(a, float) else bool(a == b)
+
+
+class Matcher:
+    """Takes a later call apart along the trees of the captured one."""
+
+    def __init__(self, is_tensor: Sequence[bool]) -> None:
+        self._is_tensor = is_tensor
+        self.inputs: list[Any] = []
+        self.containers: list[Any] = []
+
+    def call(self, trees: Mapping[str, Tree], defaults: Mapping[str, Any], given: Any) -> None:
+        takes = f"the graph takes {', '.join(trees) or 'no arguments'}"
+        for name, value in given.items():
+            if name not in trees and not (
+                name in defaults and same_constant(defaults[name], value)
+            ):
+                raise GuardError(f"`{name}` was not in the captured call: {takes}")
+        for name, tree in trees.items():
+            if name not in given and name not in defaults:
+                raise GuardError(f"`{name}` is missing: {takes}")
+            self._match(tree, given[name] if name in given else defaults[name], (name,))
+
+    def _match(self, tree: Tree, value: Any, path: Path) -> None:
+        name = trees.name_of(path)
+        if isinstance(tree, Leaf):
+            is_tensor = self._is_tensor[tree.index]
+            if not (isinstance(value, Tensor) if is_tensor else type(value) is int):
+                wanted = "a tensor" if is_tensor else "an int"
+                raise GuardError(f"`{name}` must be {wanted}, not {type(value).__name__}")
+            self.inputs.append(value)
+        elif isinstance(tree, Constant):
+            if not same_constant(tree.value, value) and not trees.is_container(tree.value):
+                advice = ", or name it in `dynamic`" if type(tree.value) is int else ""
+                raise GuardError(
+                    f"`{name}` is {_brief(value)}, but the graph holds only for "
+                    f"{_brief(tree.value)}. Capture again with this value{advice}."
+                )
+        elif isinstance(tree, Branch):
+            self._match_branch(tree, value, path)
+
+    def _match_branch(self, tree: Branch, value: Any, path: Path) -> None:
+        name = trees.name_of(path)
+        if type(value) is not tree.kind:
+            raise GuardError(f"`{name}` must be a {tree.kind.__name__}, not {type(value).__name__}")
+        self.containers.append(value)
+        items, attributes = trees.contents(value)
+        for children, entries in ((tree.items, items), (tree.attributes, attributes)):
+            wanted, found = [key for key, _ in children], [key for key, _ in entries]
+            # The model may have walked a mapping in its order, so that must be the same too.
+            if wanted != found:
+                raise GuardError(f"`{name}` has the parts {found}, but the graph takes {wanted}")
+            for (key, child), (_, entry) in zip(children, entries, strict=True):
+                self._match(child, entry, trees.child_path(value, path, key, entry))
+
+
+def _brief(value: Any) -> str:
+    text = "a tensor" if isinstance(value, Tensor) else repr(value)
+    return text if len(text) <= 60 else text[:57] + "..."

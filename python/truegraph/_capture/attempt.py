@@ -1,0 +1,284 @@
+"""One recorded run of a model, from its inputs to its outputs and side effects."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _core, _locations, _memory, _torch
+from .._call import trees
+from .._call.arguments import Call, differ
+from .._call.program import Program
+from .._call.state import ABSENT, Change, State
+from .._call.trees import Given, Leaf, Path, Tree
+from .._findings import RawFinding, Severity
+from .._record.numbers import SYMBOLIC, is_symbolic
+from .._record.session import Session
+from .._record.symbolic_builtins import Shadows
+from .._record.wrapper import Wrapper, real
+from . import backward, environment
+
+
+@dataclass(frozen=True)
+class Options:
+    backward: bool = False
+    profile: bool = False
+    has_autograd: bool = False
+
+
+def _synchronize() -> None:
+    if torch.cuda.is_initialized():
+        torch.cuda.synchronize()
+
+
+def plain_alias(tensor: Tensor) -> Tensor:
+    """The same memory under an object of our own, whose shape the model may change."""
+    with _torch.Aside():
+        return _torch.TensorBase.detach(real(tensor))
+
+
+def output_name(path: Path) -> str:
+    is_named = path and isinstance(path[0], str) and path[0]
+    return trees.name_of(path if is_named else ("output", *path))
+
+
+class Attempt:
+    def __init__(
+        self, model: Any, call: Call, state: State, shadows: Shadows, options: Options
+    ) -> None:
+        self._model, self._call, self._state, self._options = model, call, state, options
+        name = getattr(model, "__name__", None)
+        name = name if isinstance(name, str) else type(model).__name__
+        self.session = Session(
+            lambda session: _core.new_recorder(session, name), shadows, options.has_autograd
+        )
+        self._recorder = self.session.recorder
+        self._observer = environment.Observer(self.session, state)
+        is_tensor = [isinstance(one.value, Tensor) for one in call.inputs]
+        self.program = Program(
+            call.parameters, call.trees, is_tensor, has_autograd=options.has_autograd
+        )
+        self.results: list[tuple[str, Any]] = []  # as they were in this run, by name
+        self.result_tree: Tree = trees.Constant(None)  # without the gradients
+        self._shadows = shadows
+
+    def run(self) -> _core.Graph:
+        """Leaves the model and the arguments as they were, also when it raises."""
+        with self.session:
+            graph = self._record()
+        for finding in self.session.findings + self.session.lost_edges():
+            _core.add_finding(graph, finding)
+        return graph
+
+    def _record(self) -> _core.Graph:
+        inputs = self._add_inputs()
+        links = [one._link if type(one) is Wrapper else None for one in inputs]
+        self._observer.add_new_weights()
+        has_shortcuts = not (self._options.has_autograd or _torch.is_function_mode_on())
+        if self._options.backward:
+            self._recorder.follow_autograd(_torch.sequence_number)
+        with (
+            environment.eager(self._state) as generators,
+            self._call.with_inputs(inputs) as (args, kwargs),
+        ):
+            before = [trees.contents(container) for _, container in self._call.containers]
+            with self._observer.installed(), self._shadows.installed(), self.session.recording():
+                synchronize = _synchronize if self._options.profile else None
+                self._recorder.start(synchronize, has_shortcuts)
+                result = self._model(*args, **kwargs)
+                gradients = self._differentiate(result, inputs) if self._options.backward else {}
+            self._add_result(result, gradients)
+            self._add_changed_arguments(inputs, links, before)
+            self._add_changed_state()
+            self._note_generators(generators)
+            self._add_overlaps(links)
+        return self._recorder.finish()
+
+    def _add_inputs(self) -> list[Any]:
+        symbols: dict[str, Any] = {}
+        for is_size in (True, False):  # a name that is also an axis cannot be negative
+            for one in self._call.inputs:
+                for axis, name in (
+                    one.symbols.items() if is_size == torch.is_tensor(one.value) else ()
+                ):
+                    if name not in symbols:
+                        value = real(one.value).shape[axis] if is_size else one.value
+                        symbols[name] = self._recorder.symbol(name, value, is_size)
+        inputs = []
+        for one in self._call.inputs:
+            if not isinstance(one.value, Tensor):
+                inputs.append(self._recorder.add_input(one.name, symbols[one.symbols[0]]))
+                continue
+            if not self.session.can_hold(real(one.value)):
+                self.session.refuse_tensor(one.value)
+            tensor = plain_alias(one.value)
+            sizes = [symbols.get(one.symbols.get(a, ""), n) for a, n in enumerate(tensor.shape)]
+            wrapper = self._recorder.add_input(one.name, tensor, sizes)
+            inputs.append(wrapper.requires_grad_(one.value.requires_grad))
+        return inputs
+
+    def _differentiate(self, result: Any, inputs: list[Any]) -> dict[str, tuple[Tensor, Tensor]]:
+        named = [(one.name, given) for one, given in zip(self._call.inputs, inputs, strict=True)]
+        named += [(name, tensor) for _, name, tensor, _ in self._state.weights]
+        return backward.gradients(self.session, result, named)
+
+    def _output(self, name: str, role: str, value: Any, target: int | None = None) -> int:
+        shadow = self._recorder.shadow_of(value) if isinstance(value, Tensor) else None
+        if shadow is not None and shadow.read(real(value)):
+            message = f"Part of `{name}` was never written. The graph has zeros there."
+            self._find("uninitialized-read", name, message, self._recorder.location(value))
+        return self._recorder.add_output(name, role, value, target)
+
+    def _find(
+        self, kind: str, subject: str, message: str, at: Any, severity: Severity = Severity.WARNING
+    ) -> None:
+        at = at or _locations.of_definition(self._model)
+        finding: RawFinding = kind, subject, message, at, severity
+        self.session.findings.append(finding)
+
+    def _flattener(self, leaf: Callable[[Path, Any], Tree], enters: bool) -> trees.Flattener:
+        """The call's own containers stay themselves; with `enters`, their leaves count too."""
+        known = {
+            id(container): at
+            for at, (_, container) in enumerate(self._call.containers)
+            if not isinstance(container, tuple)
+        }
+        entered: set[int] = set()
+
+        def visit(path: Path, value: Any) -> Tree | None:
+            if isinstance(value, Tensor) or issubclass(type(value), SYMBOLIC):
+                return leaf(path, value)
+            if id(value) not in known:
+                return None
+            if enters and id(value) not in entered:
+                entered.add(id(value))
+                flattener.branch(value, path)
+                entered.remove(id(value))
+            return Given(known[id(value)], is_container=True)
+
+        flattener = trees.Flattener(visit)
+        return flattener
+
+    def _add_result(self, result: Any, gradients: dict[str, tuple[Tensor, Tensor]]) -> None:
+        def leaf(path: Path, value: Any) -> Leaf:
+            name, seen = output_name(path), real(value)
+            self.results.append(
+                (name, self.session.journal.apart(seen) if isinstance(seen, Tensor) else seen)
+            )
+            return Leaf(self._output(name, "result", value))
+
+        is_plain_number = type(result) in (bool, int, float)
+        tree = leaf((), result) if is_plain_number else self._flattener(leaf, True).walk(result, ())
+        self.result_tree = tree
+        if self._options.backward:
+            entries: list[tuple[Any, Tree]] = []
+            for name, (tensor, gradient) in gradients.items():
+                target, _ = self._recorder.identify(tensor)
+                index = self._output(f"{name}.grad", "gradient", gradient, target)
+                entries.append((name, Leaf(index)))
+            tree = trees.Branch(tuple, [(0, tree), (1, trees.Branch(dict, entries, []))], [])
+        self.program.result = tree
+
+    def _add_changed_arguments(
+        self, inputs: list[Any], links: list[Any], before: list[Any]
+    ) -> None:
+        # The inputs are the graph's first values, so an input's position is its value's id.
+        positions = {id(given): at for at, given in enumerate(inputs)}
+        names = {one.name: at for at, one in enumerate(self._call.inputs)}
+        for at, (given, link) in enumerate(zip(inputs, links, strict=True)):
+            if link is not None and given._link is not link:
+                self._output(self._call.inputs[at].name, "replace", given, at)
+
+        def leaf(path: Path, value: Any) -> Tree:
+            name = trees.name_of(path)
+            if positions.get(id(value), -1) == names.get(name):
+                return Given(names[name], is_container=False)
+            return Leaf(self._output(name, "rebind", value, names.get(name)))
+
+        for at, (path, container) in enumerate(self._call.containers):
+            if differ(before[at], trees.contents(container)):
+                branch = self._flattener(leaf, False).branch(container, path)
+                self.program.refills.append((at, branch))
+
+    def _add_changed_state(self) -> None:
+        names = {id(tensor): name for _, name, tensor, _ in self._state.weights}
+        for tensor, _, value in self.session.replaced.values():
+            self._output(names.get(id(tensor), "constant"), "replace", tensor, value)
+        changes = list(self._state.changes())
+        used = self._recorder.used_weights() if changes else set()
+        values = {id(tensor): value for value, tensor in self.session.weights.items()}
+        registered = {
+            id(vars(_torch.scripted(module))[table])
+            for module in (self._state.modules if changes else ())
+            for table in (_torch.PARAMETERS, _torch.BUFFERS)
+        }
+        for change in changes:
+            target = values.get(id(change.before))
+            is_weight = target is not None and isinstance(change.after, Tensor)
+            if is_weight and (target in used or id(change.container) in registered):
+                index = self._output(change.path, "rebind", change.after, target)
+                self.program.rebinds.append((change.container, change.key, index))
+            elif not is_weight:  # else the call only leaves a result there, as weight_norm does
+                self._note_python_state(change)
+
+    def _note_python_state(self, change: Change) -> None:
+        def brief(value: Any) -> str:
+            value = real(value) if is_symbolic(value) else value
+            return repr(value)[:40] if type(value) in trees.ATOMS else ""
+
+        # Libraries mark what they have set up on a first call in a new, private attribute.
+        is_new = change.before is ABSENT and str(change.key).startswith("_")
+        is_set_up = is_new and not isinstance(change.after, Tensor)
+        before, after = brief(change.before), brief(change.after)
+        detail = f" from {before} to {after}" if before and after else ""
+        self._find(
+            "python-state",
+            change.path,
+            f"The call changes `{change.path}`{detail}, which the graph does not. It is this one "
+            "call; keep state in a buffer to have it carried over.",
+            self._observer.assignments.get(change.path),
+            Severity.NOTE if is_set_up else Severity.WARNING,
+        )
+
+    def _note_generators(self, generators: environment.Generators) -> None:
+        if generators.python_has_drawn():
+            message = (
+                "The model draws from Python's or NumPy's generator, and the graph keeps this "
+                "call's numbers. Use PyTorch's random operators."
+            )
+            self._find("python-state", "random", message, None)
+        passed = [a for a in self._call.arguments.values() if isinstance(a, torch.Generator)]
+        lasting = self._state.generators | {
+            _torch.generator_identity(one) for one in (torch.default_generator, *passed)
+        }
+        for identity, (_, _, location) in self.session.generators.items():
+            if identity not in lasting:
+                message = (
+                    "This generator is neither the model's nor an argument. The graph goes on "
+                    "drawing from it, and never makes or seeds it anew."
+                )
+                self._find("python-state", "generator", message, location)
+
+    def _add_overlaps(self, links: list[Any]) -> None:
+        """Groups each written input or weight with the others that share its memory."""
+        if not self.session.written:
+            return
+        places = {at: link.real for at, link in enumerate(links) if link is not None}
+        places |= self.session.weights
+        if any(_memory.may_repeat(places[written]) for written in self.session.written):
+            message = (
+                "The call writes to an input or a buffer that shows an element more than once, as "
+                "an expanded tensor does. Clone it first."
+            )
+            self._find("overlapping-write", "expand", message, None, Severity.BLOCKER)
+        groups: dict[int, int] = {}
+        for written, other in _memory.overlapping_pairs(places, self.session.written):
+            joined = groups.setdefault(written, written + 1)
+            merged = groups.setdefault(other, joined)
+            groups = {k: joined if group == merged else group for k, group in groups.items()}
+        for value, group in groups.items():
+            self._recorder.set_overlap(value, group)

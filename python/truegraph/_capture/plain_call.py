@@ -1,0 +1,112 @@
+"""The plain call that a capture is compared with: a model can tell that it is being captured."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _memory
+from .._call import trees
+from .._call.arguments import Call, same_constant
+from .._call.state import State
+from .._call.trees import Branch, Constant, Leaf, Tree
+from . import environment
+from .attempt import Attempt, output_name, plain_alias
+
+_SPARE_BYTES = 16 << 20  # of inputs and buffers that are saved though the capture wrote none
+_CHUNK = 1 << 20
+
+
+def _within_budget(tensors: Iterable[Any]) -> list[Tensor]:
+    chosen, left = [], _SPARE_BYTES
+    for tensor in tensors:
+        is_dense = (
+            type(tensor) is Tensor and tensor.layout is torch.strided and not tensor.is_nested
+        )
+        if is_dense and tensor.untyped_storage().nbytes() <= left:
+            left -= tensor.untyped_storage().nbytes()
+            chosen.append(tensor)
+    return chosen
+
+
+def run(model: Any, call: Call, state: State, attempt: Attempt) -> tuple[Tree, list[Any]]:
+    """The tree and the tensors of the result. Undoes what the call changes."""
+    aliases: dict[int, Any] = {}
+    for one in call.inputs:
+        is_plain = type(one.value) is Tensor
+        alias = plain_alias(one.value).requires_grad_(one.value.requires_grad) if is_plain else None
+        aliases.setdefault(id(one.value), one.value if alias is None else alias)
+    inputs = [aliases[id(one.value)] for one in call.inputs]
+    buffers = [tensor for origin, _, tensor, _ in state.weights if origin == "buffer"]
+    session = attempt.session
+    session.journal = _memory.Journal(session.exposed + _within_budget(inputs + buffers))
+    tensors: list[Tensor] = []
+
+    def leaf(path: trees.Path, value: Any) -> Leaf | None:
+        if not isinstance(value, Tensor):
+            return None
+        tensors.append(session.journal.apart(value))
+        return Leaf(len(tensors) - 1)
+
+    try:
+        with (
+            environment.eager(state),
+            call.with_inputs(inputs) as (args, kwargs),
+            torch.set_grad_enabled(session.has_autograd),
+        ):
+            return trees.Flattener(leaf).walk(model(*args, **kwargs), ()), tensors
+    finally:
+        session.undo()
+
+
+def difference(got: Tensor, want: Tensor) -> str | None:
+    """How `got` differs by more than rounding, if it does."""
+    if got.shape != want.shape or got.dtype != want.dtype:
+        return f"is {got.dtype}{list(got.shape)} instead of {want.dtype}{list(want.shape)}"
+    if got.is_meta or want.is_meta or torch.equal(got, want):
+        return None
+    if not (got.is_floating_point() or got.is_complex()):
+        return "has other elements"
+    # The two runs may take different kernels to the same result.
+    tolerance = max(1e-3, 8 * torch.finfo(got.dtype).eps)
+    for a, b in zip(got.flatten().split(_CHUNK), want.flatten().split(_CHUNK), strict=True):
+        if a.element_size() < 4:
+            a, b = a.float(), b.float()
+        scale = float(b.nan_to_num(0, 0, 0).abs().median())
+        if not torch.allclose(a, b, tolerance, tolerance * (scale + 1e-3), equal_nan=True):
+            return f"differs by up to {float((a - b).abs().nan_to_num(torch.inf).max()):.3g}"
+    return None
+
+
+def _plain_values(tree: Tree, path: trees.Path) -> dict[trees.Path, Any]:
+    if isinstance(tree, Branch):
+        children = (*tree.items, *tree.attributes)
+        return {k: v for key, one in children for k, v in _plain_values(one, (*path, key)).items()}
+    is_atom = isinstance(tree, Constant) and type(tree.value) in trees.ATOMS
+    return {path: tree.value} if is_atom else {}  # type: ignore[union-attr]
+
+
+def compare(attempt: Attempt, tree: Tree, tensors: list[Tensor]) -> str | None:
+    """How the captured run's result differs from the plain one, if it does."""
+    captured = [(name, value) for name, value in attempt.results if isinstance(value, Tensor)]
+    if len(captured) != len(tensors):
+        return f"the result has {len(captured)} tensors instead of {len(tensors)}"
+    for (name, got), want in zip(captured, tensors, strict=True):
+        if how := difference(got, want):
+            return f"`{name}` {how}"
+    plain = {output_name(path): value for path, value in _plain_values(tree, ()).items()}
+    values = {output_name(p): v for p, v in _plain_values(attempt.result_tree, ()).items()}
+    for name, got in (values | dict(attempt.results)).items():
+        want = plain.get(name, got)
+        is_close = type(got) is type(want) is float and abs(got - want) <= 1e-3 * abs(want) + 1e-6
+        if not is_close and not same_constant(got, want):
+            return f"`{name}` is {got!r} instead of {want!r}"
+    return None
+
+
+def disagree(a: Attempt, b: Attempt) -> bool:
+    """Whether two recorded runs gave other tensors."""
+    return compare(a, b.result_tree, [v for _, v in b.results if isinstance(v, Tensor)]) is not None

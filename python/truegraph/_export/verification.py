@@ -1,0 +1,299 @@
+"""Runs a trial copy of an ONNX file in ONNX Runtime, and compares it with PyTorch."""
+
+from __future__ import annotations
+
+import ctypes
+import dataclasses
+import importlib.util
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from .. import _core, _torch
+from .._call.arguments import Call
+from .._capture import environment, plain_call
+from .._errors import Error, GuardError, UsageError
+from .._findings import RawFinding, Severity
+from .._locations import Location
+from .file import Destination, FileOptions
+
+if TYPE_CHECKING:
+    from .._graph import Graph
+
+Arguments = tuple[Sequence[Any], Mapping[str, Any]]
+
+_OTHER_SIZES = 2
+_ONNX_BFLOAT16 = 16
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class Source:
+    """Where a graph came from: the example, and a way to capture the model on another call."""
+
+    example: Call
+    capture: Callable[[Any, Any], Graph]
+
+
+def check_request(request: Any) -> None:
+    if not isinstance(request, bool | list | tuple):
+        raise UsageError(f"`verify` must be True or a list of calls, not {type(request).__name__}")
+    if request and importlib.util.find_spec("onnxruntime") is None:
+        raise UsageError("`verify` needs ONNX Runtime: pip install onnxruntime")
+
+
+def verify(
+    graph: Graph,
+    options: FileOptions,
+    destination: Destination,
+    request: bool | Sequence[Any],
+    source: Source | None = None,
+) -> list[RawFinding]:
+    """Raises where the file would differ, and returns findings for what it could not compare.
+
+    With `source`, each call is measured against a capture of its own, which is compared with
+    the plain model and leaves it unchanged. Without, the measure is `graph` itself.
+    """
+    if not request:
+        return []
+    if graph._program is None or (request is True and source is None):
+        raise UsageError(
+            "`verify` needs calls to try. Use `export_onnx(..., verify=True)`, or give a captured "
+            "graph's `to_onnx` a list of them."
+        )
+    # Beside the file there is room for it, which the system's folder may not have.
+    folder = os.path.dirname(os.fsdecode(destination)) if isinstance(destination, bytes) else ""
+    with tempfile.TemporaryDirectory(
+        prefix=".truegraph-", dir=folder if os.access(folder, os.W_OK) else None
+    ) as scratch:
+        trial = _Trial(graph, dataclasses.replace(options, external_data=None), scratch, source)
+        if request is True and source is not None:
+            trial.compare_around(source.example)
+        for number, call in enumerate(() if isinstance(request, bool) else request):
+            trial.compare_call(call, f"for call {number} of `verify`")
+        return [("unverified", "", note, None, Severity.WARNING) for note in trial.notes]
+
+
+def _as_arguments(graph: Graph, call: Any) -> Arguments:
+    if isinstance(call, Mapping):
+        return (), call
+    args = tuple(call) if isinstance(call, list | tuple) else (call,)
+    if len(args) == 2 and isinstance(args[0], list | tuple) and isinstance(args[1], Mapping):
+        try:
+            _inputs(graph, (args, {}))
+        except GuardError:  # so these are not two arguments, but `args` and `kwargs`
+            return args[0], args[1]
+    return args, {}
+
+
+def _inputs(graph: Graph, arguments: Arguments) -> list[Any]:
+    assert graph._program is not None
+    return graph._program.match(*arguments).inputs
+
+
+def _as_stored(value: Any) -> Tensor:
+    tensor = torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous()
+
+
+@dataclasses.dataclass(eq=False, repr=False)
+class _Replay:
+    """A run of a graph on PyTorch's kernels. It changes nothing."""
+
+    outputs: list[Tensor]  # in the file's order
+    is_random: list[bool]
+    state: list[Tensor]  # the weights that the call changes, as they are before it
+
+    @staticmethod
+    def of(graph: _core.Graph, inputs: Sequence[Any]) -> _Replay:
+        order = _core.onnx_output_order(graph)
+        generators = environment.Generators()
+        try:
+            with torch.no_grad(), _torch.without_autocast():
+                first = again = _core.run(graph, tuple(inputs))
+                if generators.torch_has_drawn():
+                    again = _core.run(graph, tuple(inputs))
+        finally:
+            generators.restore()
+        outputs = [_as_stored(first[at][1]) for at in order]
+        is_random = [
+            again is not first
+            and plain_call.difference(_as_stored(again[at][1]), output) is not None
+            for at, output in zip(order, outputs, strict=True)
+        ]
+        targets = {id(t): t for role, _, t in first if role != "gradient" and t is not None}
+        state = [t for t in targets.values() if not any(t is given for given in inputs)]
+        return _Replay(outputs, is_random, state)
+
+    def first_difference(self, found: Sequence[Tensor]) -> tuple[int, str] | None:
+        for at, (got, want) in enumerate(zip(found, self.outputs, strict=True)):
+            is_alike = self.is_random[at] and got.dtype == want.dtype
+            if not is_alike and (difference := plain_call.difference(got, want)):
+                return at, difference
+        return None
+
+
+class _Runtime:
+    def __init__(self, graph: _core.Graph, options: FileOptions, path: str) -> None:
+        import onnxruntime
+
+        options.write(graph, os.fsencode(path))
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = 4  # its errors come as exceptions too
+        self._values = onnxruntime.OrtValue
+        try:
+            self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's have no common base
+            raise _failure(f"ONNX Runtime cannot load the file: {error}") from None
+        self.output_names = [output.name for output in self._session.get_outputs()]
+
+    def run(self, inputs: Sequence[Any], occasion: str) -> list[Tensor]:
+        tensors = [_as_stored(value) for value in inputs]
+        names = [one.name for one in self._session.get_inputs()]
+        feed = {name: self._to_runtime(t) for name, t in zip(names, tensors, strict=False)}
+        try:
+            outputs = self._session.run_with_ort_values(self.output_names, feed)
+        except Exception as error:
+            raise _failure(f"{occasion}, ONNX Runtime fails: {error}") from None
+        return [self._from_runtime(output) for output in outputs]
+
+    def _to_runtime(self, tensor: Tensor) -> Any:
+        if tensor.dtype is not torch.bfloat16:  # which NumPy lacks
+            return self._values.ortvalue_from_numpy(tensor.numpy())
+        bits = tensor.view(torch.int16).numpy()
+        return self._values.ortvalue_from_numpy_with_onnx_type(bits, _ONNX_BFLOAT16)
+
+    @staticmethod
+    def _from_runtime(value: Any) -> Tensor:
+        if value.data_type() != "tensor(bfloat16)":
+            return torch.from_numpy(value.numpy().copy())
+        tensor = torch.empty(value.shape(), dtype=torch.bfloat16, device="cpu")
+        if tensor.nbytes:
+            ctypes.memmove(tensor.data_ptr(), value.data_ptr(), tensor.nbytes)
+        return tensor
+
+
+def _failure(message: str, kind: type[Error] = Error) -> Error:
+    return kind(f"verification failed, and nothing was written: {message}")
+
+
+class _Trial:
+    def __init__(
+        self, graph: Graph, options: FileOptions, folder: str, source: Source | None
+    ) -> None:
+        self._graph, self._options, self._folder = graph, options, folder
+        self._source = source
+        self._runtime = _Runtime(graph._functional, options, os.path.join(folder, "model.onnx"))
+        self.notes: dict[str, None] = {}
+
+    def compare_around(self, example: Call) -> None:
+        inputs = [one.value for one in example.inputs]
+        self._compare(inputs, _Replay.of(self._graph._functional, inputs), "for the example")
+        compared = 0
+        for sizes in _other_sizes(example):
+            inputs = [_resized(one.value, one.symbols, sizes) for one in example.inputs]
+            try:
+                replay = _Replay.of(self._graph._functional, inputs)
+            except (GuardError, RuntimeError, IndexError):  # the model does not take these sizes
+                continue
+            listed = ", ".join(f"{name} = {size}" for name, size in sizes.items())
+            self._compare(inputs, self._measure(inputs, replay), f"for {listed}")
+            if (compared := compared + 1) == _OTHER_SIZES:
+                break
+        if not compared and any(one.symbols for one in example.inputs):
+            self.notes["no other sizes were found that the model takes; pass calls to try"] = None
+
+    def compare_call(self, call: Any, occasion: str) -> None:
+        try:
+            inputs = _inputs(self._graph, _as_arguments(self._graph, call))
+            replay = _Replay.of(self._graph._functional, inputs)
+        except GuardError as error:
+            raise _failure(f"{occasion}, {error}", GuardError) from None
+        self._compare(inputs, self._measure(inputs, replay), occasion)
+
+    def _measure(self, inputs: Sequence[Any], replay: _Replay) -> _Replay:
+        if self._source is None:
+            return replay
+        # In the example's form, so that inputs and outputs come in the file's order.
+        with self._source.example.with_inputs(inputs) as arguments:
+            graph = self._source.capture(*arguments)
+        return _Replay.of(graph._functional, inputs)
+
+    def _compare(self, inputs: Sequence[Any], wanted: _Replay, occasion: str) -> None:
+        names = self._runtime.output_names
+        found = self._runtime.run([*inputs, *wanted.state], occasion)
+        if len(found) != len(wanted.outputs):
+            raise _failure(f"{occasion}, there are {len(wanted.outputs)} outputs, not {len(found)}")
+        if difference := wanted.first_difference(found):
+            output = f"the output `{names[difference[0]]}` {difference[1]}"
+            raise _failure(f"{occasion}, {output}.\n{self._first_culprit(inputs, occasion)}")
+        for name, is_random in zip(names, wanted.is_random, strict=True):
+            if is_random:
+                self.notes[f"the output `{name}` is random, so its values were not compared"] = None
+
+    def _first_culprit(self, inputs: Sequence[Any], occasion: str) -> str:
+        probed, *nodes = _core.with_probes(self._graph._functional)
+        options = dataclasses.replace(
+            self._options, input_names=None, output_names=None, state_as_inputs=False
+        )
+        difference = None
+        if nodes:
+            runtime = _Runtime(probed, options, os.path.join(self._folder, "probes.onnx"))
+            difference = _Replay.of(probed, inputs).first_difference(runtime.run(inputs, occasion))
+        if difference is None:
+            return (
+                "No node differs when each is computed on its own: either ONNX Runtime fuses them "
+                "wrongly, or the model takes another path here in a way that a capture cannot see."
+            )
+        op, module, location = nodes[difference[0]]
+        where = (f" in {module}" if module else "") + (
+            f" at {Location(*location)}" if location else ""
+        )
+        return f"The first node that differs is {op}{where}: its result {difference[1]}."
+
+
+def _other_sizes(example: Call) -> Iterator[dict[str, int]]:
+    """Sizes to try, likeliest first: guards often want a multiple, or a bound."""
+    sizes = {
+        symbol: one.value.shape[axis] if isinstance(one.value, Tensor) else one.value
+        for one in example.inputs
+        for axis, symbol in one.symbols.items()
+    }
+    changes: list[Callable[[int], int]] = [
+        lambda n: n + 1,
+        lambda n: (n + 1) // 2,
+        lambda n: 2 * n,
+        lambda n: n - 1 if n > 1 else n,
+    ]
+    together = [{name: change(size) for name, size in sizes.items()} for change in changes]
+    alone = [sizes | {name: change(sizes[name])} for change in changes for name in sizes]
+    tried = [sizes]
+    for candidate in together + alone:
+        if candidate not in tried:
+            tried.append(candidate)
+            yield candidate
+
+
+def _resized(value: Any, symbols: Mapping[int, str], sizes: Mapping[str, int]) -> Any:
+    """The example's own elements, cut or repeated, so that tokens and indices stay valid.
+
+    Repeats of fractions shrink a little: a runtime may order equal elements in another way.
+    """
+    if not isinstance(value, Tensor):
+        return sizes[symbols[0]]
+    value = value.detach()
+    has_fractions = value.is_floating_point() and bool(value.nan_to_num().frac().any())
+    for axis, symbol in symbols.items():
+        if size := value.shape[axis]:
+            value = value.index_select(
+                axis, torch.arange(sizes[symbol], device=value.device) % size
+            )
+            if has_fractions:
+                value.movedim(axis, 0)[size:] *= 0.97 ** (axis + 1)
+        else:
+            value = value.new_zeros(*value.shape[:axis], sizes[symbol], *value.shape[axis + 1 :])
+    return value

@@ -1,0 +1,96 @@
+"""Values that leave PyTorch, for NumPy or for Python's lists."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from .. import _torch
+from .._findings import Severity
+from .numbers import pinned
+from .wrapper import real
+
+if TYPE_CHECKING:
+    from .session import Session
+
+aten = torch.ops.aten
+_FOLLOWED_ELEMENTS = 64  # a longer `tolist()` is guarded as a whole
+
+
+def guard_elements(session: Session, tensor: Tensor) -> Tensor:
+    """Guards that the tensor is what it is in this run. Returns a copy of that."""
+    for size in tensor.shape:
+        pinned(size)
+    copy = session.constant(real(tensor))
+    if copy.dtype.is_floating_point or copy.dtype.is_complex:
+        session.record(aten.allclose.default, tensor, copy, 0.0, 0.0, True)  # NaN equals NaN
+    else:
+        session.record(aten.equal.default, tensor, copy)
+    return copy
+
+
+def _lose(session: Session, tensor: Tensor, way: str) -> Tensor:
+    session.find(
+        "escaped-value",
+        way,
+        f"A tensor leaves PyTorch through `{way}`, and the graph loses the edge here. It holds "
+        "only while that tensor has the example's values; use PyTorch's operators instead.",
+    )
+    return guard_elements(session, tensor)
+
+
+def share(session: Session, tensor: Tensor, way: str) -> Tensor:
+    """The real tensor, for something that will see its memory from now on."""
+    copy = _lose(session, tensor, way)
+    session.before_write(real(tensor), None)
+    session.watch(
+        real(tensor),
+        copy,
+        way,
+        f"Memory that was handed out through `{way}` changed afterwards, so the graph misses a "
+        "write or a read. Hand out a `.clone()`, or use PyTorch's operators.",
+    )
+    return real(tensor)
+
+
+def watch_source(session: Session, source: Tensor, copy: Tensor) -> None:
+    """After `torch.from_numpy`, the array and the tensor must not see each other's writes."""
+    with _torch.Aside():
+        if source.is_meta or source.untyped_storage().resizable():
+            return
+        before = source.clone()
+    message = (
+        "An array and the tensor made from it share memory, which changed afterwards. "
+        "Use `torch.tensor(array)`, which copies."
+    )
+    for side in (source, real(copy)):
+        session.watch(side, before, "from_numpy", message)
+
+
+def to_list(session: Session, tensor: Tensor) -> Any:
+    with _torch.Aside():
+        count, elements = real(tensor).numel(), real(tensor).tolist()
+    if count > _FOLLOWED_ELEMENTS or tensor.dtype.is_complex:
+        _lose(session, tensor, "tolist")
+        return elements
+
+    def follow(part: Tensor) -> Any:
+        if not part.shape:
+            return session.record(aten.item.default, part)
+        return [follow(session.record(aten.select.int, part, 0, at)) for at in range(part.shape[0])]
+
+    return follow(tensor)
+
+
+def address(session: Session, tensor: Tensor) -> int:
+    session.find(
+        "escaped-value",
+        "data_ptr",
+        "A tensor's address is taken here. The graph has nothing that is read or written "
+        "through it.",
+        Severity.WARNING,
+    )
+    with _torch.Aside():
+        return real(tensor).data_ptr()

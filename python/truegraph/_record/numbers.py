@@ -1,0 +1,178 @@
+"""The numbers that a model gets for dynamic sizes and for `.item()`.
+
+They pass for `int` and `float` with `isinstance`, and for SymInt and SymFloat with PyTorch.
+Arithmetic and comparisons are in C. Whatever else Python's numbers can do is done on the plain
+value, with a guard.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import torch
+
+from .._core import Number
+from . import messages
+
+SYMBOLIC = (Number, torch.SymInt, torch.SymFloat)
+
+
+def is_symbolic(value: object) -> bool:
+    """Looks at the true type, which `isinstance` does not."""
+    return issubclass(type(value), Number)
+
+
+def pinned(value: Any) -> Any:
+    return value.pin() if is_symbolic(value) else value
+
+
+def hint(value: Any) -> Any:
+    return value.hint if is_symbolic(value) else value
+
+
+def applied(name: str, plain: Callable[..., Any], first: Any, *rest: Any) -> Any:
+    """`plain(first, *rest)`: as the expression `name` if there is one, else on pinned values."""
+    result = first.apply(name, *rest) if is_symbolic(first) else NotImplemented
+    return plain(*map(pinned, (first, *rest))) if result is NotImplemented else result
+
+
+def _symbolic(name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *rest: applied(name, plain, self, *rest)
+
+
+def _on_plain(plain: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *rest: plain(self.pin(), *map(pinned, rest))
+
+
+def _reflected(plain: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, other: plain(other, self.pin())
+
+
+_UFUNCS: dict[str, Callable[..., Any]] = {
+    "add": operator.add,
+    "subtract": operator.sub,
+    "multiply": operator.mul,
+    "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "remainder": operator.mod,
+    "power": operator.pow,
+    "ceil": lambda n: math.ceil(n) * 1.0,
+    "floor": lambda n: math.floor(n) * 1.0,
+    **{name: _symbolic(name, getattr(math, name)) for name in ("sqrt", "exp", "log", "log2")},
+}
+
+
+class _Common(Number):
+    __abs__ = _symbolic("abs", abs)
+    __floor__ = _symbolic("floor", math.floor)
+    __ceil__ = _symbolic("ceil", math.ceil)
+    __trunc__ = __sym_int__ = _symbolic("trunc", math.trunc)
+    __sym_float__ = _symbolic("float", float)
+    __sym_min__ = _symbolic("min", min)
+    __sym_max__ = _symbolic("max", max)
+    __sym_sqrt__ = _symbolic("sqrt", math.sqrt)
+    __hash__ = _on_plain(hash)  # type: ignore[assignment]
+    __or__, __ror__ = _on_plain(operator.or_), _reflected(operator.or_)
+    __xor__, __rxor__ = _on_plain(operator.xor), _reflected(operator.xor)
+
+    def __bool__(self) -> bool:
+        return self != 0  # type: ignore[comparison-overlap]
+
+    def __int__(self) -> int:
+        return pinned(math.trunc(self))
+
+    def __neg__(self) -> Any:
+        return self * -1
+
+    def __pos__(self) -> Any:
+        return self
+
+    def __invert__(self) -> Any:
+        return -1 - self
+
+    def __divmod__(self, other: Any) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    def __round__(self, digits: int | None = None) -> Any:
+        return applied("round", round, self) if digits is None else round(self.pin(), digits)
+
+    def __format__(self, style: str) -> str:
+        return format(self.hint if messages.is_for_message() else self.pin(), style)
+
+    def __repr__(self) -> str:
+        return format(self)
+
+    def __copy__(self) -> Any:
+        return self
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self
+
+    def __reduce_ex__(self, protocol: object) -> Any:
+        return type(self.hint), (self.pin(),)
+
+    def __getattr__(self, name: str) -> Any:
+        if not hasattr(self.hint, name):
+            raise AttributeError(f"{type(self.hint).__name__!r} object has no attribute {name!r}")
+        return getattr(self.pin(), name)
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        import numpy
+
+        return numpy.array(self.pin(), dtype)  # type: ignore[call-overload]
+
+    def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        import numpy
+
+        scalars = [n.item() if isinstance(n, numpy.generic) else n for n in inputs]
+        exact = _UFUNCS.get(ufunc.__name__) if method == "__call__" and not options else None
+        if exact and all(isinstance(n, int | float) for n in scalars):
+            return exact(*scalars)
+        return getattr(ufunc, method)(*map(pinned, inputs), **options)
+
+
+class Int(_Common, torch.SymInt):  # type: ignore[misc]
+    __class__ = int  # type: ignore[assignment]
+    __index__ = _Common.__int__
+
+    def bit_length(self) -> int:
+        if not self.is_live_size:  # a float holds any size exactly, but not any number
+            return self.pin().bit_length()
+        bits = math.floor(applied("log2", math.log2, 2 * abs(self) + 1))
+        return applied("max", max, bits, 0)  # so that a shift by it needs no guard
+
+
+class Float(_Common, torch.SymFloat):  # type: ignore[misc]
+    __class__ = float  # type: ignore[assignment]
+
+    def is_integer(self) -> bool:
+        return self == math.floor(self)
+
+
+class Range:
+    """A `range` of symbolic numbers. It indexes a tensor as it is, and any other use pins them.
+
+    It has no `__getitem__`, since PyTorch looks through every sequence in a subscript.
+    """
+
+    __class__ = range  # type: ignore[assignment]
+
+    def __init__(self, start: int, count: int, step: int) -> None:
+        self.start, self.stop, self.step = start, start + count * step, step
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(range(self.start, self.stop, self.step))
+
+    def __len__(self) -> int:
+        return len(range(self.start, self.stop, self.step))
+
+    def __array__(self, dtype: object = None, copy: object = None) -> Any:
+        import numpy
+
+        return numpy.array(list(self), dtype or int)  # type: ignore[call-overload]

@@ -1,0 +1,299 @@
+"""One recorded run. The recorder, in C, calls its session for whatever is rare."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from .. import _core, _locations, _memory, _torch
+from .._errors import UnsupportedError
+from .._findings import RawFinding, Severity
+from . import branches, races
+from .symbolic_builtins import Shadows
+from .wrapper import Wrapper, mapped, operands, real, with_fixed_sizes
+
+aten = torch.ops.aten
+_NEEDS_FIXED_SIZES = ("with symbolic sizes", "only concrete integers", "expected int but got")
+
+
+def is_about_symbols(error: Exception) -> bool:
+    return any(words in str(error) for words in _NEEDS_FIXED_SIZES)
+
+
+class Session:
+    """Leaving the `with` block undoes what the run did to tensors and generators outside it."""
+
+    def __init__(
+        self,
+        open_recorder: Callable[[Session], _core.Recorder],
+        shadows: Shadows | None = None,
+        has_autograd: bool = False,
+    ) -> None:
+        self.recorder = open_recorder(self)
+        self.has_autograd = has_autograd
+        self.findings: list[RawFinding] = []
+        self.journal = _memory.Journal()
+        self.weights: dict[int, Tensor] = {}  # by value id
+        self.written: dict[int, Tensor] = {}  # outside tensors, by value id
+        self.exposed: list[Tensor] = []  # whatever outside memory a plain call may write
+        self.replaced: dict[int, tuple[Tensor, Tensor, int]] = {}  # tensor, its old data, value id
+        self.generators: dict[int, tuple[torch.Generator, Tensor, Any]] = {}  # state, location
+        self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
+        self._shadows = shadows
+        self._known: set[int] = set()
+        self._strangers: list[tuple[weakref.ref[Tensor], Any]] = []
+        self._watched: list[tuple[Tensor, Tensor, RawFinding]] = []
+        self._refusal: UnsupportedError | None = None
+
+    def __enter__(self) -> Session:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.recorder.close()
+        self._refusal = None
+        self._watched.clear()
+        self.weights.clear()
+        self.written.clear()
+        self.undo()
+
+    def undo(self) -> None:
+        self.journal.restore()
+        for tensor, data, _ in self.replaced.values():
+            tensor.data = data
+        for generator, state, _ in self.generators.values():
+            generator.set_state(state)
+
+    @contextlib.contextmanager
+    def recording(self, front: object = None) -> Iterator[None]:
+        """PyTorch's calls in this thread go to the recorder, or to a mode in `front` of it."""
+        with (
+            contextlib.nullcontext() if self.has_autograd else _torch.below_autograd(),
+            torch.set_grad_enabled(self.has_autograd),
+            _torch.dispatch_mode(front or self.recorder),
+            _torch.function_mode(self.recorder),
+        ):
+            yield
+        if self._refusal:  # the model caught it
+            raise self._refusal
+        for tensor, before, finding in self._watched:
+            if not torch.allclose(tensor, before, rtol=0, atol=0, equal_nan=True):
+                self.findings.append(finding)
+
+    @contextlib.contextmanager
+    def following(self, arguments: Iterable[Any]) -> Iterator[None]:
+        """For another thread: records all that it does, if it works on tensors of this run."""
+        if not any(type(a) is Wrapper and a._link.recorder is self.recorder for a in arguments):
+            yield
+            return
+        with (
+            contextlib.nullcontext() if self.has_autograd else _torch.below_autograd(),
+            _torch.dispatch_mode(self.recorder),
+        ):
+            yield
+
+    def record(self, operator: _torch.Operator, *args: Any, **kwargs: Any) -> Any:
+        """Runs the operator as one node, whichever modes are on."""
+        with _torch.Aside():
+            return self.recorder.record(operator, args, kwargs)
+
+    def find(
+        self, kind: str, subject: str, message: str, severity: Severity = Severity.WARNING
+    ) -> None:
+        self.findings.append((kind, subject, message, self.recorder.location(), severity))
+
+    def refuse(self, message: str) -> NoReturn:
+        error = UnsupportedError(message + _locations.at(self.recorder.location()))
+        self._refusal = self._refusal or error
+        raise error
+
+    def watch(self, tensor: Tensor, before: Tensor, subject: str, message: str) -> None:
+        """Blocks the graph unless `tensor` still equals `before` when the run ends."""
+        finding = "escaped-value", subject, message, self.recorder.location(), Severity.BLOCKER
+        self._watched.append((tensor, before, finding))
+
+    # Tensors from outside.
+
+    def knows(self, tensor: Tensor) -> bool:
+        return id(tensor) in self._known
+
+    def can_hold(self, tensor: Tensor) -> bool:
+        """Whether the tensor is new to the graph, and an ordinary dense one."""
+        is_odd = tensor.layout is not torch.strided or tensor.is_quantized or tensor.is_nested
+        return not (is_odd or _torch.has_own_dispatch(tensor) or id(tensor) in self._known)
+
+    def add_weight(
+        self, origin: str, name: str | None, tensor: Tensor, handle: Any, is_literal: bool = False
+    ) -> int:
+        value = self.recorder.add_weight(origin, name, tensor, handle, is_literal)
+        self.weights[value] = tensor
+        self._known.add(id(tensor))
+        return value
+
+    def constant(self, tensor: Tensor) -> Tensor:
+        """A copy of the tensor's present elements, as a constant of the graph."""
+        with _torch.Aside():
+            copy = tensor.detach().clone()
+            self.add_weight("constant", None, copy, copy, copy.is_cpu)
+        return copy
+
+    def replace(self, tensor: Tensor, shown: Tensor) -> Tensor:
+        """Has the Python object `tensor` stand for the wrapper `shown` from now on."""
+        assert type(shown) is Wrapper
+        selves = [one for ref in getattr(tensor, "_selves", ()) if (one := ref()) is not None]
+        for one in selves if len(selves) > 1 else ():
+            self.recorder.strides(one)  # guards that `contiguous` and its kin go on returning it
+        for one in selves or [tensor]:
+            self._replace_one(one, shown)
+        return tensor
+
+    def _replace_one(self, tensor: Tensor, shown: Wrapper) -> None:
+        with _torch.Aside():
+            if type(tensor) is Wrapper:
+                _torch.TensorBase.data.__set__(tensor, shown)
+                tensor._link = shown._link
+                return
+            value, _ = self.recorder.identify(tensor)
+            self.replaced.setdefault(id(tensor), (tensor, tensor.data, value))
+            self.recorder.redirect(tensor, shown)
+            tensor.data = real(shown)
+
+    def lost_edges(self) -> list[RawFinding]:
+        """Tensors that came from nowhere and did not outlive the call were made out of sight."""
+        message = (
+            "A tensor that is used here was made where the capture cannot see, such as in another "
+            "thread. Make it in the calling thread, or pass it as an argument."
+        )
+        return [
+            ("escaped-value", "thread", message, location, Severity.BLOCKER)
+            for reference, location in self._strangers
+            if reference() is None
+        ]
+
+    # What the recorder calls.
+
+    def adopt(self, tensor: Tensor) -> None:
+        if _torch.has_own_dispatch(tensor):
+            self.refuse_tensor(tensor)
+        with _torch.Aside():
+            if self.is_inside_torch and tensor.ndim == 0:
+                self.add_weight("constant", None, tensor, tensor, tensor.is_cpu)
+                return
+            # The graph holds an alias, which leaves the tensor itself free to die.
+            self.add_weight("constant", None, tensor, tensor.data)
+            if tensor.is_meta:  # `torch.tensor` makes those without telling any mode
+                return
+        self._strangers.append((weakref.ref(tensor), self.recorder.location()))
+
+    def refuse_tensor(self, tensor: Tensor) -> NoReturn:
+        with _torch.Aside():
+            if _torch.has_own_dispatch(tensor):
+                kind = type(tensor).__name__
+            elif tensor.is_nested or tensor.is_quantized:
+                kind = "nested" if tensor.is_nested else "quantized"
+            else:
+                odd = tensor.dtype if tensor.layout is torch.strided else tensor.layout
+                kind = str(odd).removeprefix("torch.")
+        self.refuse(f"{kind} tensors cannot be captured. Use dense tensors of a common type.")
+
+    def before_write(self, tensor: Tensor, value: int | None) -> None:
+        self.journal.save(tensor)
+        with _torch.Aside():
+            self.exposed.append(tensor.detach())
+        if value is not None:
+            self.written[value] = tensor
+
+    def on_same_object(self, operand: Tensor, result: Wrapper) -> None:
+        result._selves = getattr(operand, "_selves", None) or [weakref.ref(operand)]
+        result._selves.append(weakref.ref(result))
+        if type(operand) is Wrapper:
+            operand._selves = result._selves
+
+    def on_aliased_write(
+        self, operator: _torch.Operator, written: str, args: Any, kwargs: Any
+    ) -> None:
+        with _torch.Aside():
+            if not races.depends_on_order(operator, written, args, kwargs):
+                return
+        name = operator.__name__.partition(".")[0]
+        self.find(
+            "overlapping-write",
+            name,
+            f"`{name}` reads or writes elements that it has just written, so PyTorch's result "
+            "depends on the order of its kernel. Clone the tensor that overlaps.",
+            Severity.BLOCKER,
+        )
+
+    def shadow(self, tensor: Tensor) -> _memory.Shadow:
+        with _torch.Aside():
+            return _memory.Shadow(tensor)
+
+    def on_object(self, argument: object) -> None:
+        if isinstance(argument, torch.Generator):
+            saved = argument, argument.get_state(), self.recorder.location()
+            self.generators.setdefault(_torch.generator_identity(argument), saved)
+
+    def on_comparison(self, operator: str, condition: Any) -> bool | None:
+        """An answer for the caller that needs no guard, if there is one."""
+        return branches.outcome_for_all(sys._getframe(1), operator, condition)
+
+    def is_asserting(self) -> bool:
+        frame = _locations.caller()
+        return _torch.is_tensor_check(frame.f_code) or branches.is_assertion(frame)
+
+    def on_pin(self) -> None:
+        if self._shadows is not None:
+            self._shadows.note_pin()
+
+    def on_raise(self, operator: str) -> None:
+        self.find(
+            "value-branch",
+            operator,
+            f"{operator} raised an error here, and the model went on. The graph is the path taken "
+            "after the error, also for inputs that would not raise it.",
+        )
+
+    def retry_pinned(self, error: Exception, function: Any, args: Any, kwargs: Any) -> Any:
+        if not is_about_symbols(error):
+            return NotImplemented
+        return function(*mapped(with_fixed_sizes, args), **mapped(with_fixed_sizes, kwargs or {}))
+
+    def with_numbers_as_tensors(self, operator: _torch.Operator, args: Any, kwargs: Any) -> Any:
+        """PyTorch's C++ may pass a number for a tensor where Python may not."""
+        like = next((real(a) for a in args if isinstance(a, Tensor)), None)
+
+        def as_tensor(argument: Any, value: Any) -> Any:
+            is_number = isinstance(real(value), bool | int | float | complex)
+            if not is_number or "Tensor" not in str(argument.type):
+                return value
+            dtype = torch.result_type(real(value) if like is None else like, real(value))
+            return self.record(aten.scalar_tensor.default, value, dtype=dtype)
+
+        arguments = {argument.name: argument for argument in _torch.schema(operator).arguments}
+        options = {name: as_tensor(arguments[name], v) for name, v in (kwargs or {}).items()}
+        return self.record(operator, *map(as_tensor, arguments.values(), args), **options)
+
+    def under_autocast(self, operator: _torch.Operator, args: Any, kwargs: Any) -> Any:
+        """Autocast acts on the operators inside a composite, so those are recorded instead."""
+        kwargs = kwargs or {}
+        tensors = [real(value) for value in operands(args) if isinstance(value, Tensor)]
+        floats = [tensor for tensor in tensors if tensor.is_floating_point()]
+        if not floats or _torch.has_autocast_rule(operator, floats[0].device):
+            return self.recorder.record(operator, args, kwargs)
+        with (
+            _torch.replaced(self, "is_inside_torch", True),
+            _torch.as_when_dispatched(),
+            _torch.dispatch_mode(self.recorder),
+        ):
+            try:
+                return _torch.run_composite(operator, *args, **kwargs)
+            except RuntimeError as error:
+                if not is_about_symbols(error):
+                    raise
+            fixed_args, fixed_kwargs = mapped(with_fixed_sizes, (args, kwargs))
+            return _torch.run_composite(operator, *fixed_args, **fixed_kwargs)

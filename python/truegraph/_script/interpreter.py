@@ -1,0 +1,340 @@
+"""Runs TorchScript by walking its graphs and calling each operator from Python.
+
+PyTorch's own interpreter asks for concrete sizes and takes concrete ints, so under it no size
+could stay dynamic.
+"""
+
+from __future__ import annotations
+
+import re
+from collections import namedtuple
+from collections.abc import Callable
+from functools import partial
+from types import SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _torch
+from .._record import plain_ints
+from .._record.session import Session
+from . import builtins
+from .builtins import Size
+from .graphs import Block, Step, read_block
+
+Values = dict[int, Any]
+
+_FROM_TENSOR = {
+    "IntType": builtins.as_int,
+    "FloatType": builtins.as_float,
+    "BoolType": builtins.as_bool,
+}
+_PYTHON_TYPES: dict[str, Any] = {
+    "TensorType": (Tensor,),
+    "IntType": (int,),
+    "FloatType": (float,),
+    "NumberType": (int, float),
+    "BoolType": (bool,),
+    "StringType": (str,),
+    "NoneType": (type(None),),
+    "ListType": (list,),
+    "TupleType": (tuple,),
+    "DictType": (dict,),
+    "DeviceObjType": (torch.device,),
+    "AnyType": (object,),
+}
+
+
+class _UnsupportedError(Exception):
+    """Says what a step has that cannot be captured."""
+
+
+def _has_type(value: Any, declared: Any) -> bool:
+    kind, inner = declared.kind(), declared.containedTypes()
+    if kind in ("OptionalType", "UnionType"):
+        is_none = value is None and kind == "OptionalType"
+        return is_none or any(_has_type(value, option) for option in inner)
+    if kind not in _PYTHON_TYPES:  # `list`, `tuple` or a class
+        name = str(declared)
+        return getattr(value, "__script_type__", type(value).__name__) == name
+    if not isinstance(value, _PYTHON_TYPES[kind]) or (kind == "IntType" and type(value) is bool):
+        return False
+    if kind == "TupleType":
+        return len(value) == len(inner) and all(map(_has_type, value, inner))
+    items = value.values() if kind == "DictType" else value if kind == "ListType" else ()
+    return all(_has_type(item, inner[-1]) for item in items)
+
+
+def _as_declared(value: Any, declared: Any) -> Any:
+    """Convert an argument as a call from Python does, which also copies lists and dicts."""
+    kind, inner = declared.kind(), declared.containedTypes()
+    if kind == "OptionalType":
+        return None if value is None else _as_declared(value, inner[0])
+    if kind in _FROM_TENSOR:
+        return _FROM_TENSOR[kind](value)
+    if kind == "ListType":
+        return [_as_declared(item, inner[0]) for item in value]
+    if kind == "TupleType":
+        return tuple(map(_as_declared, value, inner))
+    if kind == "DictType":
+        return {key: _as_declared(item, inner[1]) for key, item in value.items()}
+    return value
+
+
+def _bind(schema: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
+    parameters = schema.arguments
+    extra = kwargs.keys() - {parameter.name for parameter in parameters[len(args) :]}
+    if len(args) > len(parameters) or extra:
+        raise RuntimeError(f"{schema.name}() got too many arguments. Declaration: {schema}")
+    bound = list(args)
+    for parameter in parameters[len(args) :]:
+        if parameter.name not in kwargs and not parameter.has_default_value():
+            raise RuntimeError(f"{schema.name}() is missing '{parameter.name}': {schema}")
+        bound.append(kwargs.get(parameter.name, parameter.default_value))
+    return [_as_declared(value, p.type) for value, p in zip(bound, parameters, strict=True)]
+
+
+def _with_tensors(value: Any) -> Any:
+    """Turn a trace's sizes into the tensors that they stand for."""
+    if isinstance(value, Size):
+        return value.tensor()
+    if type(value) in (list, tuple) and any(isinstance(i, (Size, list, tuple)) for i in value):
+        return type(value)(map(_with_tensors, value))
+    return value
+
+
+def _tuple_maker(node: Any) -> Callable[..., tuple[Any, ...]]:
+    # Python sees the names of a NamedTuple's fields only in the node's text.
+    head, _, fields = str(node).partition(" = prim::")[0].partition("(")
+    if not head.endswith("NamedTuple"):
+        return lambda *items: items
+    while (flat := re.sub(r"\([^()]*\)", "", fields)) != fields:
+        fields = flat
+    name = node.output().type().annotation_str.rpartition(".")[2]
+    return namedtuple(name, re.findall(r"(\w+) : ", fields), rename=True)
+
+
+def _constant_of(output: Any) -> Any:
+    value = None if output.type().kind() == "FunctionType" else output.toIValue()
+    if isinstance(value, Tensor):
+        with _torch.Aside():
+            if value.dim() == 0 and value.dtype == torch.int64:
+                return Size(value.item(), value)
+    return value
+
+
+def _operator_of(step: Step, session: Session) -> Callable[..., Any]:
+    """The function that runs `step` in PyTorch, given all its arguments by position."""
+    operator, schema = _torch.script_operator(step.node)
+    if operator is None:
+        raise _UnsupportedError(step.kind)
+    for argument in schema.arguments:
+        # PyTorch would change a copy of the list.
+        if argument.is_write and "Tensor" not in str(argument.type):
+            raise _UnsupportedError(f"{step.kind} on {argument.type}")
+    names = [argument.name for argument in schema.arguments if argument.kwarg_only]
+    kernel, may_pin = _torch.kernel(operator), plain_ints.takes_plain_ints(schema)
+
+    def call(*args: Any) -> Any:
+        args, run = _with_tensors(args), kernel
+        if may_pin and plain_ints.must_record(session, args):
+            args = tuple(map(builtins.decoded, schema.arguments, args))
+            run = partial(session.record, operator)
+        count = len(args) - len(names)
+        return run(*args[:count], **dict(zip(names, args[count:], strict=True)))
+
+    return call
+
+
+def _function_of(step: Step, session: Session) -> Callable[..., Any]:
+    if step.kind in builtins.ON_ANY:
+        return builtins.ON_ANY[step.kind]
+    if step.kind == "prim::TupleConstruct":
+        return _tuple_maker(step.node)
+    kinds = [value.type().kind() for value in step.node.inputs()]
+    table = builtins.ON_TENSOR if kinds[:1] == ["TensorType"] else builtins.ON_PLAIN
+    function = table.get(step.kind)
+    if function is None:
+        return _operator_of(step, session)
+    if table is builtins.ON_TENSOR:
+        return lambda tensor, *args: function(_with_tensors(tensor), *args)
+    if len(step.outputs) == 1 and step.node.output().type().kind() == "FloatType":
+        return lambda *args: builtins.as_float(function(*args))  # `2 ** 3`, `round(2.5)`
+    return function
+
+
+class Interpreter:
+    """Runs scripted and traced calls.
+
+    `within(module, call)` makes each call of a submodule.
+    """
+
+    def __init__(self, session: Session, within: Callable[[Any, Callable[[], Any]], Any]) -> None:
+        self._session, self._within = session, within
+        self._graphs: dict[Any, Block] = {}
+        # A module's list or dict reaches Python as a copy. This has the copy, and what it held.
+        self._containers: dict[tuple[Any, str], tuple[Any, Any]] = {}
+
+    def call(self, script: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Call a scripted function, or a method of a scripted module."""
+        if isinstance(script, torch.ScriptMethod):
+            args = (script.owner, *args)
+        try:
+            result = self._run_graph(script.graph, _bind(script.schema, args, kwargs))
+        finally:
+            self._store_containers()
+        return _with_tensors(result)
+
+    def _store_containers(self) -> None:
+        containers, self._containers = self._containers, {}
+        for (owner, name), (container, before) in containers.items():
+            if _identities(container) != _identities(before):
+                owner.setattr(name, container)
+
+    def _run_graph(self, graph: Any, args: list[Any]) -> Any:
+        if graph not in self._graphs:
+            self._graphs[graph] = read_block(graph)
+        results = self._run_block(self._graphs[graph], args, {})
+        return results[0] if len(results) == 1 else tuple(results)
+
+    def _run_block(self, block: Block, args: list[Any], values: Values) -> list[Any]:
+        values.update(zip(block.inputs, args, strict=True))
+        for step in block.steps:
+            step.call(self._run_step, step, values)
+            for number in step.last_uses:
+                del values[number]
+        return [values[number] for number in block.outputs]
+
+    def _run_step(self, step: Step, values: Values) -> None:
+        inputs = [values[number] for number in step.inputs]
+        try:
+            if step.blocks:
+                results = self._run_control(step, inputs, values)
+            else:
+                result = _HANDLERS.get(step.kind, Interpreter._compute)(self, step, inputs)
+                is_one = len(step.outputs) == 1 and not step.kind.endswith("Unpack")
+                results = [result] if is_one else result if step.outputs else []
+        except _UnsupportedError as what:
+            message = f"{what} in TorchScript cannot be captured. Capture the Python model."
+            self._session.refuse(message)
+        if len(results) != len(step.outputs):
+            _raise(f"Expected {len(step.outputs)} elements in a list but found {len(results)}")
+        values.update(zip(step.outputs, results, strict=True))
+
+    def _run_control(self, step: Step, inputs: list[Any], values: Values) -> list[Any]:
+        if step.kind == "prim::If":
+            return self._run_block(step.blocks[0 if inputs[0] else 1], [], values)
+        if step.kind != "prim::Loop":
+            raise _UnsupportedError(step.kind)
+        limit, goes_on, *carried = inputs
+        turn = 0
+        while goes_on and turn < limit:
+            goes_on, *carried = self._run_block(step.blocks[0], [turn, *carried], values)
+            turn += 1
+        return carried
+
+    def _compute(self, step: Step, inputs: list[Any]) -> Any:
+        if any(isinstance(value, Size) for value in inputs):
+            result = builtins.on_sizes(step.kind, inputs)
+            if result is not NotImplemented:
+                return result
+        if step.prepared is None:
+            step.prepared = _function_of(step, self._session)
+        return step.prepared(*inputs)
+
+    def _constant(self, step: Step, inputs: list[Any]) -> Any:
+        if step.prepared is None:
+            step.prepared = [_constant_of(step.node.output())]
+        (value,) = step.prepared
+        return value.copy() if isinstance(value, (list, dict)) else value
+
+    def _get_attribute(self, step: Step, inputs: list[Any]) -> Any:
+        (owner,), name = inputs, step.node.s("name")
+        if not isinstance(owner, torch.ScriptObject):
+            return getattr(owner, name)
+        if (owner, name) in self._containers:
+            return self._containers[owner, name][0]
+        value = owner.getattr(name)  # type: ignore[attr-defined]
+        if isinstance(value, (list, dict)):
+            self._containers[owner, name] = value, value.copy()
+        return value
+
+    def _set_attribute(self, step: Step, inputs: list[Any]) -> None:
+        (owner, value), name = inputs, step.node.s("name")
+        if not isinstance(owner, torch.ScriptObject):
+            setattr(owner, name, value)
+        elif isinstance(value, (list, dict)):
+            self._containers[owner, name] = value, None
+        else:
+            self._containers.pop((owner, name), None)
+            owner.setattr(name, _with_tensors(value))
+
+    def _call_inlined(self, step: Step, inputs: list[Any]) -> Any:
+        if step.prepared is None:
+            step.prepared = _torch.inlined_call(step.node)
+        if step.prepared is None:
+            raise _UnsupportedError(f"a call on {step.node.inputsAt(0).type().annotation_str}")
+        return self._run_graph(step.prepared, inputs)
+
+    def _call_function(self, step: Step, inputs: list[Any]) -> Any:
+        # In a script this always says yes, and the fused operator it leads to shows nothing.
+        if step.node.inputsAt(0).type().annotation_str.endswith(".get_fastpath_enabled"):
+            return torch.backends.mha.get_fastpath_enabled()
+        return self._call_inlined(step, inputs[1:])
+
+    def _call_method(self, step: Step, inputs: list[Any]) -> Any:
+        owner = inputs[0]
+        if not _torch.is_script_module(owner):
+            return self._call_inlined(step, inputs)
+        graph = _torch.script_method(owner, step.node.s("name")).graph
+        return self._within(owner, partial(self._run_graph, graph, inputs))
+
+    def _enter_or_exit(self, step: Step, inputs: list[Any]) -> Any:
+        if step.node.inputsAt(0).type().annotation_str.endswith(".autocast"):
+            raise _UnsupportedError("autocast")
+        return self._call_inlined(step, inputs)
+
+    def _call_python(self, step: Step, inputs: list[Any]) -> Any:
+        computed, constants = iter(_with_tensors(inputs)), iter(step.node.scalar_args())
+        args = [next(computed if source == "d" else constants) for source in step.node.cconv()]
+        return step.node.pyobj()(*args)
+
+    def _fork(self, step: Step, inputs: list[Any]) -> Any:
+        return self._run_graph(step.node.g("Subgraph"), inputs)
+
+
+def _identities(container: Any) -> list[Any] | None:
+    if isinstance(container, dict):
+        return [(key, id(value)) for key, value in container.items()]
+    return None if container is None else [id(item) for item in container]
+
+
+def _raise(message: str, kind: str | None = None) -> None:
+    raise torch.jit.Error(f"{kind or 'RuntimeError'}: {message}")
+
+
+def _is_instance(step: Step, value: Any) -> bool:
+    return any(map(partial(_has_type, _with_tensors(value)), step.node.tys("types")))
+
+
+_HANDLERS: dict[str, Callable[[Interpreter, Step, list[Any]], Any]] = {
+    "prim::Constant": Interpreter._constant,
+    "prim::GetAttr": Interpreter._get_attribute,
+    "prim::SetAttr": Interpreter._set_attribute,
+    "prim::CallFunction": Interpreter._call_function,
+    "prim::CallMethod": Interpreter._call_method,
+    "prim::Enter": Interpreter._enter_or_exit,
+    "prim::Exit": Interpreter._enter_or_exit,
+    "prim::PythonOp": Interpreter._call_python,
+    "prim::fork": Interpreter._fork,
+    "prim::ListUnpack": lambda _, step, inputs: inputs[0],
+    "prim::TupleUnpack": lambda _, step, inputs: inputs[0],
+    "prim::TupleSlice": lambda _, step, inputs: inputs[0][step.node.i("beg") : step.node.i("end")],
+    "prim::RaiseException": lambda _, step, inputs: _raise(*inputs),
+    "prim::isinstance": lambda _, step, inputs: _is_instance(step, inputs[0]),
+    "prim::ModuleContainerIndex": lambda _, step, inputs: inputs[0].getattr(str(inputs[1])),
+    "prim::CreateObject": lambda _, step, inputs: SimpleNamespace(
+        __script_type__=str(step.node.output().type())
+    ),
+}
