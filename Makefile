@@ -99,7 +99,7 @@ test-install: dist ## Install the wheel outside the checkout, and use it there
 
 fuzz: build/fuzz/build.ninja ## Fuzz each of FUZZ_READERS for FUZZ_SECONDS
 	cmake --build build/fuzz --target $(FUZZ_READERS:%=fuzz_%)
-	PYTHONPATH=tests/python $(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus
+	PYTHONPATH=tests/python/support $(BIN)/python tests/fuzz/seeds.py build/fuzz/corpus
 	for reader in $(FUZZ_READERS); do \
 		build/fuzz/tests/fuzz/fuzz_$$reader build/fuzz/corpus/$$reader -seed=$(FUZZ_SEED) \
 			-max_total_time=$(FUZZ_SECONDS) -max_len=4096 -timeout=60 -verbosity=0 \

@@ -12,7 +12,7 @@ import torch
 import transformers
 import truegraph
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 EXAMPLE = ROOT / "examples" / "kv_cache.py"
 TINY = {
     "vocab_size": 97,

@@ -7,7 +7,7 @@ import torch
 from operator_check import Case, each, tensor
 from truegraph import _core
 
-SCRIPT = Path(__file__).resolve().parents[2] / "scripts" / "operators_doc.py"
+SCRIPT = Path(__file__).resolve().parents[3] / "scripts" / "operators_doc.py"
 aten = torch.ops.aten
 X = tensor("a", 4)
 

@@ -96,7 +96,7 @@ def test_a_path_that_cannot_be_written_is_an_os_error(tmp_path):
 
 
 def test_the_example_in_the_manual_is_as_it_would_be_written(tmp_path):
-    page = (Path(__file__).parents[2] / "docs/text-format.md").read_text()
+    page = (Path(__file__).parents[3] / "docs/text-format.md").read_text()
     example = page.split("```tg\n")[1].split("```")[0]
     (tmp_path / "example.tg").write_text(example)
     assert str(truegraph.load(tmp_path / "example.tg")) == example

@@ -16,7 +16,7 @@ from tensorboard.summary.writer.record_writer import RecordWriter
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-PROGRAM = Path(__file__).resolve().parents[2] / "build" / "dev" / "truegraph"
+PROGRAM = Path(__file__).resolve().parents[3] / "build" / "dev" / "truegraph"
 
 
 def run(*arguments, **options):

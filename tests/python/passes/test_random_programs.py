@@ -1,6 +1,6 @@
 """Random programs of views and writes are right at every size, or a guard says that they are not.
 
-`PROGRAM_SEEDS=1000:5000 pytest tests/python/test_random_programs.py` tries others.
+`PROGRAM_SEEDS=1000:5000 pytest tests/python/passes/test_random_programs.py` tries others.
 """
 
 import collections
