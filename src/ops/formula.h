@@ -53,13 +53,15 @@ void tg_formula_return(tg_lower *lower, tg_dtype working, const char *text,
 void tg_formula_loop(tg_lower *lower, tg_dtype working, tg_value *trips, const char *step,
                      tg_value **states, size_t count);
 
-/* The lowering of a row whose `onnx` is such a formula, and whose `variant` is its typing. */
+/* The lowering of a row that has a `formula` and a `typing`. */
 void tg_onnx_formula(tg_lower *lower);
 
-/* The row of an operator that works element by element on its broadcast operands. */
-#define TG_POINTWISE(schema, typing, formula)                                                      \
-    {schema, tg_infer_broadcast, tg_onnx_formula, 0, formula, typing}
-#define TG_POINTWISE_COMPLEX(schema, typing, formula)                                              \
-    {schema, tg_infer_broadcast, tg_onnx_formula, TG_OP_COMPLEX, formula, typing}
+/* The row of an operator that works element by element on its broadcast operands. After
+ * the rule for its working type come its formula, and then any other fields by name. */
+#define TG_POINTWISE(schema, working, ...)                                                         \
+    {schema, tg_infer_broadcast, tg_onnx_formula, .typing = (working), .formula = __VA_ARGS__}
+#define TG_POINTWISE_COMPLEX(schema, working, ...)                                                 \
+    {schema,        tg_infer_broadcast,  tg_onnx_formula,                                          \
+     TG_OP_COMPLEX, .typing = (working), .formula = __VA_ARGS__}
 
 #endif

@@ -16,8 +16,11 @@ typedef struct tg_op_row {
     unsigned flags; /* TG_OP_* */
 
     /* For functions that serve several rows. */
-    const char *onnx; /* the ONNX operator at the heart of the lowering */
-    int variant;
+    const char *formula; /* in the language of ops/formula.h */
+    int typing;          /* how the working type is chosen; see tg_working_type */
+    const char *onnx;    /* the ONNX operator at the heart of the lowering */
+    int axis_count;      /* the number in a name such as max_pool2d or atleast_2d */
+    int variant; /* which of those rows this is: a constant of an enum in the family's file */
 
     /* Multiply-adds in the example, counted as torch.utils.flop_counter does. */
     int64_t (*multiply_adds)(const tg_node *node);

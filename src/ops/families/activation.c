@@ -127,7 +127,7 @@ static const tg_op_row rows[] = {
                  "self * beta > threshold ? self : y"),
     TG_POINTWISE("aten::log_sigmoid(Tensor self) -> Tensor", TG_PROMOTED, "-softplus(-self)"),
     {"aten::log_sigmoid_forward(Tensor self) -> (Tensor output, Tensor buffer)",
-     infer_log_sigmoid_forward, onnx_log_sigmoid_forward, .onnx = "-softplus(-self)"},
+     infer_log_sigmoid_forward, onnx_log_sigmoid_forward, .formula = "-softplus(-self)"},
     {"aten::glu(Tensor self, int dim=-1) -> Tensor", infer_glu, onnx_glu},
 
     {"aten::softmax.int(Tensor self, int dim, ScalarType? dtype=None) -> Tensor",

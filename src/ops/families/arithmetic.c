@@ -155,10 +155,11 @@ static const tg_op_row rows[] = {
     TG_POINTWISE("aten::ldexp.Tensor(Tensor self, Tensor other) -> Tensor", TG_WIDE_FLOAT,
                  "self * Pow(2, other)"),
     {"aten::frexp.Tensor(Tensor self) -> (Tensor mantissa, Tensor exponent)",
-     tg_infer_pair_like_first, tg_onnx_formula, 0,
-     "a = Abs(self); e = Round(Log(a) / Log(2)); e = a > 0 && a < inf ? e + (a >= Pow(2, e)) : 0; "
-     "half = Floor(e / 2); self / Pow(2, half) / Pow(2, e - half), e",
-     TG_DOUBLE},
+     tg_infer_pair_like_first, tg_onnx_formula,
+     .formula = "a = Abs(self); e = Round(Log(a) / Log(2)); e = a > 0 && a < inf ? e + (a >= "
+                "Pow(2, e)) : 0; "
+                "half = Floor(e / 2); self / Pow(2, half) / Pow(2, e - half), e",
+     .typing = TG_DOUBLE},
 
     /* Rounding. */
     TG_POINTWISE("aten::floor(Tensor self) -> Tensor", TG_PROMOTED,

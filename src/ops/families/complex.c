@@ -37,7 +37,7 @@ static void onnx_same_pairs(tg_lower *lower)
 static void onnx_part(tg_lower *lower)
 {
     tg_value *x = tg_onnx_input(lower, "self"),
-             *part = tg_onnx_scalar(lower, TG_I64, lower->row->variant);
+             *part = tg_onnx_scalar(lower, TG_I64, lower->row->variant == REAL_PART ? 0 : 1);
     tg_onnx_return(lower, is_complex(lower->rule) ? tg_onnx_gather(lower, x, -1, part) : x);
 }
 

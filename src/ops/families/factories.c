@@ -9,7 +9,9 @@ static void infer_sized(tg_rule *rule)
     tg_rule_result_sized(rule, sizes.items, sizes.count);
 }
 
-/* The element is an argument, or else the row's variant. */
+/* The element, where no argument gives it. */
+enum { ZEROS, ONES };
+
 static void onnx_filled(tg_lower *lower)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
@@ -17,7 +19,7 @@ static void onnx_filled(tg_lower *lower)
     const char *name = tg_rule_has(lower->rule, "value") ? "value" : "fill_value";
     tg_arg fill = tg_rule_has(lower->rule, name)
                       ? *tg_rule_arg(lower->rule, name)
-                      : tg_arg_number(tg_sym_int(lower->ctx, lower->row->variant));
+                      : tg_arg_number(tg_sym_int(lower->ctx, lower->row->variant == ONES ? 1 : 0));
     size_t rank = (size_t)stored.rank;
     if (fill.kind == TG_ARG_NUMBER && !tg_dtype_is_complex(result->dtype)) {
         tg_onnx_return(lower, tg_onnx_full(lower, result->dtype, fill.number, stored.sizes, rank));
@@ -211,8 +213,9 @@ static void onnx_triangle_indices(tg_lower *lower)
 {
     tg_sym sizes[] = {tg_rule_sym(lower->rule, "row"), tg_rule_sym(lower->rule, "col")};
     tg_value *ones = tg_onnx_full(lower, TG_F32, tg_sym_int(lower->ctx, 1), sizes, 2);
-    tg_value *kept = TG_ONNX_WITH(lower, "Trilu", TG_ATTRS(TG_INT("upper", lower->row->variant)),
-                                  ones, tg_onnx_input_as(lower, "offset", TG_I64));
+    tg_value *kept =
+        TG_ONNX_WITH(lower, "Trilu", TG_ATTRS(TG_INT("upper", lower->row->variant == UPPER)), ones,
+                     tg_onnx_input_as(lower, "offset", TG_I64));
     tg_onnx_return(lower, TG_ONNX(lower, "NonZero", kept));
 }
 
@@ -229,7 +232,7 @@ static const tg_op_row rows[] = {
      infer_sized, onnx_filled, FILLED},
     {"aten::ones(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, FILLED, .variant = 1},
+     infer_sized, onnx_filled, FILLED, .variant = ONES},
     {"aten::full(SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None) -> Tensor",
      infer_sized, onnx_filled, FILLED},
@@ -247,7 +250,7 @@ static const tg_op_row rows[] = {
      infer_sized, onnx_filled, FILLED_LIKE},
     {"aten::new_ones(Tensor self, SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, FILLED_LIKE, .variant = 1},
+     infer_sized, onnx_filled, FILLED_LIKE, .variant = ONES},
     {"aten::new_full(Tensor self, SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None, "
      "Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
      infer_sized, onnx_filled, FILLED_LIKE},
@@ -265,7 +268,7 @@ static const tg_op_row rows[] = {
      tg_infer_like_first, onnx_filled, FILLED_LIKE},
     {"aten::ones_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_filled, FILLED_LIKE, .variant = 1},
+     tg_infer_like_first, onnx_filled, FILLED_LIKE, .variant = ONES},
     {"aten::full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None, Layout? "
      "layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) "
      "-> Tensor",

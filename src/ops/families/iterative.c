@@ -13,8 +13,8 @@ static void onnx_polynomial(tg_lower *lower)
     tg_value *trips = TG_FORMULA(lower, dtype, "n -> ReduceMax(i64(n))", degrees);
     tg_value *states[] = {tg_onnx_scalar(lower, dtype, 0),
                           TG_FORMULA(lower, dtype, "n -> n > -1", degrees)};
-    const char *step =
-        tg_format(lower->arena, "k, before, now -> now, k + 1 <= n ? %s : now", lower->row->onnx);
+    const char *step = tg_format(lower->arena, "k, before, now -> now, k + 1 <= n ? %s : now",
+                                 lower->row->formula);
     tg_formula_loop(lower, dtype, trips, step, states, TG_COUNT(states));
     tg_onnx_return(lower, states[1]);
 }
@@ -29,7 +29,7 @@ static void onnx_by_gcd(tg_lower *lower)
     tg_value *trips = tg_onnx_scalar(lower, TG_I64, tg_dtype_about(dtype)->bits * 1.5);
     tg_formula_loop(lower, dtype, trips, "k, a, b -> b == 0 ? a : b, a % (b == 0 ? 1 : b)", states,
                     TG_COUNT(states));
-    tg_formula_return(lower, dtype, lower->row->onnx, TG_VALUES(states[0]));
+    tg_formula_return(lower, dtype, lower->row->formula, TG_VALUES(states[0]));
 }
 
 enum { LOWER_PART, UPPER_PART };
@@ -59,13 +59,13 @@ static void onnx_incomplete_gamma(tg_lower *lower)
                       TG_VALUES(states[1], states[4], is_upper));
 }
 
-#define POLYNOMIAL(schema, step) {schema, tg_infer_broadcast, onnx_polynomial, .onnx = (step)}
+#define POLYNOMIAL(schema, step) {schema, tg_infer_broadcast, onnx_polynomial, .formula = (step)}
 
 static const tg_op_row rows[] = {
     {"aten::gcd(Tensor self, Tensor other) -> Tensor", tg_infer_broadcast, onnx_by_gcd,
-     .onnx = "gcd -> gcd"},
+     .formula = "gcd -> gcd"},
     {"aten::lcm(Tensor self, Tensor other) -> Tensor", tg_infer_broadcast, onnx_by_gcd,
-     .onnx = "gcd -> Abs(self / Max(gcd, 1) * other)"},
+     .formula = "gcd -> Abs(self / Max(gcd, 1) * other)"},
     {"aten::igamma(Tensor self, Tensor other) -> Tensor", tg_infer_broadcast, onnx_incomplete_gamma,
      .variant = LOWER_PART},
     {"aten::special_gammainc(Tensor self, Tensor other) -> Tensor", tg_infer_broadcast,

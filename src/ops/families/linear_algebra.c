@@ -347,16 +347,19 @@ static void onnx_cholesky(tg_lower *lower)
     set_info(lower, 1, diagonal(lower, &a));
 }
 
-/* Linear systems. A row's variant is the position of the matrix among its first two arguments. */
+/* Linear systems. */
+
+/* Which of the first two arguments is the matrix. */
+enum { MATRIX_FIRST, MATRIX_SECOND };
 
 static const char *matrix_name(const tg_rule *rule)
 {
-    return rule->node->args[rule->row->variant].name;
+    return rule->node->args[rule->row->variant == MATRIX_FIRST ? 0 : 1].name;
 }
 
 static const char *target_name(const tg_rule *rule)
 {
-    return rule->node->args[!rule->row->variant].name;
+    return rule->node->args[rule->row->variant == MATRIX_FIRST ? 1 : 0].name;
 }
 
 static bool is_from_the_right(tg_rule *rule)
@@ -492,18 +495,18 @@ static const tg_op_row rows[] = {
     {"aten::cholesky_inverse(Tensor self, bool upper=False) -> Tensor", infer_with_info,
      onnx_cholesky_inverse},
     {"aten::cholesky_solve(Tensor self, Tensor input2, bool upper=False) -> Tensor", infer_solve,
-     onnx_cholesky_solve, .variant = 1},
+     onnx_cholesky_solve, .variant = MATRIX_SECOND},
     {"aten::linalg_solve(Tensor A, Tensor B, *, bool left=True) -> Tensor", infer_solve, onnx_solve,
-     .variant = 0},
+     .variant = MATRIX_FIRST},
     {"aten::linalg_solve_ex(Tensor A, Tensor B, *, bool left=True, bool check_errors=False) -> "
      "(Tensor result, Tensor info)",
-     infer_solve, onnx_solve, .variant = 0},
+     infer_solve, onnx_solve, .variant = MATRIX_FIRST},
     {"aten::linalg_solve_triangular(Tensor self, Tensor B, *, bool upper, bool left=True, bool "
      "unitriangular=False) -> Tensor",
-     infer_solve, onnx_solve_triangular, .variant = 0},
+     infer_solve, onnx_solve_triangular, .variant = MATRIX_FIRST},
     {"aten::triangular_solve(Tensor self, Tensor A, bool upper=True, bool transpose=False, bool "
      "unitriangular=False) -> (Tensor solution, Tensor cloned_coefficient)",
-     infer_solve, onnx_solve_triangular, .variant = 1},
+     infer_solve, onnx_solve_triangular, .variant = MATRIX_SECOND},
 };
 
 TG_FAMILY(linear_algebra, "Linear algebra", rows);

@@ -140,7 +140,8 @@ static void onnx_cross_entropy(tg_lower *lower)
     (has_probabilities ? lose_by_probability : lose_by_index)(lower, log_p);
 }
 
-#define LOSS(schema, formula) {schema, infer_loss, tg_onnx_formula, 0, formula, TG_WIDE_FLOAT}
+#define LOSS(schema, text)                                                                         \
+    {schema, infer_loss, tg_onnx_formula, .typing = TG_WIDE_FLOAT, .formula = (text)}
 
 static const tg_op_row rows[] = {
     LOSS("aten::mse_loss(Tensor self, Tensor target, int reduction=1) -> Tensor",

@@ -94,14 +94,16 @@ static void onnx_assert_scalar(tg_lower *lower)
                        : tg_sym_ne(lower->ctx, number, tg_sym_int(lower->ctx, 0)));
 }
 
-/* The row's variant says whether the number is a size, and so at least 0. */
+/* What is constrained. A size is at least 0. */
+enum { ANY_NUMBER, SIZE };
+
 static void onnx_constrain_range(tg_lower *lower)
 {
     tg_rule *rule = lower->rule;
     tg_sym number = tg_rule_sym(rule, "size");
     if (tg_rule_has(rule, "min"))
         require(lower, tg_sym_le(lower->ctx, tg_rule_sym(rule, "min"), number));
-    else if (lower->row->variant)
+    else if (lower->row->variant == SIZE)
         require(lower, tg_sym_le(lower->ctx, tg_sym_int(lower->ctx, 0), number));
     if (tg_rule_has(rule, "max"))
         require(lower, tg_sym_le(lower->ctx, number, tg_rule_sym(rule, "max")));
@@ -139,7 +141,7 @@ static const tg_op_row rows[] = {
     {"aten::sym_constrain_range(Scalar size, *, int? min=None, int? max=None) -> ()", NULL,
      onnx_constrain_range, TG_OP_EFFECT},
     {"aten::sym_constrain_range_for_size(Scalar size, *, int? min=None, int? max=None) -> ()", NULL,
-     onnx_constrain_range, TG_OP_EFFECT, .variant = true},
+     onnx_constrain_range, TG_OP_EFFECT, .variant = SIZE},
     {"aten::_assert_tensor_metadata(Tensor a, SymInt[]? size=None, SymInt[]? stride=None, "
      "ScalarType? dtype=None, *, Device? device=None, Layout? layout=None) -> ()",
      NULL, onnx_assert_metadata, TG_OP_EFFECT | TG_OP_SHAPE_ONLY | TG_OP_COMPLEX},

@@ -1,4 +1,4 @@
-/* Max and average pooling, with fixed or adaptive windows. A row's variant is its spatial rank. */
+/* Max and average pooling, with fixed or adaptive windows. */
 #include "ops/families/layers.h"
 
 /* One pooled axis. An adaptive one has only a `length` and a `count`, until it proves regular. */
@@ -70,7 +70,7 @@ static void read_adaptive_windows(tg_rule *rule, pool *p)
 
 static pool read_pool(tg_rule *rule)
 {
-    pool p = {.spatial = rule->row->variant};
+    pool p = {.spatial = rule->row->axis_count};
     p.input = tg_layer_type(rule, "self", p.spatial, TG_MAX_RANK);
     p.first_axis = p.input->rank - p.spatial;
     for (int i = 0; i < p.spatial; i++)
@@ -351,7 +351,7 @@ static void onnx_average_pool(tg_lower *lower)
 
 static void infer_unpool(tg_rule *rule)
 {
-    int spatial = rule->row->variant;
+    int spatial = rule->row->axis_count;
     const tg_type *input = tg_layer_type(rule, "self", spatial, TG_MAX_RANK);
     const tg_sym *lengths = tg_layer_per_axis(rule, "output_size", spatial, 1);
     tg_sym *sizes = tg_rule_result_like(rule, input)->sizes + input->rank - spatial;
@@ -364,7 +364,7 @@ static void onnx_unpool(tg_lower *lower)
     tg_context *ctx = lower->ctx;
     const tg_type *input = tg_rule_type(lower->rule, "self"),
                   *result = tg_onnx_result_type(lower, 0);
-    size_t spatial = (size_t)lower->row->variant, leading = (size_t)input->rank - spatial;
+    size_t spatial = (size_t)lower->row->axis_count, leading = (size_t)input->rank - spatial;
     tg_sym planes = tg_sym_product(ctx, input->sizes, leading);
     tg_sym from[] = {planes, tg_sym_product(ctx, input->sizes + leading, spatial)};
     tg_sym to[] = {planes, tg_sym_product(ctx, result->sizes + leading, spatial)};
@@ -378,52 +378,52 @@ static void onnx_unpool(tg_lower *lower)
 static const tg_op_row rows[] = {
     {"aten::max_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=[0], "
      "int[1] dilation=[1], bool ceil_mode=False) -> Tensor",
-     infer_pool, onnx_max_pool, .variant = 1},
+     infer_pool, onnx_max_pool, .axis_count = 1},
     {"aten::max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] "
      "dilation=1, bool ceil_mode=False) -> Tensor",
-     infer_pool, onnx_max_pool, .variant = 2},
+     infer_pool, onnx_max_pool, .axis_count = 2},
     {"aten::max_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] "
      "dilation=1, bool ceil_mode=False) -> Tensor",
-     infer_pool, onnx_max_pool, .variant = 3},
+     infer_pool, onnx_max_pool, .axis_count = 3},
     {"aten::max_pool1d_with_indices(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] "
      "padding=[0], int[1] dilation=[1], bool ceil_mode=False) -> (Tensor, Tensor)",
-     infer_pool, onnx_max_pool, .variant = 1},
+     infer_pool, onnx_max_pool, .axis_count = 1},
     {"aten::max_pool2d_with_indices(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] "
      "padding=0, int[2] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)",
-     infer_pool, onnx_max_pool, .variant = 2},
+     infer_pool, onnx_max_pool, .axis_count = 2},
     {"aten::max_pool3d_with_indices(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] "
      "padding=0, int[3] dilation=1, bool ceil_mode=False) -> (Tensor, Tensor)",
-     infer_pool, onnx_max_pool, .variant = 3},
+     infer_pool, onnx_max_pool, .axis_count = 3},
     {"aten::adaptive_max_pool1d(Tensor self, int[1] output_size) -> (Tensor, Tensor)", infer_pool,
-     onnx_max_pool, .variant = 1},
+     onnx_max_pool, .axis_count = 1},
     {"aten::adaptive_max_pool2d(Tensor self, int[2] output_size) -> (Tensor, Tensor)", infer_pool,
-     onnx_max_pool, .variant = 2},
+     onnx_max_pool, .axis_count = 2},
     {"aten::adaptive_max_pool3d(Tensor self, int[3] output_size) -> (Tensor, Tensor)", infer_pool,
-     onnx_max_pool, .variant = 3},
+     onnx_max_pool, .axis_count = 3},
     {"aten::avg_pool1d(Tensor self, int[1] kernel_size, int[1] stride=[], int[1] padding=[0], bool "
      "ceil_mode=False, bool count_include_pad=True) -> Tensor",
-     infer_pool, onnx_average_pool, .variant = 1},
+     infer_pool, onnx_average_pool, .axis_count = 1},
     {"aten::avg_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool "
      "ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-     infer_pool, onnx_average_pool, .variant = 2},
+     infer_pool, onnx_average_pool, .axis_count = 2},
     {"aten::avg_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, bool "
      "ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-     infer_pool, onnx_average_pool, .variant = 3},
+     infer_pool, onnx_average_pool, .axis_count = 3},
     {"aten::adaptive_avg_pool1d(Tensor self, int[1] output_size) -> Tensor", infer_pool,
-     onnx_average_pool, .variant = 1},
+     onnx_average_pool, .axis_count = 1},
     {"aten::adaptive_avg_pool2d(Tensor self, SymInt[2] output_size) -> Tensor", infer_pool,
-     onnx_average_pool, .variant = 2},
+     onnx_average_pool, .axis_count = 2},
     {"aten::adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor", infer_pool,
-     onnx_average_pool, .variant = 3},
+     onnx_average_pool, .axis_count = 3},
     {"aten::_adaptive_avg_pool2d(Tensor self, SymInt[2] output_size) -> Tensor", infer_pool,
-     onnx_average_pool, .variant = 2},
+     onnx_average_pool, .axis_count = 2},
     {"aten::_adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor", infer_pool,
-     onnx_average_pool, .variant = 3},
+     onnx_average_pool, .axis_count = 3},
     {"aten::max_unpool2d(Tensor self, Tensor indices, SymInt[2] output_size) -> Tensor",
-     infer_unpool, onnx_unpool, .variant = 2},
+     infer_unpool, onnx_unpool, .axis_count = 2},
     {"aten::max_unpool3d(Tensor self, Tensor indices, SymInt[3] output_size, int[3] stride, int[3] "
      "padding) -> Tensor",
-     infer_unpool, onnx_unpool, .variant = 3},
+     infer_unpool, onnx_unpool, .axis_count = 3},
 };
 
 TG_FAMILY(pooling, "Pooling", rows);

@@ -39,7 +39,7 @@ static void return_drawn(tg_lower *lower, const char *op, tg_dtype dtype)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
     tg_value *drawn = draw(lower, op, dtype, result->sizes, result->rank);
-    tg_formula_return(lower, dtype, lower->row->onnx, TG_VALUES(drawn));
+    tg_formula_return(lower, dtype, lower->row->formula, TG_VALUES(drawn));
 }
 
 static void onnx_uniform(tg_lower *lower)
@@ -138,7 +138,7 @@ static void onnx_dropout(tg_lower *lower)
     for (int axis = 2; lower->row->variant == BY_CHANNEL && axis < input->rank; axis++)
         sizes[axis] = tg_sym_int(lower->ctx, 1);
     tg_value *u = draw(lower, "RandomUniform", drawn_type(lower), sizes, input->rank);
-    tg_formula_return(lower, drawn_type(lower), lower->row->onnx, TG_VALUES(u));
+    tg_formula_return(lower, drawn_type(lower), lower->row->formula, TG_VALUES(u));
 }
 
 static void onnx_rrelu(tg_lower *lower)
@@ -167,96 +167,104 @@ static const tg_op_row rows[] = {
     {"aten::uniform(Tensor self, float from=0., float to=1., *, Generator? generator=None) -> "
      "Tensor",
      tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
-     "u -> u * (to - from) + from"},
+     .formula = "u -> u * (to - from) + from"},
     {"aten::exponential(Tensor self, float lambd=1., *, Generator? generator=None) -> Tensor",
-     tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> -log1p(-u) / lambd"},
+     tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "u -> -log1p(-u) / lambd"},
     {"aten::cauchy(Tensor self, float median=0., float sigma=1., *, Generator? generator=None) -> "
      "Tensor",
      tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
-     "u -> tan((u - 0.5) * pi) * sigma + median"},
+     .formula = "u -> tan((u - 0.5) * pi) * sigma + median"},
     {"aten::geometric(Tensor self, float p, *, Generator? generator=None) -> Tensor",
      tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
-     "u -> Floor(log1p(-u) / Log(1 - p)) + 1"},
+     .formula = "u -> Floor(log1p(-u) / Log(1 - p)) + 1"},
     {"aten::bernoulli(Tensor self, *, Generator? generator=None) -> Tensor", tg_infer_like_first,
-     onnx_uniform, TG_OP_RANDOM, "u -> u < self"},
+     onnx_uniform, TG_OP_RANDOM, .formula = "u -> u < self"},
     {"aten::bernoulli.p(Tensor self, float p, *, Generator? generator=None) -> Tensor",
-     tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> u < p"},
+     tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, .formula = "u -> u < p"},
     {"aten::bernoulli.Tensor(Tensor self, Tensor p, *, Generator? generator=None) -> Tensor",
-     tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> u < p"},
+     tg_infer_like_first, onnx_uniform, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, .formula = "u -> u < p"},
 
     {"aten::randn(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_normal, TG_OP_RANDOM, "z -> z"},
+     infer_sized, onnx_normal, TG_OP_RANDOM, .formula = "z -> z"},
     {"aten::randn.generator(SymInt[] size, *, Generator? generator, ScalarType? dtype=None, "
      "Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_normal, TG_OP_RANDOM, "z -> z"},
+     infer_sized, onnx_normal, TG_OP_RANDOM, .formula = "z -> z"},
     {"aten::randn_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "z -> z"},
+     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, .formula = "z -> z"},
     {"aten::randn_like.generator(Tensor self, *, Generator? generator, ScalarType? dtype=None, "
      "Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? "
      "memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "z -> z"},
+     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, .formula = "z -> z"},
     {"aten::normal.float_float(float mean, float std, SymInt[] size, *, Generator? generator=None, "
      "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> "
      "Tensor",
-     infer_sized, onnx_normal, TG_OP_RANDOM, "z -> z * std + mean"},
+     infer_sized, onnx_normal, TG_OP_RANDOM, .formula = "z -> z * std + mean"},
     {"aten::normal.Tensor_float(Tensor mean, float std=1., *, Generator? generator=None) -> Tensor",
-     tg_infer_broadcast, onnx_normal, TG_OP_RANDOM, "z -> z * std + mean"},
+     tg_infer_broadcast, onnx_normal, TG_OP_RANDOM, .formula = "z -> z * std + mean"},
     {"aten::normal.float_Tensor(float mean, Tensor std, *, Generator? generator=None) -> Tensor",
-     tg_infer_broadcast, onnx_normal, TG_OP_RANDOM, "z -> z * std + mean"},
+     tg_infer_broadcast, onnx_normal, TG_OP_RANDOM, .formula = "z -> z * std + mean"},
     {"aten::normal.Tensor_Tensor(Tensor mean, Tensor std, *, Generator? generator=None) -> Tensor",
-     tg_infer_broadcast, onnx_normal, TG_OP_RANDOM, "z -> z * std + mean"},
+     tg_infer_broadcast, onnx_normal, TG_OP_RANDOM, .formula = "z -> z * std + mean"},
     {"aten::normal_functional(Tensor self, float mean=0., float std=1., *, Generator? "
      "generator=None) -> Tensor",
-     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "z -> z * std + mean"},
+     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "z -> z * std + mean"},
     {"aten::log_normal(Tensor self, float mean=1., float std=2., *, Generator? generator=None) -> "
      "Tensor",
-     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "z -> Exp(z * std + mean)"},
+     tg_infer_like_first, onnx_normal, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "z -> Exp(z * std + mean)"},
 
     {"aten::randint(SymInt high, SymInt[] size, *, ScalarType? dtype=4, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_integers, TG_OP_RANDOM, "u -> i64(u * high)"},
+     infer_sized, onnx_integers, TG_OP_RANDOM, .formula = "u -> i64(u * high)"},
     {"aten::randint.generator(SymInt high, SymInt[] size, *, Generator? generator, ScalarType? "
      "dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_integers, TG_OP_RANDOM, "u -> i64(u * high)"},
+     infer_sized, onnx_integers, TG_OP_RANDOM, .formula = "u -> i64(u * high)"},
     {"aten::randint.low(SymInt low, SymInt high, SymInt[] size, *, ScalarType? dtype=4, Layout? "
      "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_integers, TG_OP_RANDOM, "u -> i64(u * (high - low)) + low"},
+     infer_sized, onnx_integers, TG_OP_RANDOM, .formula = "u -> i64(u * (high - low)) + low"},
     {"aten::randint.low_generator(SymInt low, SymInt high, SymInt[] size, *, Generator? generator, "
      "ScalarType? dtype=4, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> "
      "Tensor",
-     infer_sized, onnx_integers, TG_OP_RANDOM, "u -> i64(u * (high - low)) + low"},
+     infer_sized, onnx_integers, TG_OP_RANDOM, .formula = "u -> i64(u * (high - low)) + low"},
     {"aten::randint_like(Tensor self, SymInt high, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> i64(u * high)"},
+     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "u -> i64(u * high)"},
     {"aten::randint_like.generator(Tensor self, SymInt high, *, Generator? generator, ScalarType? "
      "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? "
      "memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> i64(u * high)"},
+     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "u -> i64(u * high)"},
     {"aten::randint_like.Tensor(Tensor self, Tensor high, *, ScalarType? dtype=None, Layout? "
      "layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) "
      "-> Tensor",
-     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> i64(u * high)"},
+     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "u -> i64(u * high)"},
     {"aten::randint_like.Tensor_generator(Tensor self, Tensor high, *, Generator? generator, "
      "ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, "
      "MemoryFormat? memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> i64(u * high)"},
+     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "u -> i64(u * high)"},
     {"aten::randint_like.low_dtype(Tensor self, SymInt low, SymInt high, *, ScalarType? "
      "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? "
      "memory_format=None) -> Tensor",
      tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
-     "u -> i64(u * (high - low)) + low"},
+     .formula = "u -> i64(u * (high - low)) + low"},
     {"aten::randint_like.low_generator_dtype(Tensor self, SymInt low, SymInt high, *, Generator? "
      "generator, ScalarType? dtype=None, Layout? layout=None, Device? device=None, bool? "
      "pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
      tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
-     "u -> i64(u * (high - low)) + low"},
+     .formula = "u -> i64(u * (high - low)) + low"},
     {"aten::random.to(Tensor self, int to, *, Generator? generator=None) -> Tensor",
-     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY, "u -> i64(u * to)"},
+     tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
+     .formula = "u -> i64(u * to)"},
     {"aten::random.from(Tensor self, int from, int? to, *, Generator? generator=None) -> Tensor",
      tg_infer_like_first, onnx_integers, TG_OP_RANDOM | TG_OP_SHAPE_ONLY,
-     "u -> i64(u * (to - from)) + from"},
+     .formula = "u -> i64(u * (to - from)) + from"},
     {"aten::randperm(SymInt n, *, ScalarType? dtype=4, Layout? layout=None, Device? device=None, "
      "bool? pin_memory=None) -> Tensor",
      infer_randperm, onnx_randperm, TG_OP_RANDOM},
@@ -270,19 +278,21 @@ static const tg_op_row rows[] = {
      TG_OP_RANDOM},
 
     {"aten::dropout(Tensor input, float p, bool train) -> Tensor", infer_dropout, onnx_dropout,
-     TG_OP_RANDOM, "u -> drop(input, u >= p)"},
+     TG_OP_RANDOM, .formula = "u -> drop(input, u >= p)"},
     {"aten::native_dropout(Tensor input, float p, bool? train) -> (Tensor, Tensor)",
-     tg_infer_pair_like_first, onnx_dropout, TG_OP_RANDOM, "u -> drop(input, u >= p), u >= p"},
+     tg_infer_pair_like_first, onnx_dropout, TG_OP_RANDOM,
+     .formula = "u -> drop(input, u >= p), u >= p"},
     {"aten::alpha_dropout(Tensor input, float p, bool train) -> Tensor", infer_dropout,
-     onnx_dropout, TG_OP_RANDOM, "u -> alpha_drop(input, u >= p)"},
+     onnx_dropout, TG_OP_RANDOM, .formula = "u -> alpha_drop(input, u >= p)"},
     {"aten::feature_dropout(Tensor input, float p, bool train) -> Tensor", infer_dropout,
-     onnx_dropout, TG_OP_RANDOM, "u -> drop(input, u >= p)", BY_CHANNEL},
+     onnx_dropout, TG_OP_RANDOM, .formula = "u -> drop(input, u >= p)", .variant = BY_CHANNEL},
     {"aten::feature_alpha_dropout(Tensor input, float p, bool train) -> Tensor", infer_dropout,
-     onnx_dropout, TG_OP_RANDOM, "u -> alpha_drop(input, u >= p)", BY_CHANNEL},
+     onnx_dropout, TG_OP_RANDOM, .formula = "u -> alpha_drop(input, u >= p)",
+     .variant = BY_CHANNEL},
     {"aten::rrelu(Tensor self, Scalar lower=0.125, Scalar upper=0.33333333333333331, bool "
      "training=False, Generator? generator=None) -> Tensor",
      tg_infer_like_first, onnx_rrelu, TG_OP_RANDOM,
-     "u -> leaky_relu(self, u * (upper - lower) + lower)"},
+     .formula = "u -> leaky_relu(self, u * (upper - lower) + lower)"},
 };
 
 TG_FAMILY(random, "Random numbers and dropout", rows);

@@ -19,10 +19,12 @@ static tg_value *flipped(tg_lower *lower, const int64_t *dims, size_t count)
                    tg_onnx_ints(lower, axes, count), minus_ones);
 }
 
-/* Without `dims`, the row's variant is the axis. */
+/* The direction, where there is no `dims`. */
+enum { UP_DOWN, LEFT_RIGHT };
+
 static void onnx_flip(tg_lower *lower)
 {
-    tg_ints dims = {(int64_t[]){lower->row->variant}, 1};
+    tg_ints dims = {(int64_t[]){lower->row->variant == LEFT_RIGHT ? 1 : 0}, 1};
     if (tg_rule_has(lower->rule, "dims"))
         dims = tg_rule_ints(lower->rule, "dims");
     tg_onnx_return(lower, flipped(lower, dims.items, dims.count));
@@ -109,10 +111,10 @@ enum { LOWER, UPPER };
 
 static void onnx_triangle(tg_lower *lower)
 {
-    tg_onnx_return(lower,
-                   TG_ONNX_WITH(lower, "Trilu", TG_ATTRS(TG_INT("upper", lower->row->variant)),
-                                tg_onnx_input(lower, "self"),
-                                tg_onnx_input_as(lower, "diagonal", TG_I64)));
+    tg_onnx_return(lower, TG_ONNX_WITH(lower, "Trilu",
+                                       TG_ATTRS(TG_INT("upper", lower->row->variant == UPPER)),
+                                       tg_onnx_input(lower, "self"),
+                                       tg_onnx_input_as(lower, "diagonal", TG_I64)));
 }
 
 /* For each axis of diag_embed's result, its place when the two new ones come last. */
@@ -382,9 +384,9 @@ static const tg_op_row rows[] = {
     {"aten::flip(Tensor self, int[] dims) -> Tensor", tg_infer_like_first, onnx_flip,
      TG_OP_COMPLEX},
     {"aten::flipud(Tensor self) -> Tensor", tg_infer_like_first, onnx_flip, TG_OP_COMPLEX,
-     .variant = 0},
+     .variant = UP_DOWN},
     {"aten::fliplr(Tensor self) -> Tensor", tg_infer_like_first, onnx_flip, TG_OP_COMPLEX,
-     .variant = 1},
+     .variant = LEFT_RIGHT},
     {"aten::rot90(Tensor self, int k=1, int[] dims=[0, 1]) -> Tensor", infer_rot90, onnx_rot90},
     {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", tg_infer_like_first,
      onnx_roll, TG_OP_COMPLEX},

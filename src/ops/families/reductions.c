@@ -34,10 +34,11 @@ static void onnx_cosine_similarity(tg_lower *lower)
     tg_formula_return(lower, dtype, "a, b -> ReduceSum(a * b)", TG_VALUES(units[0], units[1]));
 }
 
-#define REDUCTION(schema, typing, formula)                                                         \
-    {schema, tg_infer_reduced, tg_onnx_formula, 0, formula, typing}
-#define REDUCTION_COMPLEX(schema, typing, formula)                                                 \
-    {schema, tg_infer_reduced, tg_onnx_formula, TG_OP_COMPLEX, formula, typing}
+#define REDUCTION(schema, working, ...)                                                            \
+    {schema, tg_infer_reduced, tg_onnx_formula, .typing = (working), .formula = __VA_ARGS__}
+#define REDUCTION_COMPLEX(schema, working, ...)                                                    \
+    {schema,        tg_infer_reduced,    tg_onnx_formula,                                          \
+     TG_OP_COMPLEX, .typing = (working), .formula = __VA_ARGS__}
 
 static const tg_op_row rows[] = {
     REDUCTION_COMPLEX(
@@ -110,9 +111,9 @@ static const tg_op_row rows[] = {
               "all(self)"),
     REDUCTION("aten::_is_all_true(Tensor self) -> Tensor", TG_OF_FIRST, "all(self)"),
     {"aten::any.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", infer_truth_dims,
-     onnx_truth_dims, .onnx = "any(self)"},
+     onnx_truth_dims, .formula = "any(self)"},
     {"aten::all.dims(Tensor self, int[]? dim=None, bool keepdim=False) -> Tensor", infer_truth_dims,
-     onnx_truth_dims, .onnx = "all(self)"},
+     onnx_truth_dims, .formula = "all(self)"},
 
     /* Statistics. */
     REDUCTION_COMPLEX("aten::var(Tensor self, bool unbiased=True) -> Tensor", TG_OF_FIRST | TG_WIDE,

@@ -15,7 +15,7 @@ typedef struct scan {
  */
 static scan scan_of(tg_lower *lower)
 {
-    tg_dtype dtype = tg_working_type(lower, lower->row->variant);
+    tg_dtype dtype = tg_working_type(lower, lower->row->typing);
     tg_operand self = tg_onnx_with_axis(lower, "self", dtype);
     int rank = self.type.rank;
     tg_sym none = tg_sym_int(lower->ctx, 0), one = tg_sym_int(lower->ctx, 1);
@@ -117,7 +117,7 @@ static void onnx_running_extreme(tg_lower *lower)
     tg_value *best_at = tg_onnx_body_input(lower, TG_I64, along.type.rank - 1);
     tg_value *x = tg_onnx_body_input(lower, along.dtype, along.type.rank - 1);
     tg_value *at = tg_onnx_body_input(lower, TG_I64, 0);
-    tg_value *wins = TG_FORMULA(lower, along.dtype, lower->row->onnx, best, x);
+    tg_value *wins = TG_FORMULA(lower, along.dtype, lower->row->formula, best, x);
     tg_value *states[] = {TG_ONNX(lower, "Where", wins, x, best),
                           TG_ONNX(lower, "Where", wins, at, best_at)};
     finish_scan(lower, &along, states, TG_VALUES(first, zeros, along.x, positions));
@@ -127,15 +127,15 @@ static const tg_op_row rows[] = {
     {"aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", tg_infer_like_first,
      onnx_cumsum, TG_OP_COMPLEX},
     {"aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
-     tg_infer_like_first, onnx_cumprod, .variant = TG_OF_RESULT | TG_WIDE},
+     tg_infer_like_first, onnx_cumprod, .typing = TG_OF_RESULT | TG_WIDE},
     {"aten::logcumsumexp(Tensor self, int dim) -> Tensor", tg_infer_like_first, onnx_logcumsumexp,
-     .variant = TG_WIDE_FLOAT},
+     .typing = TG_WIDE_FLOAT},
     {"aten::_logcumsumexp(Tensor self, int dim) -> Tensor", tg_infer_like_first, onnx_logcumsumexp,
-     .variant = TG_WIDE_FLOAT},
+     .typing = TG_WIDE_FLOAT},
     {"aten::cummax(Tensor self, int dim) -> (Tensor values, Tensor indices)",
-     tg_infer_pair_like_first, onnx_running_extreme, .onnx = "best, x -> x >= best || x != x"},
+     tg_infer_pair_like_first, onnx_running_extreme, .formula = "best, x -> x >= best || x != x"},
     {"aten::cummin(Tensor self, int dim) -> (Tensor values, Tensor indices)",
-     tg_infer_pair_like_first, onnx_running_extreme, .onnx = "best, x -> x <= best || x != x"},
+     tg_infer_pair_like_first, onnx_running_extreme, .formula = "best, x -> x <= best || x != x"},
 };
 
 TG_FAMILY(scans, "Running sums and extremes", rows);

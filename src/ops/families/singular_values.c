@@ -128,10 +128,13 @@ static void infer_values(tg_rule *rule)
     tg_rule_result_spliced(rule, type, type->rank - 2, 2, &count, 1);
 }
 
-/* The row's variant is the place of the values among the results. */
+/* With vectors, the values are the second of three results. */
+enum { VALUES_ALONE, WITH_VECTORS };
+
 static void onnx_values(tg_lower *lower)
 {
-    if (lower->row->variant && (tg_onnx_is_needed(lower, 0) || tg_onnx_is_needed(lower, 2)))
+    bool has_vectors = lower->row->variant == WITH_VECTORS;
+    if (has_vectors && (tg_onnx_is_needed(lower, 0) || tg_onnx_is_needed(lower, 2)))
         tg_onnx_decline(lower, "singular vectors, whose signs would differ from PyTorch's");
     vectors v = read_vectors(lower);
     tg_value *norms = along_last(lower, "ReduceL2", orthogonalize(lower, &v, v.x));
@@ -139,7 +142,7 @@ static void onnx_values(tg_lower *lower)
     tg_value *count = TG_ONNX_SIZES(lower, tg_sym_min(lower->ctx, v.count, v.length)), *sorted[2];
     tg_onnx_node_with_outputs(lower, "TopK", TG_NO_ATTRS, TG_VALUES(norms, count),
                               (tg_dtype[]){TG_F64, TG_I64}, sorted, 2);
-    tg_onnx_set(lower, (size_t)lower->row->variant, sorted[0]);
+    tg_onnx_set(lower, has_vectors ? 1 : 0, sorted[0]);
 }
 
 static void infer_pseudoinverse(tg_rule *rule)
@@ -192,10 +195,10 @@ static const tg_op_row rows[] = {
     {"aten::linalg_svdvals(Tensor A, *, str? driver=None) -> Tensor", infer_values, onnx_values},
     {"aten::linalg_svd(Tensor A, bool full_matrices=True, *, str? driver=None) -> (Tensor U, "
      "Tensor S, Tensor Vh)",
-     NULL, onnx_values, .variant = 1},
+     NULL, onnx_values, .variant = WITH_VECTORS},
     {"aten::svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor "
      "V)",
-     NULL, onnx_values, .variant = 1},
+     NULL, onnx_values, .variant = WITH_VECTORS},
     {"aten::linalg_pinv.atol_rtol_float(Tensor self, *, float? atol=None, float? rtol=None, bool "
      "hermitian=False) -> Tensor",
      infer_pseudoinverse, onnx_pseudoinverse},

@@ -143,11 +143,11 @@ static void infer_unsqueeze(tg_rule *rule)
     tg_rule_result_spliced(rule, self, axis, 0, &one, 1)->view.kind = TG_VIEW_RESHAPE;
 }
 
-/* The row's variant is the least rank. A new second axis goes first, and a new third one last. */
+/* A new second axis goes first, and a new third one last. */
 static void infer_at_least(tg_rule *rule)
 {
     const tg_type *self = tg_rule_first_type(rule);
-    int rank = rule->row->variant;
+    int rank = rule->row->axis_count;
     tg_shape *shape;
     if (self->rank >= rank) {
         shape = tg_rule_result_like(rule, self);
@@ -381,9 +381,12 @@ static const tg_op_row rows[] = {
     {"aten::squeeze.dims(Tensor(a) self, int[] dim) -> Tensor(a)", infer_squeeze, tg_onnx_views,
      VIEW},
     {"aten::unsqueeze(Tensor(a) self, int dim) -> Tensor(a)", infer_unsqueeze, tg_onnx_views, VIEW},
-    {"aten::atleast_1d(Tensor self) -> Tensor", infer_at_least, tg_onnx_views, VIEW, .variant = 1},
-    {"aten::atleast_2d(Tensor self) -> Tensor", infer_at_least, tg_onnx_views, VIEW, .variant = 2},
-    {"aten::atleast_3d(Tensor self) -> Tensor", infer_at_least, tg_onnx_views, VIEW, .variant = 3},
+    {"aten::atleast_1d(Tensor self) -> Tensor", infer_at_least, tg_onnx_views, VIEW,
+     .axis_count = 1},
+    {"aten::atleast_2d(Tensor self) -> Tensor", infer_at_least, tg_onnx_views, VIEW,
+     .axis_count = 2},
+    {"aten::atleast_3d(Tensor self) -> Tensor", infer_at_least, tg_onnx_views, VIEW,
+     .axis_count = 3},
     {"aten::view.dtype(Tensor(a) self, ScalarType dtype) -> Tensor(a)", infer_view_dtype,
      onnx_view_dtype},
 

@@ -428,6 +428,6 @@ void tg_formula_loop(tg_lower *lower, tg_dtype working, tg_value *trips, const c
 
 void tg_onnx_formula(tg_lower *lower)
 {
-    tg_dtype working = tg_working_type(lower, lower->row->variant);
-    tg_formula_return(lower, working, lower->row->onnx, TG_NO_VALUES);
+    tg_dtype working = tg_working_type(lower, lower->row->typing);
+    tg_formula_return(lower, working, lower->row->formula, TG_NO_VALUES);
 }
