@@ -1,7 +1,7 @@
 /* The sizes that operators need their operands to have. */
 #include "api/signature.h"
-#include "ops/families/elements.h"
-#include "ops/families/layers.h"
+#include "ops/layers.h"
+#include "ops/shapes.h"
 
 void tg_require(tg_rule *rule, tg_sym condition, const char *format, ...)
 {

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "ir/element.h"
-#include "ops/families/elements.h"
+#include "ops/shapes.h"
 
 /* The categories of element type that an operator's tensors may have, as bits. */
 enum {

@@ -1,5 +1,42 @@
 /* The operands and results of the node that is being lowered. */
-#include "onnx/build/builder.h"
+#include "ops/onnx.h"
+
+static bool is_complex(const tg_arg *arg)
+{
+    for (size_t i = 0; arg->kind == TG_ARG_LIST && i < arg->count; i++)
+        if (is_complex(&arg->items[i]))
+            return true;
+    return arg->kind == TG_ARG_COMPLEX ||
+           (arg->kind == TG_ARG_VALUE && tg_dtype_is_complex(arg->value->type.dtype));
+}
+
+static bool involves_complex(const tg_node *node)
+{
+    for (size_t i = 0; i < node->result_count; i++)
+        if (tg_dtype_is_complex(node->results[i]->type.dtype))
+            return true;
+    return is_complex(
+        &(tg_arg){.kind = TG_ARG_LIST, .items = node->args, .count = node->arg_count});
+}
+
+void tg_onnx_run_row(const tg_lower *builder, const tg_node *node, tg_graph *conditions,
+                     const tg_row_operands *operands)
+{
+    const tg_op_row *row = node->op->row;
+    tg_lower lower = *builder;
+    lower.arena = tg_scratch(lower.ctx);
+    if (!(row->flags & TG_OP_COMPLEX) && involves_complex(node))
+        tg_onnx_decline(&lower, "complex numbers");
+    tg_rule rule = {lower.ctx, lower.arena, conditions, node, row};
+    lower.node = node;
+    lower.row = row;
+    lower.rule = &rule;
+    lower.operands = operands;
+    row->to_onnx(&lower);
+    for (size_t i = 0; i < node->result_count; i++)
+        if (operands->needed[i] && !operands->results[i])
+            tg_onnx_decline(&lower, "its result number %zu", i);
+}
 
 tg_type tg_onnx_type(tg_lower *lower, const tg_type *type)
 {
@@ -39,12 +76,12 @@ static tg_value *convert(tg_lower *lower, tg_value *x, int rank, bool is_complex
 
 tg_value *tg_onnx_arg(tg_lower *lower, const tg_arg *arg, tg_dtype dtype)
 {
-    const tg_onnx_task *call = &lower->builder->call;
+    const tg_row_operands *operands = lower->operands;
     switch (arg ? arg->kind : TG_ARG_NONE) {
     case TG_ARG_NONE:
         return NULL;
     case TG_ARG_VALUE:
-        return convert(lower, call->operand(call->state, arg->value), arg->value->type.rank,
+        return convert(lower, operands->find(operands->state, arg->value), arg->value->type.rank,
                        tg_dtype_is_complex(arg->value->type.dtype), dtype);
     case TG_ARG_NUMBER:
         return convert(lower, tg_onnx_number(lower, arg->number, tg_dtype_real(dtype)), 0, false,
@@ -79,7 +116,7 @@ const tg_type *tg_onnx_result_type(const tg_lower *lower, size_t index)
 
 bool tg_onnx_is_needed(const tg_lower *lower, size_t index)
 {
-    return index < lower->node->result_count && lower->builder->call.needed[index];
+    return index < lower->node->result_count && lower->operands->needed[index];
 }
 
 void tg_onnx_set(tg_lower *lower, size_t index, tg_value *value)
@@ -89,8 +126,7 @@ void tg_onnx_set(tg_lower *lower, size_t index, tg_value *value)
     tg_type type = tg_onnx_type(lower, tg_onnx_result_type(lower, index));
     tg_onnx_declare(lower, value, type.sizes, (size_t)type.rank);
     value = tg_onnx_cast(lower, value, type.dtype);
-    lower->builder->call.results[index] =
-        tg_onnx_declare(lower, value, type.sizes, (size_t)type.rank);
+    lower->operands->results[index] = tg_onnx_declare(lower, value, type.sizes, (size_t)type.rank);
 }
 
 void tg_onnx_return(tg_lower *lower, tg_value *value)

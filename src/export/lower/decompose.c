@@ -5,7 +5,7 @@
 enum { DEEPEST_DECOMPOSITION = 16 };
 
 typedef struct operand_walk {
-    tg_unit *outer, *inner;
+    tg_source_graph *outer, *inner;
     size_t count;
 } operand_walk;
 
@@ -23,7 +23,8 @@ static void pass_operand(void *state, tg_value *value)
     operand_walk *walk = state;
     const tg_region *body = &walk->inner->graph->body;
     if (walk->count < body->inputs.count)
-        walk->inner->twins[body->inputs.items[walk->count]->id] = tg_unit_twin(walk->outer, value);
+        walk->inner->lowered[body->inputs.items[walk->count]->id] =
+            tg_lowered_value(walk->outer, value);
     walk->count++;
 }
 
@@ -42,14 +43,14 @@ static void check_interface(const tg_graph *graph, const tg_node *node, size_t o
 }
 
 /* What comes from data is only known to be the declared size in the example. */
-static void reconcile(tg_unit *inner, tg_sym declared, tg_sym found)
+static void reconcile(tg_source_graph *inner, tg_sym declared, tg_sym found)
 {
-    tg_lowering *pass = inner->pass;
+    tg_export_pass *pass = inner->pass;
     bool is_fresh = declared->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(pass->lower, declared);
     if (is_fresh || declared == found || !(found->sources & TG_FROM_DATA))
         return;
     tg_graph_guard(pass->conditions, tg_sym_eq(pass->ctx, found, declared),
-                   pass->lower->builder->site);
+                   tg_onnx_site(pass->lower));
     tg_guards_take(pass, inner->outer_node->op);
 }
 
@@ -67,7 +68,7 @@ static bool differs_in_example(const tg_type *found, const tg_type *declared)
     return false;
 }
 
-static tg_value *take_output(tg_unit *inner, const tg_arg *output, const tg_type *declared)
+static tg_value *take_output(tg_source_graph *inner, const tg_arg *output, const tg_type *declared)
 {
     tg_lower *lower = inner->pass->lower;
     if (declared->kind == TG_TYPE_NONE)
@@ -82,27 +83,27 @@ static tg_value *take_output(tg_unit *inner, const tg_arg *output, const tg_type
                 tg_type_text(lower->arena, declared));
     for (int axis = 0; axis < found->rank; axis++)
         reconcile(inner, declared->sizes[axis], found->sizes[axis]);
-    tg_value *value = tg_onnx_cast(lower, tg_unit_twin(inner, output->value), type.dtype);
+    tg_value *value = tg_onnx_cast(lower, tg_lowered_value(inner, output->value), type.dtype);
     return tg_onnx_declare(lower, value, type.sizes, (size_t)type.rank);
 }
 
 /* The user's decomposition of an operator may use that operator. */
-static bool is_within(const tg_unit *unit, const tg_op *op)
+static bool is_within(const tg_source_graph *source, const tg_op *op)
 {
-    for (; unit->outer; unit = unit->outer)
-        if (unit->outer_node->op == op)
+    for (; source->outer; source = source->outer)
+        if (source->outer_node->op == op)
             return true;
     return false;
 }
 
-bool tg_lower_decomposed(tg_unit *unit, const tg_node *node, bool by_user, tg_value **results,
-                         const char **why)
+bool tg_lower_decomposed(tg_source_graph *source, const tg_node *node, bool by_user,
+                         tg_value **results, const char **why)
 {
-    tg_lowering *pass = unit->pass;
+    tg_export_pass *pass = source->pass;
     const tg_host *host = pass->host;
-    if (!host || !host->decompose || (by_user && is_within(unit, node->op)))
+    if (!host || !host->decompose || (by_user && is_within(source, node->op)))
         return false;
-    if (unit->depth >= DEEPEST_DECOMPOSITION)
+    if (source->depth >= DEEPEST_DECOMPOSITION)
         tg_fail(pass->ctx, TG_UNSUPPORTED, "its decomposition never ends");
     const char *reason = NULL;
     tg_graph *graph = host->decompose(host, node, by_user, &reason);
@@ -114,18 +115,18 @@ bool tg_lower_decomposed(tg_unit *unit, const tg_node *node, bool by_user, tg_va
     tg_refuse_if_blocked(graph, "use its decomposition");
     tg_remove_dead(graph, TG_DROP_RANDOM);
 
-    tg_unit *inner = tg_unit_new(pass, graph);
-    inner->outer = unit;
+    tg_source_graph *inner = tg_source_graph_new(pass, graph);
+    inner->outer = source;
     inner->outer_node = node;
-    inner->depth = unit->depth + 1;
-    operand_walk walk = {unit, inner, count_symbols(graph)};
+    inner->depth = source->depth + 1;
+    operand_walk walk = {source, inner, count_symbols(graph)};
     tg_node_visit(node, &(tg_visitor){.value = pass_operand, .state = &walk});
     check_interface(graph, node, walk.count);
-    pass->lower->builder->is_inlining = true;
-    tg_unit_lower(inner);
-    pass->lower->builder->is_inlining = unit->depth > 0;
+    tg_onnx_begin_inlining(pass->lower);
+    tg_lower_nodes(inner);
+    tg_onnx_end_inlining(pass->lower);
     for (size_t i = 0; i < node->result_count; i++)
-        if (unit->needs[node->results[i]->id] != TG_NEED_NOTHING)
+        if (source->needs[node->results[i]->id] != TG_NEED_NOTHING)
             results[i] =
                 take_output(inner, &graph->body.outputs.items[i].arg, &node->results[i]->type);
     return true;

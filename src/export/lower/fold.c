@@ -7,7 +7,7 @@
 enum { SMALL = 1024, NO_LARGER_THAN_OPERAND = 65536 }; /* in elements */
 
 typedef struct operand_survey {
-    tg_unit *unit;
+    tg_source_graph *source;
     tg_constancy constancy;
     int64_t largest;
 } operand_survey;
@@ -15,7 +15,7 @@ typedef struct operand_survey {
 static void survey_value(void *state, tg_value *value)
 {
     operand_survey *survey = state;
-    tg_constancy own = survey->unit->constancy[value->id];
+    tg_constancy own = survey->source->constancy[value->id];
     int64_t numel = own == TG_FOLDABLE ? tg_type_numel_hint(&value->type) : 0;
     survey->constancy = own < survey->constancy ? own : survey->constancy;
     survey->largest = numel > survey->largest ? numel : survey->largest;
@@ -25,7 +25,7 @@ static void survey_number(void *state, tg_sym number)
 {
     operand_survey *survey = state;
     tg_number value;
-    if (!tg_onnx_is_settled(survey->unit->pass->lower, number, &value))
+    if (!tg_onnx_is_settled(survey->source->pass->lower, number, &value))
         survey->constancy = TG_VARIES;
 }
 
@@ -38,52 +38,52 @@ static bool is_repeatable(const tg_op *op)
 }
 
 typedef struct evaluation {
-    tg_unit *unit;
+    tg_source_graph *source;
     TG_VEC(const tg_node *) stack;
 } evaluation;
 
 static void push_missing(void *state, tg_value *value)
 {
     evaluation *work = state;
-    if (value->node && !work->unit->frame->objects[value->id])
-        TG_PUSH(work->unit->pass->arena, &work->stack, value->node);
+    if (value->node && !work->source->frame->objects[value->id])
+        TG_PUSH(work->source->pass->arena, &work->stack, value->node);
 }
 
-static void evaluate(tg_unit *unit, const tg_node *root)
+static void evaluate(tg_source_graph *source, const tg_node *root)
 {
-    tg_frame *frame = unit->frame;
-    tg_env *known = &unit->pass->lower->builder->known;
-    evaluation work = {unit};
-    TG_PUSH(unit->pass->arena, &work.stack, root);
+    tg_frame *frame = source->frame;
+    tg_env *known = &source->pass->settled;
+    evaluation work = {source};
+    TG_PUSH(source->pass->arena, &work.stack, root);
     while (work.stack.count) {
         size_t depth = work.stack.count;
         const tg_node *node = work.stack.items[depth - 1];
-        if (!unit->is_evaluated[node->id])
+        if (!source->is_evaluated[node->id])
             tg_node_visit(node, &(tg_visitor){.value = push_missing, .state = &work});
         if (work.stack.count > depth)
             continue;
         work.stack.count--;
-        if (unit->is_evaluated[node->id])
+        if (source->is_evaluated[node->id])
             continue;
-        /* All units share what is known of symbols. */
+        /* All source graphs share what is known of symbols. */
         frame->env = *known;
         tg_frame_run(frame, node);
         *known = frame->env;
-        unit->is_evaluated[node->id] = true;
+        source->is_evaluated[node->id] = true;
     }
 }
 
-static void set_constancy(tg_unit *unit, const tg_node *node, tg_constancy constancy)
+static void set_constancy(tg_source_graph *source, const tg_node *node, tg_constancy constancy)
 {
     for (size_t i = 0; i < node->result_count; i++)
-        unit->constancy[node->results[i]->id] = (uint8_t)constancy;
+        source->constancy[node->results[i]->id] = (uint8_t)constancy;
 }
 
-bool tg_fold(tg_unit *unit, const tg_node *node)
+bool tg_fold(tg_source_graph *source, const tg_node *node)
 {
-    if (!unit->frame || !is_repeatable(node->op))
+    if (!source->frame || !is_repeatable(node->op))
         return false;
-    operand_survey survey = {unit, TG_FOLDABLE};
+    operand_survey survey = {source, TG_FOLDABLE};
     tg_node_visit(node, &(tg_visitor){survey_value, survey_number, &survey});
     if (survey.constancy == TG_VARIES)
         return false;
@@ -95,7 +95,7 @@ bool tg_fold(tg_unit *unit, const tg_node *node)
         const tg_type *type = &node->results[i]->type;
         /* This settles the symbols that the result binds, and so the guards on them. */
         if (type->kind != TG_TYPE_NONE && !tg_type_is_static(type))
-            evaluate(unit, node);
+            evaluate(source, node);
         if (type->kind != TG_TYPE_TENSOR)
             continue;
         has_tensor = true;
@@ -103,13 +103,13 @@ bool tg_fold(tg_unit *unit, const tg_node *node)
         if (numel < 0 || numel > limit)
             survey.constancy = TG_FIXED;
     }
-    set_constancy(unit, node, survey.constancy);
+    set_constancy(source, node, survey.constancy);
     return survey.constancy == TG_FOLDABLE || !has_tensor;
 }
 
-bool tg_fold_anyway(const tg_unit *unit, const tg_node *node)
+bool tg_fold_anyway(const tg_source_graph *source, const tg_node *node)
 {
-    return node->result_count && unit->constancy[node->results[0]->id] != TG_VARIES;
+    return node->result_count && source->constancy[node->results[0]->id] != TG_VARIES;
 }
 
 /* The weight that `value` was first made from, where that is near. */
@@ -125,12 +125,12 @@ static const char *source_name(const tg_value *value)
     return value->node ? NULL : value->name;
 }
 
-tg_value *tg_fold_constant(tg_unit *unit, const tg_value *value)
+tg_value *tg_fold_constant(tg_source_graph *source, const tg_value *value)
 {
-    tg_lowering *pass = unit->pass;
-    if (unit->constancy[value->id] == TG_VARIES)
+    tg_export_pass *pass = source->pass;
+    if (source->constancy[value->id] == TG_VARIES)
         tg_fail_at(pass->ctx, value->node, TG_INVALID, "a result is used before it is computed");
-    evaluate(unit, value->node);
+    evaluate(source, value->node);
     tg_type type = tg_onnx_type(pass->lower, &value->type);
     tg_sym *sizes = TG_ARRAY(pass->arena, tg_sym, type.rank);
     for (int axis = 0; axis < type.rank; axis++) {
@@ -140,10 +140,10 @@ tg_value *tg_fold_constant(tg_unit *unit, const tg_value *value)
         sizes[axis] = tg_sym_constant(pass->ctx, size);
     }
     size_t size;
-    const void *data = tg_host_bytes(pass->host, unit->frame->objects[value->id], &size);
+    const void *data = tg_host_bytes(pass->host, source->frame->objects[value->id], &size);
     tg_value *constant = tg_onnx_data(pass->lower, type.dtype, sizes, type.rank, data);
-    const char *source = source_name(value);
-    if (source && !constant->name && tg_type_numel_hint(&constant->type) > 1)
-        constant->name = tg_intern(pass->ctx, tg_format(pass->arena, "%s.folded", source));
+    const char *weight = source_name(value);
+    if (weight && !constant->name && tg_type_numel_hint(&constant->type) > 1)
+        constant->name = tg_intern(pass->ctx, tg_format(pass->arena, "%s.folded", weight));
     return constant;
 }

@@ -9,24 +9,24 @@
 #include "export/lower/pass.h"
 #include "passes/passes.h"
 
-void tg_guard_input(tg_lowering *pass, const char *text, tg_value *found, tg_sym wanted,
+void tg_guard_input(tg_export_pass *pass, const char *text, tg_value *found, tg_sym wanted,
                     bool or_more)
 {
     tg_lower *lower = pass->lower;
     tg_value *holds = NULL;
     if (!pass->options->omit_guards) {
         tg_value *bound = tg_onnx_compute(lower, wanted);
-        lower->builder->is_computing_size = true;
+        tg_onnx_begin_size_arithmetic(lower);
         holds = or_more ? TG_ONNX(lower, "LessOrEqual", bound, found)
                         : tg_onnx_same_number(lower, found, bound);
-        lower->builder->is_computing_size = false;
+        tg_onnx_end_size_arithmetic(lower);
     }
     TG_PUSH(pass->arena, &pass->guards, (tg_file_guard){text, NULL, holds});
 }
 
-static void take_guard(tg_lowering *pass, tg_sym condition, const tg_op *cause)
+static void take_guard(tg_export_pass *pass, tg_sym condition, const tg_op *cause)
 {
-    tg_site site = pass->lower->builder->site;
+    tg_site site = tg_onnx_site(pass->lower);
     const char *text = tg_sym_text(pass->arena, condition);
     tg_number settled;
     if (tg_onnx_is_settled(pass->lower, condition, &settled)) {
@@ -47,7 +47,7 @@ static void take_guard(tg_lowering *pass, tg_sym condition, const tg_op *cause)
         (tg_file_guard){tg_printable(pass->arena, text), condition, holds, position, site, cause});
 }
 
-void tg_guards_take(tg_lowering *pass, const tg_op *cause)
+void tg_guards_take(tg_export_pass *pass, const tg_op *cause)
 {
     const tg_region *body = &pass->conditions->body;
     while (pass->conditions_taken < body->nodes.count)
@@ -55,7 +55,7 @@ void tg_guards_take(tg_lowering *pass, const tg_op *cause)
 }
 
 /* Makes `conditions` hold the guards that the pass has, and no others. */
-static void rebuild_conditions(tg_lowering *pass)
+static void rebuild_conditions(tg_export_pass *pass)
 {
     tg_graph *conditions = pass->conditions;
     conditions->body.nodes.count = 0;
@@ -66,7 +66,7 @@ static void rebuild_conditions(tg_lowering *pass)
     pass->conditions_taken = conditions->body.nodes.count;
 }
 
-void tg_guards_roll_back(tg_lowering *pass, size_t count)
+void tg_guards_roll_back(tg_export_pass *pass, size_t count)
 {
     if (count == pass->guards.count && pass->conditions_taken == pass->conditions->body.nodes.count)
         return;
@@ -82,7 +82,7 @@ static bool is_pinned(tg_facts *facts, tg_sym size)
     return range.low == range.high;
 }
 
-static void refuse_pin(const tg_lowering *pass, tg_sym size)
+static void refuse_pin(const tg_export_pass *pass, tg_sym size)
 {
     if (!is_pinned(pass->conditions->facts, size))
         return;
@@ -111,7 +111,7 @@ static void refuse_pin(const tg_lowering *pass, tg_sym size)
     }
 }
 
-void tg_guards_refuse_pins(const tg_lowering *pass, const tg_graph *graph)
+void tg_guards_refuse_pins(const tg_export_pass *pass, const tg_graph *graph)
 {
     for (size_t i = 0; i < graph->body.inputs.count; i++) {
         const tg_type *type = &graph->body.inputs.items[i]->type;
@@ -122,7 +122,7 @@ void tg_guards_refuse_pins(const tg_lowering *pass, const tg_graph *graph)
     }
 }
 
-static void report_guards(tg_lowering *pass)
+static void report_guards(tg_export_pass *pass)
 {
     tg_graph *graph = pass->model.graph;
     tg_buffer lines = {.arena = pass->arena};
@@ -148,10 +148,10 @@ static void report_guards(tg_lowering *pass)
 
 typedef TG_VEC(tg_value *) value_list;
 
-static void add_guard_node(tg_lowering *pass, const tg_file_guard *guard, value_list *passed)
+static void add_guard_node(tg_export_pass *pass, const tg_file_guard *guard, value_list *passed)
 {
     tg_lower *lower = pass->lower;
-    lower->builder->site = guard->site;
+    tg_onnx_set_site(lower, guard->site);
     tg_value *holds =
         guard->holds->type.rank ? tg_onnx_squeeze(lower, guard->holds, 0) : guard->holds;
     tg_value *zero =
@@ -163,7 +163,7 @@ static void add_guard_node(tg_lowering *pass, const tg_file_guard *guard, value_
 }
 
 /* Makes the guards' nodes, and returns the program's order with them in it. */
-static value_list add_guard_nodes(tg_lowering *pass, value_list *passed)
+static value_list add_guard_nodes(tg_export_pass *pass, value_list *passed)
 {
     value_list order = {0};
     size_t done = 0;
@@ -228,7 +228,7 @@ static void gate_node(gating *gates, tg_node *node, bool is_size)
         }
     }
     if (first && !waits && needs_gate) {
-        gates->lower->builder->site = node->site;
+        tg_onnx_set_site(gates->lower, node->site);
         first->value = gate(gates, first->value);
     }
     /* An optimizer may work out a size without the tensor, so no size counts as waiting. */
@@ -236,7 +236,7 @@ static void gate_node(gating *gates, tg_node *node, bool is_size)
         gates->epochs[node->results[i]->id] = is_size ? 1 : gates->epoch + 1;
 }
 
-static void add_gates(tg_lowering *pass, value_list passed)
+static void add_gates(tg_export_pass *pass, value_list passed)
 {
     tg_graph *graph = pass->model.graph;
     tg_region *body = &graph->body;
@@ -252,31 +252,29 @@ static void add_gates(tg_lowering *pass, value_list passed)
             gates.zero = passed.items[gates.epoch++];
         else
             gate_node(&gates, node,
-                      pass->lower->builder->notes.items[node->id].is_size ||
-                          tg_onnx_is(node, "Shape"));
+                      tg_onnx_is_size_arithmetic(pass->lower, node) || tg_onnx_is(node, "Shape"));
     }
     for (size_t i = 0; i < body->outputs.count; i++)
         if (gates.epochs[body->outputs.items[i].arg.value->id] > gates.epoch)
             return;
-    pass->lower->builder->site = (tg_site){0};
+    tg_onnx_set_site(pass->lower, (tg_site){0});
     body->outputs.items[0].arg.value = gate(&gates, body->outputs.items[0].arg.value);
 }
 
-void tg_guards_finish(tg_lowering *pass)
+void tg_guards_finish(tg_export_pass *pass)
 {
     report_guards(pass);
-    tg_onnx_builder *builder = pass->lower->builder;
-    size_t count = builder->notes.count;
+    size_t count = pass->model.graph->node_count;
     bool *is_ordinary = TG_ARRAY(pass->arena, bool, count);
     for (size_t i = 0; i < count; i++)
-        is_ordinary[i] = builder->notes.items[i].placed != NULL;
+        is_ordinary[i] = tg_onnx_scheduled(pass->lower, i) != NULL;
 
     /* A gate must not share a node of the program's, which may itself get a gate. */
-    builder->nodes = (tg_map){0};
+    tg_onnx_stop_sharing(pass->lower);
     value_list passed = {0};
-    builder->is_computing_size = true;
+    tg_onnx_begin_size_arithmetic(pass->lower);
     value_list order = add_guard_nodes(pass, &passed);
-    builder->is_computing_size = false;
+    tg_onnx_end_size_arithmetic(pass->lower);
     tg_onnx_values guards = {passed.items, passed.count}, all = {order.items, order.count};
     tg_onnx_schedule(pass->lower, guards, all);
     if (!passed.count)

@@ -3,7 +3,7 @@
 
 #include "export/lower/pass.h"
 
-static void refuse_type(const tg_lowering *pass, const char *name, tg_dtype dtype)
+static void refuse_type(const tg_export_pass *pass, const char *name, tg_dtype dtype)
 {
     if (!tg_dtype_about(dtype)->onnx)
         tg_fail(pass->ctx, TG_UNSUPPORTED, "cannot export %s: ONNX has no type %s",
@@ -11,7 +11,7 @@ static void refuse_type(const tg_lowering *pass, const char *name, tg_dtype dtyp
 }
 
 /* The user's names come first, so that it is the others that give way. */
-static void reserve_names(const tg_lowering *pass, tg_names *names, tg_name_list given)
+static void reserve_names(const tg_export_pass *pass, tg_names *names, tg_name_list given)
 {
     for (size_t i = 0; i < given.count; i++) {
         if (!*given.items[i] || tg_names_has(names, given.items[i]))
@@ -22,7 +22,7 @@ static void reserve_names(const tg_lowering *pass, tg_names *names, tg_name_list
     }
 }
 
-static void refuse_surplus(const tg_lowering *pass, const char *what, size_t given, size_t count)
+static void refuse_surplus(const tg_export_pass *pass, const char *what, size_t given, size_t count)
 {
     if (given > count)
         tg_fail(pass->ctx, TG_INVALID,
@@ -31,29 +31,29 @@ static void refuse_surplus(const tg_lowering *pass, const char *what, size_t giv
                 what, given, count, what, count == 1 ? "" : "s", what);
 }
 
-static void add_input(tg_unit *unit, const tg_value *source)
+static void add_input(tg_source_graph *source, const tg_value *value)
 {
-    tg_lowering *pass = unit->pass;
+    tg_export_pass *pass = source->pass;
     tg_graph *graph = pass->model.graph;
     tg_name_list given = pass->options->input_names;
     size_t index = graph->body.inputs.count;
     const char *name =
         index < given.count
             ? given.items[index]
-            : tg_names_take(&pass->names, source->name && *source->name ? source->name : "input");
-    tg_type type = tg_onnx_type(pass->lower, &source->type);
+            : tg_names_take(&pass->names, value->name && *value->name ? value->name : "input");
+    tg_type type = tg_onnx_type(pass->lower, &value->type);
     refuse_type(pass, name, type.dtype);
-    unit->twins[source->id] = tg_graph_add_input(graph, name, type);
+    source->lowered[value->id] = tg_graph_add_input(graph, name, type);
 }
 
-static const char *size_text(const tg_lowering *pass, tg_binding place)
+static const char *size_text(const tg_export_pass *pass, tg_binding place)
 {
     return place.axis < 0 ? place.value->name
                           : tg_format(pass->arena, "%s.shape[%d]", place.value->name, place.axis);
 }
 
 /* ONNX Runtime checks constant sizes, but not that two axes of one name are equal. */
-static void bind_or_check(tg_lowering *pass, tg_sym size, tg_binding place)
+static void bind_or_check(tg_export_pass *pass, tg_sym size, tg_binding place)
 {
     tg_lower *lower = pass->lower;
     if (place.axis >= 0 && tg_sym_is_constant(size))
@@ -66,7 +66,7 @@ static void bind_or_check(tg_lowering *pass, tg_sym size, tg_binding place)
                            place.value, tg_sym_int(pass->ctx, size->range.low), true);
         return;
     }
-    const tg_binding *first = tg_map_get(&lower->builder->bindings, size);
+    const tg_binding *first = tg_onnx_binding(lower, size);
     const char *text = tg_format(pass->arena, "%s == %s", size_text(pass, place),
                                  first ? size_text(pass, *first) : tg_sym_text(pass->arena, size));
     tg_value *found = place.axis < 0
@@ -75,26 +75,27 @@ static void bind_or_check(tg_lowering *pass, tg_sym size, tg_binding place)
     tg_guard_input(pass, text, found, size, false);
 }
 
-void tg_lower_inputs(tg_unit *unit)
+void tg_lower_inputs(tg_source_graph *source)
 {
-    tg_lowering *pass = unit->pass;
-    const tg_region *body = &unit->graph->body;
+    tg_export_pass *pass = source->pass;
+    const tg_region *body = &source->graph->body;
     pass->names = (tg_names){.arena = pass->arena};
     reserve_names(pass, &pass->names, pass->options->input_names);
     reserve_names(pass, &pass->names, pass->options->output_names);
     for (size_t i = 0; i < body->inputs.count; i++) {
         const tg_value *input = body->inputs.items[i];
-        add_input(unit, input);
+        add_input(source, input);
         if (input->type.kind == TG_TYPE_NUMBER)
-            bind_or_check(pass, input->type.number, (tg_binding){unit->twins[input->id], -1});
+            bind_or_check(pass, input->type.number, (tg_binding){source->lowered[input->id], -1});
         for (int axis = 0; axis < input->type.rank; axis++)
             bind_or_check(pass, input->type.sizes[axis],
-                          (tg_binding){unit->twins[input->id], axis});
+                          (tg_binding){source->lowered[input->id], axis});
     }
     for (size_t i = 0; i < body->outputs.count && pass->options->state_as_inputs; i++) {
         const tg_output *output = &body->outputs.items[i];
-        if (output->target && output->role != TG_ROLE_GRADIENT && !unit->twins[output->target->id])
-            add_input(unit, output->target);
+        if (output->target && output->role != TG_ROLE_GRADIENT &&
+            !source->lowered[output->target->id])
+            add_input(source, output->target);
     }
     refuse_surplus(pass, "input", pass->options->input_names.count,
                    pass->model.graph->body.inputs.count);
@@ -118,7 +119,7 @@ size_t *tg_onnx_output_order(const tg_graph *graph, tg_arena *arena)
     return order;
 }
 
-static const char *output_name(tg_lowering *pass, const tg_output *output)
+static const char *output_name(tg_export_pass *pass, const tg_output *output)
 {
     size_t index = pass->model.graph->body.outputs.count;
     if (index < pass->options->output_names.count)
@@ -131,7 +132,7 @@ static const char *output_name(tg_lowering *pass, const tg_output *output)
 }
 
 /* A value has one name, so an output must be the result of a node and of no other output. */
-static tg_value *own_value(tg_lowering *pass, tg_map *copies, tg_value *value)
+static tg_value *own_value(tg_export_pass *pass, tg_map *copies, tg_value *value)
 {
     tg_value *latest = tg_map_get(copies, value), *own = value;
     if (latest || !value->node)
@@ -140,22 +141,22 @@ static tg_value *own_value(tg_lowering *pass, tg_map *copies, tg_value *value)
     return own;
 }
 
-void tg_lower_outputs(tg_unit *unit)
+void tg_lower_outputs(tg_source_graph *source)
 {
-    tg_lowering *pass = unit->pass;
-    const tg_region *body = &unit->graph->body;
+    tg_export_pass *pass = source->pass;
+    const tg_region *body = &source->graph->body;
     if (!body->outputs.count)
         tg_fail(pass->ctx, TG_UNSUPPORTED,
                 "cannot export to ONNX: the call returns no tensor and changes none, and a file "
                 "needs at least one output");
     refuse_surplus(pass, "output", pass->options->output_names.count, body->outputs.count);
-    pass->lower->builder->site = (tg_site){0};
-    const size_t *order = tg_onnx_output_order(unit->graph, pass->arena);
+    tg_onnx_set_site(pass->lower, (tg_site){0});
+    const size_t *order = tg_onnx_output_order(source->graph, pass->arena);
     tg_map copies = {0};
     for (size_t i = 0; i < body->outputs.count; i++) {
         const tg_output *output = &body->outputs.items[order[i]];
         tg_value *value = output->arg.kind == TG_ARG_VALUE
-                              ? tg_unit_twin(unit, output->arg.value)
+                              ? tg_lowered_value(source, output->arg.value)
                               : tg_onnx_number(pass->lower, output->arg.number, TG_DTYPE_UNKNOWN);
         const char *name = output_name(pass, output);
         refuse_type(pass, name, value->type.dtype);

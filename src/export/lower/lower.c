@@ -2,32 +2,32 @@
 #include "export/lower/pass.h"
 #include "passes/passes.h"
 
-tg_unit *tg_unit_new(tg_lowering *pass, const tg_graph *graph)
+tg_source_graph *tg_source_graph_new(tg_export_pass *pass, const tg_graph *graph)
 {
     tg_arena *arena = pass->arena;
-    tg_unit *unit = TG_NEW(arena, tg_unit);
-    *unit = (tg_unit){.pass = pass,
-                      .graph = graph,
-                      .twins = TG_ARRAY(arena, tg_value *, graph->value_count),
-                      .needs = tg_find_live(graph, arena, TG_DROP_RANDOM, NULL).values,
-                      .constancy = TG_ARRAY(arena, uint8_t, graph->value_count),
-                      .is_evaluated = TG_ARRAY(arena, bool, graph->node_count),
-                      .frame = pass->host ? tg_frame_new(graph, pass->host) : NULL};
+    tg_source_graph *source = TG_NEW(arena, tg_source_graph);
+    *source = (tg_source_graph){.pass = pass,
+                                .graph = graph,
+                                .lowered = TG_ARRAY(arena, tg_value *, graph->value_count),
+                                .needs = tg_find_live(graph, arena, TG_DROP_RANDOM, NULL).values,
+                                .constancy = TG_ARRAY(arena, uint8_t, graph->value_count),
+                                .is_evaluated = TG_ARRAY(arena, bool, graph->node_count),
+                                .frame = pass->host ? tg_frame_new(graph, pass->host) : NULL};
     for (size_t i = 0; i < graph->weights.count; i++) {
         const tg_value *weight = graph->weights.items[i];
-        unit->constancy[weight->id] =
+        source->constancy[weight->id] =
             weight->origin == TG_ORIGIN_PARAMETER ? TG_FIXED : TG_FOLDABLE;
     }
     for (size_t i = 0; i < graph->body.outputs.count; i++) {
         const tg_output *output = &graph->body.outputs.items[i];
 
         if (output->target && output->role != TG_ROLE_GRADIENT)
-            unit->constancy[output->target->id] = TG_VARIES;
+            source->constancy[output->target->id] = TG_VARIES;
     }
-    return unit;
+    return source;
 }
 
-static tg_value *import_weight(tg_lowering *pass, const tg_value *weight)
+static tg_value *import_weight(tg_export_pass *pass, const tg_value *weight)
 {
     tg_type type = tg_onnx_type(pass->lower, &weight->type);
     if (weight->data && !weight->name)
@@ -41,69 +41,40 @@ static tg_value *import_weight(tg_lowering *pass, const tg_value *weight)
     return entry->pointer;
 }
 
-tg_value *tg_unit_twin(tg_unit *unit, const tg_value *value)
+tg_value *tg_lowered_value(tg_source_graph *source, const tg_value *value)
 {
-    if (!unit->twins[value->id])
-        unit->twins[value->id] =
-            value->node ? tg_fold_constant(unit, value) : import_weight(unit->pass, value);
-    return unit->twins[value->id];
+    if (!source->lowered[value->id])
+        source->lowered[value->id] =
+            value->node ? tg_fold_constant(source, value) : import_weight(source->pass, value);
+    return source->lowered[value->id];
 }
 
 /* One node on its way into ONNX. */
 typedef struct task {
-    tg_unit *unit;
+    tg_source_graph *source;
     const tg_node *node;
     bool *needed;
     tg_value **results;
     bool is_done;
-    const char *why; /* it is not */
+    const char *decline_reason; /* of the first way that failed; may be NULL */
 } task;
 
-static tg_value *operand(void *unit, tg_value *source)
+static tg_value *operand(void *source, tg_value *value)
 {
-    return tg_unit_twin(unit, source);
-}
-
-static bool is_complex(const tg_arg *arg)
-{
-    for (size_t i = 0; arg->kind == TG_ARG_LIST && i < arg->count; i++)
-        if (is_complex(&arg->items[i]))
-            return true;
-    return arg->kind == TG_ARG_COMPLEX ||
-           (arg->kind == TG_ARG_VALUE && tg_dtype_is_complex(arg->value->type.dtype));
-}
-
-static bool involves_complex(const tg_node *node)
-{
-    for (size_t i = 0; i < node->result_count; i++)
-        if (tg_dtype_is_complex(node->results[i]->type.dtype))
-            return true;
-    return is_complex(
-        &(tg_arg){.kind = TG_ARG_LIST, .items = node->args, .count = node->arg_count});
+    return tg_lowered_value(source, value);
 }
 
 static void by_row(tg_context *ctx, void *state)
 {
+    (void)ctx;
     task *job = state;
     const tg_node *node = job->node;
     const tg_op_row *row = node->op->row;
     if (!row || !row->to_onnx)
         return;
-    tg_lowering *pass = job->unit->pass;
-    tg_lower *lower = pass->lower;
-    if (!(row->flags & TG_OP_COMPLEX) && involves_complex(node))
-        tg_onnx_decline(lower, "complex numbers");
-    lower->arena = tg_scratch(ctx);
-    tg_rule rule = {ctx, lower->arena, pass->conditions, node, row};
-    lower->rule = &rule;
-    lower->node = node;
-    lower->row = row;
-    lower->builder->call = (tg_onnx_task){operand, job->unit, job->needed, job->results};
-    row->to_onnx(lower);
-    lower->rule = NULL;
-    for (size_t i = 0; i < node->result_count; i++)
-        if (job->needed[i] && !job->results[i])
-            tg_onnx_decline(lower, "its result number %zu", i);
+    tg_export_pass *pass = job->source->pass;
+    tg_row_operands operands = {operand, job->source, job->needed, job->results};
+    tg_onnx_run_row(pass->lower, node, pass->conditions, &operands);
     tg_guards_take(pass, node->op);
     job->is_done = true;
 }
@@ -112,7 +83,8 @@ static void by_user(tg_context *ctx, void *state)
 {
     (void)ctx;
     task *job = state;
-    job->is_done = tg_lower_decomposed(job->unit, job->node, true, job->results, &job->why);
+    job->is_done =
+        tg_lower_decomposed(job->source, job->node, true, job->results, &job->decline_reason);
 }
 
 static void by_decomposition(tg_context *ctx, void *state)
@@ -120,8 +92,8 @@ static void by_decomposition(tg_context *ctx, void *state)
     (void)ctx;
     task *job = state;
     const char *why = NULL;
-    job->is_done = tg_lower_decomposed(job->unit, job->node, false, job->results, &why);
-    job->why = job->why ? job->why : why;
+    job->is_done = tg_lower_decomposed(job->source, job->node, false, job->results, &why);
+    job->decline_reason = job->decline_reason ? job->decline_reason : why;
 }
 
 static bool is_empty(const tg_type *type)
@@ -140,7 +112,7 @@ static void as_empty(tg_context *ctx, void *state)
 {
     task *job = state;
     const tg_node *node = job->node;
-    tg_lower *lower = job->unit->pass->lower;
+    tg_lower *lower = job->source->pass->lower;
     for (size_t i = 0; i < node->result_count; i++) {
         tg_type type = tg_onnx_type(lower, &node->results[i]->type);
         if (job->needed[i])
@@ -153,18 +125,17 @@ static void as_empty(tg_context *ctx, void *state)
 /* Leaves no trace of a way that fails, except for the first reason. */
 static bool attempt(task *job, void (*way)(tg_context *ctx, void *state))
 {
-    tg_lowering *pass = job->unit->pass;
+    tg_export_pass *pass = job->source->pass;
     size_t guard_count = pass->guards.count, order_count = pass->order.count;
+    tg_onnx_checkpoint checkpoint = tg_onnx_save(pass->lower);
     tg_status status = tg_try(pass->ctx, way, job);
-    pass->lower->arena = pass->arena;
-    pass->lower->builder->is_inlining = job->unit->depth > 0;
     if (status == TG_OK)
         return job->is_done;
     if (status != TG_UNSUPPORTED && status != TG_INVALID)
         tg_fail_again(pass->ctx);
-    if (!job->why)
-        job->why = tg_format(pass->arena, "%s", pass->ctx->message);
-    tg_onnx_recover(pass->lower);
+    if (!job->decline_reason)
+        job->decline_reason = tg_format(pass->arena, "%s", pass->ctx->message);
+    tg_onnx_recover(pass->lower, checkpoint);
     tg_guards_roll_back(pass, guard_count);
     pass->order.count = order_count;
     for (size_t i = 0; i < job->node->result_count; i++)
@@ -177,13 +148,14 @@ static bool try_each_way(task *job)
     const tg_node *node = job->node;
     bool has_elements = (node->op->flags & TG_OP_EFFECT) != 0;
     for (size_t i = 0; i < node->result_count; i++) {
-        job->needed[i] = job->unit->needs[node->results[i]->id] != TG_NEED_NOTHING;
+        job->needed[i] = job->source->needs[node->results[i]->id] != TG_NEED_NOTHING;
         has_elements |= job->needed[i] && !is_empty(&node->results[i]->type);
     }
     if (!has_elements)
         return attempt(job, as_empty);
     /* If the user's own way fails, another one would not be what was asked for. */
-    if (job->unit->pass->options->has_decompositions && (attempt(job, by_user) || job->why))
+    if (job->source->pass->options->has_decompositions &&
+        (attempt(job, by_user) || job->decline_reason))
         return job->is_done;
     return attempt(job, by_row) || attempt(job, by_decomposition);
 }
@@ -191,59 +163,59 @@ static bool try_each_way(task *job)
 /* Stand-ins let the pass go on, and find every other operator that has no lowering. */
 static void give_up(task *job)
 {
-    tg_lowering *pass = job->unit->pass;
+    tg_export_pass *pass = job->source->pass;
     const tg_node *node = job->node;
-    if (job->unit->outer)
+    if (job->source->outer)
         tg_fail(pass->ctx, TG_UNSUPPORTED, "its decomposition needs %s%s%s", node->op->name,
-                job->why ? ": " : "", job->why ? job->why : "");
-    tg_unsupported_add(pass, node, job->why);
+                job->decline_reason ? ": " : "", job->decline_reason ? job->decline_reason : "");
+    tg_unsupported_add(pass, node, job->decline_reason);
     for (size_t i = 0; i < node->result_count; i++)
         job->results[i] = tg_value_new(pass->model.graph, TG_ORIGIN_INPUT, NULL,
                                        tg_onnx_type(pass->lower, &node->results[i]->type));
 }
 
-static void take_result(tg_unit *unit, const tg_value *value, tg_value *twin)
+static void take_result(tg_source_graph *source, const tg_value *value, tg_value *lowered)
 {
-    tg_lowering *pass = unit->pass;
-    unit->twins[value->id] = twin;
-    TG_PUSH(pass->arena, &pass->order, twin);
+    tg_export_pass *pass = source->pass;
+    source->lowered[value->id] = lowered;
+    TG_PUSH(pass->arena, &pass->order, lowered);
     for (int axis = -1; axis < value->type.rank; axis++) {
         tg_sym sym = axis < 0 ? value->type.number : value->type.sizes[axis];
         if (sym && sym->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(pass->lower, sym))
-            tg_onnx_bind(pass->lower, sym, twin, axis);
+            tg_onnx_bind(pass->lower, sym, lowered, axis);
     }
 }
 
-static void lower_node(tg_unit *unit, const tg_node *node)
+static void lower_node(tg_source_graph *source, const tg_node *node)
 {
-    if (tg_fold(unit, node))
+    if (tg_fold(source, node))
         return;
-    tg_arena *arena = unit->pass->arena;
-    task job = {unit, node, TG_ARRAY(arena, bool, node->result_count),
+    tg_arena *arena = source->pass->arena;
+    task job = {source, node, TG_ARRAY(arena, bool, node->result_count),
                 TG_ARRAY(arena, tg_value *, node->result_count)};
-    if (!try_each_way(&job) && !tg_fold_anyway(unit, node))
+    if (!try_each_way(&job) && !tg_fold_anyway(source, node))
         give_up(&job);
     for (size_t i = 0; i < node->result_count; i++)
         if (job.results[i])
-            take_result(unit, node->results[i], job.results[i]);
+            take_result(source, node->results[i], job.results[i]);
 }
 
-void tg_unit_lower(tg_unit *unit)
+void tg_lower_nodes(tg_source_graph *source)
 {
     enum { NODES_BETWEEN_POLLS = 4096 };
-    tg_lowering *pass = unit->pass;
-    const tg_region *body = &unit->graph->body;
+    tg_export_pass *pass = source->pass;
+    const tg_region *body = &source->graph->body;
     for (size_t i = 0; i < body->nodes.count; i++) {
         const tg_node *node = body->nodes.items[i];
-        if (!unit->outer)
-            pass->lower->builder->site = node->site;
+        if (!source->outer)
+            tg_onnx_set_site(pass->lower, node->site);
         if (tg_node_condition(node)) {
             if (node->flags & TG_NODE_ASSERTION)
                 tg_map_put(pass->arena, &pass->assertions, tg_node_condition(node), node);
             tg_graph_guard(pass->conditions, tg_node_condition(node), node->site);
-            tg_guards_take(pass, unit->outer ? unit->outer_node->op : NULL);
+            tg_guards_take(pass, source->outer ? source->outer_node->op : NULL);
         } else if (!tg_node_is_guard(node)) {
-            lower_node(unit, node);
+            lower_node(source, node);
         }
         if (pass->host && (i + 1) % NODES_BETWEEN_POLLS == 0)
             pass->host->progress(pass->host, 0, 0);
@@ -273,20 +245,19 @@ static void refuse_overlapping_writes(const tg_graph *graph)
             refuse_overlap(graph, tg_node_arg(graph->body.nodes.items[i], "written_place")->value);
 }
 
-static void report_precision(const tg_lowering *pass)
+static void report_precision(const tg_export_pass *pass)
 {
-    const tg_onnx_builder *builder = pass->lower->builder;
-    for (size_t i = 0; i < builder->notes.count; i++) {
-        const tg_onnx_note *note = &builder->notes.items[i];
-        if (!note->narrowed || !note->placed)
+    for (size_t id = 0; id < pass->model.graph->node_count; id++) {
+        const tg_node *node = tg_onnx_scheduled(pass->lower, id);
+        tg_dtype narrowed = node ? tg_onnx_narrowed_dtype(pass->lower, node) : TG_DTYPE_UNKNOWN;
+        if (!narrowed)
             continue;
-        const char *op = note->placed->op->base;
-        const char *message =
-            tg_format(pass->arena, "ONNX Runtime has no %s for %s, so the file computes it in %s",
-                      op, tg_dtype_about(note->narrowed)->torch_name,
-                      note->narrowed == TG_F64 ? "float32" : "float64");
+        const char *op = node->op->base;
+        const char *message = tg_format(
+            pass->arena, "ONNX Runtime has no %s for %s, so the file computes it in %s", op,
+            tg_dtype_about(narrowed)->torch_name, narrowed == TG_F64 ? "float32" : "float64");
         tg_graph_add_finding(pass->model.graph, (tg_finding){"reduced-precision", op, message,
-                                                             TG_WARNING, note->placed->site});
+                                                             TG_WARNING, node->site});
     }
 }
 
@@ -310,17 +281,18 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
         tg_fail(ctx, TG_UNSUPPORTED, "opset %d is not supported; use one from %d to %d", opset,
                 TG_OPSET_FIRST, TG_OPSET_LAST);
     graph = prepare(graph, host);
-    tg_lowering pass = {.ctx = ctx, .arena = tg_scratch(ctx), .host = host, .options = options};
+    tg_export_pass pass = {.ctx = ctx, .arena = tg_scratch(ctx), .host = host, .options = options};
     pass.model = (tg_onnx_model){tg_graph_temporary(tg_graph_new(ctx, graph->name)), opset};
     pass.conditions = tg_graph_temporary(tg_graph_new(ctx, graph->name));
-    pass.lower = tg_onnx_start(pass.model.graph, pass.arena, opset);
+    pass.settled = (tg_env){.arena = pass.arena};
+    pass.lower = tg_onnx_start(pass.model.graph, pass.arena, opset, &pass.settled);
 
-    tg_unit *unit = tg_unit_new(&pass, graph);
-    tg_lower_inputs(unit);
-    tg_unit_lower(unit);
+    tg_source_graph *source = tg_source_graph_new(&pass, graph);
+    tg_lower_inputs(source);
+    tg_lower_nodes(source);
     tg_unsupported_refuse(&pass);
     tg_guards_refuse_pins(&pass, graph);
-    tg_lower_outputs(unit);
+    tg_lower_outputs(source);
     tg_onnx_schedule(pass.lower, (tg_onnx_values){0}, (tg_onnx_values){0});
     tg_absorb_into_weights(&pass);
     tg_guards_finish(&pass);

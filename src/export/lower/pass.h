@@ -4,7 +4,7 @@
 
 #include "base/names.h"
 #include "export/lower.h"
-#include "onnx/build/builder.h"
+#include "ops/onnx.h"
 #include "passes/liveness.h"
 
 typedef struct tg_file_guard {
@@ -18,7 +18,8 @@ typedef struct tg_file_guard {
 
 typedef struct tg_unsupported tg_unsupported;
 
-typedef struct tg_lowering {
+/* The state of one export, from the functional graph to the finished ONNX graph. */
+typedef struct tg_export_pass {
     tg_context *ctx;
     tg_arena *arena;
     const tg_host *host;
@@ -26,6 +27,7 @@ typedef struct tg_lowering {
     tg_lower *lower;
     tg_onnx_model model;
     tg_map weights; /* by the host's handle */
+    tg_env settled; /* the symbols whose values come from weights alone */
     tg_names names; /* of inputs and outputs */
 
     TG_VEC(tg_value *) order; /* results, in the program's order */
@@ -34,7 +36,7 @@ typedef struct tg_lowering {
     size_t conditions_taken;
     tg_map assertions; /* conditions without which the model itself raises */
     TG_VEC(tg_unsupported *) unsupported;
-} tg_lowering;
+} tg_export_pass;
 
 typedef enum tg_constancy {
     TG_VARIES,
@@ -43,79 +45,79 @@ typedef enum tg_constancy {
 } tg_constancy;
 
 /* One graph that is being lowered: the model's, or the decomposition of a node. */
-typedef struct tg_unit {
-    tg_lowering *pass;
+typedef struct tg_source_graph {
+    tg_export_pass *pass;
     const tg_graph *graph;
-    const struct tg_unit *outer;
+    const struct tg_source_graph *outer;
     const tg_node *outer_node; /* that this graph stands for */
     int depth;
 
     /* By value id. */
-    tg_value **twins;
+    tg_value **lowered; /* what stands for it in ONNX; NULL until that is made */
     const tg_need *needs;
     uint8_t *constancy;
 
     bool *is_evaluated; /* by node id */
     tg_frame *frame;    /* NULL without a host */
-} tg_unit;
+} tg_source_graph;
 
 /* lower.c */
 
-/* The unit lasts until the innermost `tg_try` returns. */
-tg_unit *tg_unit_new(tg_lowering *pass, const tg_graph *graph);
+/* The result lasts until the innermost `tg_try` returns. */
+tg_source_graph *tg_source_graph_new(tg_export_pass *pass, const tg_graph *graph);
 
 /* In a decomposition, fails with TG_UNSUPPORTED at the first node that has no lowering. */
-void tg_unit_lower(tg_unit *unit);
+void tg_lower_nodes(tg_source_graph *source);
 
-/* What stands for a value of the unit's graph in ONNX. */
-tg_value *tg_unit_twin(tg_unit *unit, const tg_value *value);
+/* What stands for a value of the source graph in ONNX. */
+tg_value *tg_lowered_value(tg_source_graph *source, const tg_value *value);
 
 /* decompose.c */
 
 /* Lowers the host's decomposition of `node` into `results`. False if there is none, and the host
  * may then have set `*why`. */
-bool tg_lower_decomposed(tg_unit *unit, const tg_node *node, bool by_user, tg_value **results,
-                         const char **why);
+bool tg_lower_decomposed(tg_source_graph *source, const tg_node *node, bool by_user,
+                         tg_value **results, const char **why);
 
 /* fold.c */
 
 /* Finds how constant the results of `node` are. True if it is folded, and needs no lowering. */
-bool tg_fold(tg_unit *unit, const tg_node *node);
+bool tg_fold(tg_source_graph *source, const tg_node *node);
 
 /* Whether a node that has no lowering can be folded instead, however large its results. */
-bool tg_fold_anyway(const tg_unit *unit, const tg_node *node);
+bool tg_fold_anyway(const tg_source_graph *source, const tg_node *node);
 
 /* Computes a folded value. */
-tg_value *tg_fold_constant(tg_unit *unit, const tg_value *value);
+tg_value *tg_fold_constant(tg_source_graph *source, const tg_value *value);
 
 /* interface.c */
 
-void tg_lower_inputs(tg_unit *unit);
-void tg_lower_outputs(tg_unit *unit);
+void tg_lower_inputs(tg_source_graph *source);
+void tg_lower_outputs(tg_source_graph *source);
 
 /* guards.c */
 
 /* Adds a check that `found`, which has one element, is `wanted`, or `or_more`. */
-void tg_guard_input(tg_lowering *pass, const char *text, tg_value *found, tg_sym wanted,
+void tg_guard_input(tg_export_pass *pass, const char *text, tg_value *found, tg_sym wanted,
                     bool or_more);
 
 /* Takes the guards that have come into `conditions`. */
-void tg_guards_take(tg_lowering *pass, const tg_op *cause);
+void tg_guards_take(tg_export_pass *pass, const tg_op *cause);
 
 /* Forgets all but the first `count` guards, and what has not been taken. */
-void tg_guards_roll_back(tg_lowering *pass, size_t count);
+void tg_guards_roll_back(tg_export_pass *pass, size_t count);
 
-void tg_guards_refuse_pins(const tg_lowering *pass, const tg_graph *graph);
+void tg_guards_refuse_pins(const tg_export_pass *pass, const tg_graph *graph);
 
 /* Adds the metadata and findings, and the nodes with all that they hold up. Schedules the graph. */
-void tg_guards_finish(tg_lowering *pass);
+void tg_guards_finish(tg_export_pass *pass);
 
 /* unsupported.c */
 
-void tg_unsupported_add(tg_lowering *pass, const tg_node *node, const char *why);
+void tg_unsupported_add(tg_export_pass *pass, const tg_node *node, const char *why);
 
 /* Fails if any was added. */
-void tg_unsupported_refuse(const tg_lowering *pass);
+void tg_unsupported_refuse(const tg_export_pass *pass);
 
 /* weights.c */
 
@@ -123,6 +125,6 @@ void tg_unsupported_refuse(const tg_lowering *pass);
 const void *tg_host_bytes(const tg_host *host, tg_object *tensor, size_t *size);
 
 /* Replaces nodes that only rearrange a weight by a recipe. Needs: a scheduled graph. */
-void tg_absorb_into_weights(tg_lowering *pass);
+void tg_absorb_into_weights(tg_export_pass *pass);
 
 #endif

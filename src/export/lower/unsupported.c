@@ -11,7 +11,7 @@ struct tg_unsupported {
     size_t site_count;
 };
 
-void tg_unsupported_add(tg_lowering *pass, const tg_node *node, const char *why)
+void tg_unsupported_add(tg_export_pass *pass, const tg_node *node, const char *why)
 {
     const tg_op *op = node->op->wraps ? node->op->wraps : node->op;
     tg_unsupported *entry = NULL;
@@ -53,7 +53,7 @@ static void describe(tg_buffer *out, const tg_unsupported *entry, bool is_brief)
         tg_buffer_printf(out, "\n    at %s", tg_site_text(out->arena, entry->sites[i]));
 }
 
-static const char *listing(const tg_lowering *pass, bool is_brief)
+static const char *listing(const tg_export_pass *pass, bool is_brief)
 {
     size_t count = pass->unsupported.count;
     tg_buffer out = {.arena = pass->arena};
@@ -67,7 +67,7 @@ static const char *listing(const tg_lowering *pass, bool is_brief)
     return out.size < TG_MESSAGE_SIZE || is_brief ? tg_buffer_text(&out) : NULL;
 }
 
-void tg_unsupported_refuse(const tg_lowering *pass)
+void tg_unsupported_refuse(const tg_export_pass *pass)
 {
     if (!pass->unsupported.count)
         return;

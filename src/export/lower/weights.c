@@ -72,7 +72,7 @@ const void *tg_weight_data(tg_context *ctx, const tg_host *host, const tg_value 
 }
 
 typedef struct absorber {
-    tg_lowering *pass;
+    tg_export_pass *pass;
     uint32_t *uses; /* by value id */
     bool *is_output;
     uint32_t value_count;
@@ -97,7 +97,7 @@ static bool is_plain_weight(const absorber *work, const tg_value *value)
 }
 
 /* Makes `value` a weight under the name of the recipe's source, which it must be alone in using. */
-static void follow_recipe(tg_lowering *pass, tg_value *value, tg_weight_recipe recipe)
+static void follow_recipe(tg_export_pass *pass, tg_value *value, tg_weight_recipe recipe)
 {
     value->node = NULL;
     value->origin = recipe.source->origin;
@@ -153,7 +153,7 @@ static float element_of(const void *data, size_t index)
 }
 
 /* Fills in what the norm multiplies each channel by, and the bias that the convolution needs. */
-static void compute_affine(tg_lowering *pass, const tg_node *norm, float *scales, float *shifts)
+static void compute_affine(tg_export_pass *pass, const tg_node *norm, float *scales, float *shifts)
 {
     enum { GAIN = 1, OFFSET, MEAN, VARIANCE, COUNT };
     const void *data[COUNT];
@@ -182,7 +182,7 @@ static const char *bias_name(tg_arena *arena, const char *kernel)
 static void absorb_norm(tg_context *ctx, void *state)
 {
     absorber *work = state;
-    tg_lowering *pass = work->pass;
+    tg_export_pass *pass = work->pass;
     tg_graph *graph = pass->model.graph;
     tg_node *norm = work->node;
     const tg_node *conv = input_at(norm, 0)->node;
@@ -215,7 +215,7 @@ static void absorb_norm(tg_context *ctx, void *state)
     norm->site = conv->site;
 }
 
-void tg_absorb_into_weights(tg_lowering *pass)
+void tg_absorb_into_weights(tg_export_pass *pass)
 {
     const tg_graph *graph = pass->model.graph;
     const tg_region *body = &graph->body;

@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "ir/element.h"
-#include "onnx/build/builder.h"
+#include "onnx/build/state.h"
 
 enum { LITERAL_BYTES = 8192 };
 

@@ -1,6 +1,6 @@
 /* The sizes of the values inside a lowering, which no shape rule gives. They let later reshapes
  * take constant shapes, runtimes plan memory, and viewers label every edge. */
-#include "onnx/build/builder.h"
+#include "onnx/build/state.h"
 
 /* A size is NULL where it is unknown. */
 typedef struct inferred {

@@ -1,7 +1,7 @@
 /* Makes ONNX nodes: shared where they are equal, in types that ONNX Runtime can compute in. */
 #include <string.h>
 
-#include "onnx/build/builder.h"
+#include "onnx/build/state.h"
 
 /* A node that is asked for. */
 typedef struct request {
@@ -13,35 +13,9 @@ typedef struct request {
     tg_dtype narrowed;
 } request;
 
-tg_lower *tg_onnx_start(tg_graph *graph, tg_arena *arena, int opset)
-{
-    tg_onnx_builder *builder = TG_NEW(arena, tg_onnx_builder);
-    *builder = (tg_onnx_builder){.graph = graph, .arena = arena, .known = {.arena = arena}};
-    builder->body = TG_NEW(arena, tg_onnx_body);
-    builder->body->region = &graph->body;
-    tg_lower *lower = TG_NEW(arena, tg_lower);
-    *lower = (tg_lower){.ctx = graph->ctx, .arena = arena, .opset = opset, .builder = builder};
-    return lower;
-}
-
-void tg_onnx_decline(tg_lower *lower, const char *format, ...)
-{
-    tg_buffer reason = {.arena = lower->arena};
-    va_list args;
-    va_start(args, format);
-    tg_buffer_vprintf(&reason, format, args);
-    va_end(args);
-    tg_fail(lower->ctx, TG_UNSUPPORTED, "%s", tg_buffer_text(&reason));
-}
-
 bool tg_onnx_is(const tg_node *node, const char *op)
 {
     return node && strcmp(node->op->base, op) == 0;
-}
-
-bool tg_onnx_is_visible(const tg_lower *lower, const tg_value *value)
-{
-    return !value->node || !lower->builder->notes.items[value->node->id].body->is_closed;
 }
 
 tg_value *tg_onnx_declare(tg_lower *lower, tg_value *value, const tg_sym *sizes, size_t rank)
@@ -58,7 +32,7 @@ tg_value *tg_onnx_declare(tg_lower *lower, tg_value *value, const tg_sym *sizes,
         merged[i] = has_rank ? known->sizes[i] : NULL;
         if (merged[i] || !sizes[i])
             continue;
-        if (!lower->builder->is_inlining || !(sizes[i]->sources & ~(unsigned)TG_FROM_INPUT)) {
+        if (!lower->builder->inlining_depth || !(sizes[i]->sources & ~(unsigned)TG_FROM_INPUT)) {
             merged[i] = sizes[i];
             is_news = true;
         }
@@ -321,61 +295,4 @@ void tg_onnx_node_with_outputs(tg_lower *lower, const char *op, tg_onnx_attrs at
         return;
     request wanted = make_request(lower, op, attrs, inputs);
     emit(lower, &wanted, dtypes, outputs, count);
-}
-
-/* Bodies. */
-
-void tg_onnx_open_body(tg_lower *lower)
-{
-    tg_onnx_builder *builder = lower->builder;
-    tg_onnx_body *body = TG_NEW(builder->arena, tg_onnx_body);
-    *body = (tg_onnx_body){builder->body, TG_NEW(builder->graph->arena, tg_region)};
-    builder->body = body;
-}
-
-tg_value *tg_onnx_body_input(tg_lower *lower, tg_dtype dtype, int rank)
-{
-    tg_graph *graph = lower->builder->graph;
-    const tg_sym unknown[TG_MAX_RANK] = {0};
-    tg_type type = tg_tensor_type(tg_dtype_real(dtype), rank, unknown);
-    tg_value *input = tg_value_new(graph, TG_ORIGIN_INPUT, NULL, type);
-    TG_PUSH(graph->arena, &lower->builder->body->region->inputs, input);
-    return input;
-}
-
-static void leave_body(tg_onnx_builder *builder)
-{
-    builder->body->is_closed = true;
-    builder->body = builder->body->outer;
-}
-
-static bool is_output_of(const tg_region *region, const tg_value *value)
-{
-    for (size_t i = 0; i < region->outputs.count; i++)
-        if (region->outputs.items[i].arg.value == value)
-            return true;
-    return false;
-}
-
-tg_region *tg_onnx_close_body(tg_lower *lower, tg_onnx_values outputs)
-{
-    tg_onnx_builder *builder = lower->builder;
-    tg_region *region = builder->body->region;
-    for (size_t i = 0; i < outputs.count; i++) {
-        /* ONNX wants each output of a body to come from a node of that body. */
-        tg_value *value = outputs.items[i];
-        while (!value->node || builder->notes.items[value->node->id].body != builder->body ||
-               is_output_of(region, value))
-            value = TG_ONNX(lower, "Identity", value);
-        TG_PUSH(builder->graph->arena, &region->outputs, (tg_output){.arg = tg_arg_value(value)});
-    }
-    leave_body(builder);
-    return region;
-}
-
-void tg_onnx_recover(tg_lower *lower)
-{
-    while (lower->builder->body->outer)
-        leave_body(lower->builder);
-    lower->builder->is_computing_size = false;
 }

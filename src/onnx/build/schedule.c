@@ -1,5 +1,5 @@
 /* Puts the needed nodes in an order that depends on the edges alone. */
-#include "onnx/build/builder.h"
+#include "onnx/build/state.h"
 
 typedef enum mark { UNSEEN, NEEDED, ENTERED, PLACED } mark;
 
@@ -97,4 +97,9 @@ void tg_onnx_schedule(tg_lower *lower, tg_onnx_values needed, tg_onnx_values ord
         place(&walk, needed.items[i]);
     for (size_t i = 0; i < graph->body.outputs.count; i++)
         place(&walk, graph->body.outputs.items[i].arg.value);
+}
+
+const tg_node *tg_onnx_scheduled(const tg_lower *lower, size_t id)
+{
+    return lower->builder->notes.items[id].placed;
 }

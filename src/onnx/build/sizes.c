@@ -4,7 +4,7 @@
  * for. Constants, int arguments and items are scalars, and broadcast with those. */
 #include <math.h>
 
-#include "onnx/build/builder.h"
+#include "onnx/build/state.h"
 
 tg_dtype tg_onnx_number_dtype(tg_sym number)
 {
@@ -21,10 +21,14 @@ void tg_onnx_bind(tg_lower *lower, tg_sym symbol, tg_value *value, int axis)
                TG_COPY(builder->arena, tg_binding, &binding, 1));
 }
 
+const tg_binding *tg_onnx_binding(const tg_lower *lower, tg_sym symbol)
+{
+    return tg_map_get(&lower->builder->bindings, symbol);
+}
+
 bool tg_onnx_is_bound(const tg_lower *lower, tg_sym symbol)
 {
-    return tg_map_get(&lower->builder->bindings, symbol) ||
-           tg_env_is_bound(&lower->builder->known, symbol);
+    return tg_onnx_binding(lower, symbol) || tg_env_is_bound(lower->builder->settled, symbol);
 }
 
 bool tg_onnx_is_settled(tg_lower *lower, tg_sym sym, tg_number *value)
@@ -33,7 +37,7 @@ bool tg_onnx_is_settled(tg_lower *lower, tg_sym sym, tg_number *value)
         *value = sym->hint;
         return true;
     }
-    tg_env *known = &lower->builder->known;
+    tg_env *known = lower->builder->settled;
     return known->values.count && !(sym->sources & TG_FROM_INPUT) && tg_env_eval(known, sym, value);
 }
 
@@ -52,7 +56,7 @@ tg_value *tg_onnx_shape(tg_lower *lower, tg_value *x, int start, int end)
 
 static tg_value *read_symbol(tg_lower *lower, tg_sym symbol)
 {
-    const tg_binding *binding = tg_map_get(&lower->builder->bindings, symbol);
+    const tg_binding *binding = tg_onnx_binding(lower, symbol);
     if (!binding)
         tg_onnx_decline(lower, "it needs the size %s, which no earlier tensor has", symbol->name);
     if (binding->axis < 0)
@@ -199,9 +203,9 @@ tg_value *tg_onnx_number(tg_lower *lower, tg_sym number, tg_dtype dtype)
     if (tg_onnx_is_settled(lower, number, &constant))
         return tg_onnx_exact(lower, dtype, constant, 0);
     tg_value *value = tg_onnx_compute(lower, number);
-    lower->builder->is_computing_size = true;
+    tg_onnx_begin_size_arithmetic(lower);
     value = tg_onnx_cast(lower, value->type.rank ? tg_onnx_squeeze(lower, value, 0) : value, dtype);
-    lower->builder->is_computing_size = false;
+    tg_onnx_end_size_arithmetic(lower);
     return value;
 }
 
@@ -221,7 +225,7 @@ static tg_value *next_run(tg_lower *lower, const tg_sym *sizes, size_t count, si
     if (tg_onnx_is_settled(lower, sizes[0], &number))
         return constant_run(lower, sizes, count, taken);
     *taken = 1;
-    const tg_binding *binding = tg_map_get(&lower->builder->bindings, sizes[0]);
+    const tg_binding *binding = tg_onnx_binding(lower, sizes[0]);
     if (binding && binding->axis >= 0) {
         const tg_type *type = &binding->value->type;
         int end = binding->axis + 1;
@@ -240,12 +244,12 @@ tg_value *tg_onnx_sizes(tg_lower *lower, const tg_sym *sizes, size_t count)
 {
     if (!count)
         return tg_onnx_ints(lower, NULL, 0);
-    lower->builder->is_computing_size = true;
+    tg_onnx_begin_size_arithmetic(lower);
     tg_value **parts = TG_ARRAY(lower->arena, tg_value *, count);
     size_t part_count = 0;
     for (size_t done = 0, taken = 0; done < count; done += taken)
         parts[part_count++] = next_run(lower, sizes + done, count - done, &taken);
     tg_value *joined = tg_onnx_concat(lower, 0, (tg_onnx_values){parts, part_count});
-    lower->builder->is_computing_size = false;
+    tg_onnx_end_size_arithmetic(lower);
     return declare_vector(lower, joined, count);
 }

@@ -1,7 +1,7 @@
 /* The steps that many lowerings take, each in as few nodes as what is known of sizes allows. */
 #include <string.h>
 
-#include "onnx/build/builder.h"
+#include "onnx/build/state.h"
 
 static tg_value *first_input(const tg_value *value)
 {
@@ -136,6 +136,11 @@ tg_value *tg_onnx_full(tg_lower *lower, tg_dtype dtype, tg_sym fill, const tg_sy
     return tg_onnx_cast(lower, tg_onnx_declare(lower, full, sizes, rank), dtype);
 }
 
+tg_value *tg_onnx_filled(tg_lower *lower, tg_dtype dtype, double fill, tg_value *shape)
+{
+    return TG_ONNX(lower, "Expand", tg_onnx_scalar(lower, dtype, fill), shape);
+}
+
 tg_value *tg_onnx_transpose(tg_lower *lower, tg_value *x, const int64_t *order, size_t rank)
 {
     const tg_arg *earlier = tg_onnx_is(x->node, "Transpose") ? tg_node_arg(x->node, "perm") : NULL;
@@ -236,6 +241,49 @@ tg_value *tg_onnx_squeeze(tg_lower *lower, tg_value *x, int axis)
         return first_input(x);
     tg_value *result = TG_ONNX(lower, "Squeeze", x, TG_ONNX_INTS(lower, axis));
     return declare_spliced(lower, result, x, axis, 1, NULL, 0);
+}
+
+/* Lists the axes of size 1 that `longer` has beyond `shorter`, if that is all that differs. */
+static bool find_unit_axes(const tg_type *longer, const tg_type *shorter, int64_t *axes)
+{
+    int matched = 0;
+    for (int i = 0; i < longer->rank; i++) {
+        if (matched < shorter->rank && longer->sizes[i] == shorter->sizes[matched])
+            matched++;
+        else if (tg_sym_is(longer->sizes[i], 1))
+            *axes++ = i;
+        else
+            return false;
+    }
+    return matched == shorter->rank;
+}
+
+tg_value *tg_onnx_regroup(tg_lower *lower, tg_value *x, const tg_type *from, const tg_type *to)
+{
+    bool grows = to->rank > from->rank;
+    const tg_type *longer = grows ? to : from, *shorter = grows ? from : to;
+    int64_t *axes = TG_ARRAY(lower->arena, int64_t, longer->rank);
+    if (!find_unit_axes(longer, shorter, axes))
+        return tg_onnx_reshape(lower, x, to->sizes, (size_t)to->rank);
+    size_t count = (size_t)(longer->rank - shorter->rank);
+    if (!grows && count > 1)
+        return TG_ONNX(lower, "Squeeze", x, tg_onnx_ints(lower, axes, count));
+    for (size_t i = 0; i < count; i++)
+        x = grows ? tg_onnx_unsqueeze(lower, x, (int)axes[i])
+                  : tg_onnx_squeeze(lower, x, (int)axes[i]);
+    return x;
+}
+
+tg_value *tg_onnx_column(tg_lower *lower, tg_value *x, int count)
+{
+    for (int axis = 1; axis <= count; axis++)
+        x = tg_onnx_unsqueeze(lower, x, axis);
+    return x;
+}
+
+tg_value *tg_onnx_flat(tg_lower *lower, tg_value *x, int rank)
+{
+    return rank == 1 ? x : TG_ONNX(lower, "Reshape", x, TG_ONNX_INTS(lower, -1));
 }
 
 tg_value *tg_onnx_slice(tg_lower *lower, tg_value *x, int axis, tg_sym start, tg_sym end)

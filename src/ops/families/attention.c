@@ -1,7 +1,7 @@
 /* Scaled dot-product attention. */
 #include <math.h>
 
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 enum { GENERAL, FLASH };
 

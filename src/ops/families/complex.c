@@ -1,5 +1,5 @@
 /* Making complex tensors, and taking them apart. In ONNX they are pairs of reals already. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 enum { REAL_PART, IMAGINARY_PART };
 

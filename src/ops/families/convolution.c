@@ -1,5 +1,5 @@
 /* Convolutions. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 enum { FORWARD, TRANSPOSED };
 

@@ -1,7 +1,7 @@
 /* Connectionist temporal classification. A sequence of S labels has 2 * S + 1 states: the labels,
  * with blanks between and around them. A Loop carries the log-probability of each state. */
-#include "ops/families/elements.h"
 #include "ops/formula.h"
+#include "ops/onnx.h"
 
 static void infer_ctc_loss(tg_rule *rule)
 {

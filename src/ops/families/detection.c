@@ -1,5 +1,5 @@
 /* The operators that torchvision's detection models are built on. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 static void onnx_nms(tg_lower *lower)
 {

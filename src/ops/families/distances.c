@@ -1,7 +1,7 @@
 /* Distances between points, and the cross product. */
 #include <math.h>
 
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 /* The p-norm along the last axis of `x`, whose size is `width`. */
 static tg_value *norm_of_rows(tg_lower *lower, tg_value *x, tg_sym width, double p)

@@ -1,7 +1,7 @@
 /* Contractions that label their axes: einsum, and the operators that are one in disguise. */
 #include <string.h>
 
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 enum { EINSUM, TENSORDOT, BILINEAR };
 

@@ -1,7 +1,7 @@
 /* Operators that make a tensor from numbers alone. */
 #include <math.h>
 
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 static void infer_sized(tg_rule *rule)
 {

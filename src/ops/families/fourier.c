@@ -1,5 +1,5 @@
 /* Fourier transforms, whole and short-time. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 /* A row's variant. A real side has only half of the spectrum of the last axis on the other side. */
 enum { REAL_INPUT = 1, REAL_OUTPUT = 2, INVERSE = 4 };

@@ -1,5 +1,5 @@
 /* Operators that read the elements that an index or a mask picks. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 static void infer_like_index(tg_rule *rule)
 {

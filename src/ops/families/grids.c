@@ -1,5 +1,5 @@
 /* Sampling grids. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 enum { BILINEAR, NEAREST, BICUBIC };
 enum { ZEROS, BORDER, REFLECTION };

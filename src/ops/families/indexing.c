@@ -1,5 +1,5 @@
 /* `x[i, :, mask]`: reading and writing through lists of index tensors and masks. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 /* The argument `indices`, laid against the axes of `self`. */
 typedef struct indexing {

@@ -1,5 +1,5 @@
 /* Operators that join tensors, or repeat one. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 static const tg_arg *tensor_list(const tg_rule *rule)
 {

@@ -1,7 +1,7 @@
 /* Determinants, inverses, linear systems and the factorizations behind them. ONNX has only Det, so
  * these are loops of Gaussian elimination. Where PyTorch raises because a matrix is singular or not
  * positive definite, the file gives infinities or NaN. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 enum { LOWER = 0, UPPER = 1, UNIT_DIAGONAL = 2 };
 enum { DETERMINANT, LOGARITHM, SIGN_AND_LOGARITHM };

@@ -1,7 +1,7 @@
 /* Batch, instance, layer, group, RMS and weight normalization. */
 #include <float.h>
 
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 /* The results of a row after the first. */
 enum {

@@ -1,7 +1,6 @@
 /* Operators whose result is a Python number, and assertions, which have none. */
-#include "onnx/build/builder.h"
-#include "ops/families/elements.h"
 #include "ops/formula.h"
+#include "ops/onnx.h"
 
 static tg_value *sole_element(tg_lower *lower)
 {

@@ -1,5 +1,5 @@
 /* Padding, which also crops where an amount is negative. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 /* A row's variant; NAMED where the argument `mode` says which. */
 typedef enum pad_mode { CONSTANT, REFLECT, REPLICATE, CIRCULAR, NAMED } pad_mode;

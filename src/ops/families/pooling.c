@@ -1,5 +1,5 @@
 /* Max and average pooling, with fixed or adaptive windows. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 /* One pooled axis. An adaptive one has only a `length` and a `count`, until it proves regular. */
 typedef struct pooled_axis {

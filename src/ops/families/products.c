@@ -1,5 +1,5 @@
 /* Matrix products. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 /* A row's variant says what its factors are called. */
 enum { SELF_OTHER, SELF_MAT2, SELF_VEC, SELF_TENSOR, MAT1_MAT2, MAT_VEC, BATCHES, SUMMED_BATCHES };

@@ -1,5 +1,5 @@
 /* Operators that copy a tensor's elements to other places, which depend on sizes alone. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 static tg_value *flipped(tg_lower *lower, const int64_t *dims, size_t count)
 {

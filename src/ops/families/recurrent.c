@@ -1,5 +1,5 @@
 /* Recurrent layers, their cells, and packed sequences. */
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 enum { LSTM, GRU, RNN_TANH, RNN_RELU };
 

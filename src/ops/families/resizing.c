@@ -2,8 +2,8 @@
  * positions as PyTorch; every other case gathers and weighs the taps of one axis at a time. */
 #include <math.h>
 
-#include "ops/families/layers.h"
 #include "ops/formula.h"
+#include "ops/layers.h"
 
 /* A row's variant is a filter, perhaps with ANTIALIASED. */
 enum { NEAREST, NEAREST_EXACT, LINEAR, CUBIC, LANCZOS, ANTIALIASED = 8 };

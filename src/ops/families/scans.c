@@ -1,8 +1,8 @@
 /* Running sums, products and extremes along an axis. */
 #include <math.h>
 
-#include "ops/families/elements.h"
 #include "ops/formula.h"
+#include "ops/onnx.h"
 
 typedef struct scan {
     tg_type type;

@@ -1,5 +1,5 @@
 /* Operators that write, or reduce, into the places that an index or a mask picks. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 typedef enum reduction { OVERWRITE, SUM, PRODUCT, LARGEST, SMALLEST, MEAN } reduction;
 

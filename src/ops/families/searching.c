@@ -1,5 +1,5 @@
 /* Finding elements among others. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 /* Up to this many candidates, each element is compared with all of them: that takes few nodes, but
  * memory for every pair. */

@@ -3,8 +3,8 @@
  */
 #include <float.h>
 
-#include "ops/families/layers.h"
 #include "ops/formula.h"
+#include "ops/layers.h"
 
 enum { MOST_SWEEPS = 60 };
 

@@ -1,7 +1,5 @@
 /* Views that show part of a tensor, and the operators that write such a part back. */
-#include "ops/families/slices.h"
-
-#include "onnx/build/builder.h"
+#include "ops/onnx.h"
 
 /* No size comes near this, so a bound beyond it is no bound, and sums within it cannot overflow. */
 #define UNBOUNDED (INT64_C(1) << 62)

@@ -1,5 +1,5 @@
 /* Sorting, and the statistics of order. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 /* The elements along one axis, in order, and where they were. */
 typedef struct ordered {

@@ -1,7 +1,7 @@
 /* Views that cut a tensor into pieces along one axis. */
 #include <inttypes.h>
 
-#include "ops/families/slices.h"
+#include "ops/onnx.h"
 
 /* The most results that one node may have, so that a file cannot ask for any amount of memory. */
 enum { MAX_PIECES = 1 << 20 };

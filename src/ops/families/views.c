@@ -1,5 +1,5 @@
 /* Views that show all of a tensor, and copies of one. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 static void infer_alias(tg_rule *rule)
 {

@@ -1,7 +1,7 @@
 /* Window functions and sample frequencies. They are computed in float64, and then rounded. */
 #include <math.h>
 
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 enum { HANN, HAMMING, BLACKMAN, BARTLETT, KAISER };
 enum { ALL_FREQUENCIES, REAL_FREQUENCIES };

@@ -1,5 +1,5 @@
 /* Reads and writes, in ONNX, the elements that a `tg_view` describes. */
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 /* A view of the node's first operand. Types are the stored ones. */
 typedef struct window {

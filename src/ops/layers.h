@@ -1,8 +1,8 @@
 /* Steps that the families of neural-network layers share. */
-#ifndef TG_OPS_FAMILIES_LAYERS_H
-#define TG_OPS_FAMILIES_LAYERS_H
+#ifndef TG_OPS_LAYERS_H
+#define TG_OPS_LAYERS_H
 
-#include "ops/families/elements.h"
+#include "ops/onnx.h"
 
 enum { TG_MAX_SPATIAL = 3 };
 

@@ -1,4 +1,4 @@
-#include "ops/families/layers.h"
+#include "ops/layers.h"
 
 const tg_type *tg_layer_type(const tg_rule *rule, const char *name, int low, int high)
 {

@@ -1,0 +1,51 @@
+/* What only the builder's own files see. */
+#ifndef TG_ONNX_BUILD_STATE_H
+#define TG_ONNX_BUILD_STATE_H
+
+#include "onnx/builder.h"
+#include "onnx/operators.h"
+
+/* The main graph, or one that is nested in it. */
+typedef struct tg_onnx_body {
+    struct tg_onnx_body *outer;
+    tg_region *region;
+    bool is_closed;
+} tg_onnx_body;
+
+typedef struct tg_onnx_note {
+    tg_onnx_body *body;
+    tg_dtype narrowed;     /* the type that the node could not compute in; else unknown */
+    bool is_size;          /* arithmetic on sizes and other Python numbers */
+    const tg_node *placed; /* the node, if it is scheduled */
+} tg_onnx_note;
+
+typedef struct tg_onnx_builder {
+    tg_graph *graph;
+    tg_arena *arena;
+    tg_site site;               /* of new nodes */
+    tg_onnx_body *body;         /* the innermost that is open */
+    TG_VEC(tg_onnx_note) notes; /* by node id */
+    tg_map nodes;               /* by operator and hash */
+    tg_map constants;           /* by hash */
+    tg_map bindings;            /* symbol to `tg_binding *` */
+    tg_map numbers;             /* expression to value */
+    tg_env *settled;            /* symbols whose values come from weights alone */
+    bool is_computing_size;
+    int inlining_depth;
+} tg_onnx_builder;
+
+/* Whether the current body can use `value`. */
+bool tg_onnx_is_visible(const tg_lower *lower, const tg_value *value);
+
+/* Closes the current body as it is. */
+void tg_onnx_leave_body(tg_onnx_builder *builder);
+
+/* Declares the sizes of a new node's first result, as far as those of its inputs give them. */
+void tg_onnx_infer(tg_lower *lower, tg_onnx_sizing sizing, const tg_node *node);
+
+/* A constant of rank 0, or of rank 1 with one element. */
+tg_value *tg_onnx_exact(tg_lower *lower, tg_dtype dtype, tg_number number, int rank);
+
+tg_value *tg_onnx_cast_literal(tg_lower *lower, const tg_value *literal, tg_dtype dtype);
+
+#endif
