@@ -1,7 +1,7 @@
 """The C extension, in src/python."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypedDict
 
 import torch
 
@@ -124,6 +124,14 @@ def tensorboard_events(graph: Graph, /) -> tuple[bytes, ...]: ...
 def draw(graph: Graph, path: bytes, depth: int, /) -> None: ...
 def render(graph: Graph, format: str, /) -> bytes: ...
 def summary(graph: Graph, depth: int, /) -> str: ...
+
+class _Traits(TypedDict):
+    unrecorded: bool
+    measures: bool
+    fills: bool
+    fills_part: bool
+
+def operator_traits(schema: str, /) -> _Traits: ...
 def operator_table() -> list[tuple[str, str, bool, bool]]: ...
 def autograd_graph(
     name: str,

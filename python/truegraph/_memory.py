@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _torch
+from . import _core, _torch
 
 
 def _extent(tensor: Tensor) -> int:
@@ -131,24 +131,6 @@ def _same_bytes(a: torch.UntypedStorage, b: torch.UntypedStorage) -> bool:
     return torch.equal(*views)
 
 
-# In-place operators that do not read what they overwrite. Of some, an argument says which part.
-_FILLS = frozenset(
-    "bernoulli_ cauchy_ copy_ exponential_ fill_ geometric_ log_normal_ normal_ random_ uniform_ "
-    "zero_ _foreach_copy_ _foreach_zero_".split()
-)
-_PARTIAL_FILLS = {
-    "fill_diagonal_": 1,
-    "index_copy_": 3,
-    "index_fill_": 3,
-    "index_put_": 2,
-    "_index_put_impl_": 2,
-    "masked_fill_": 2,
-    "masked_scatter_": 2,
-    "put_": 2,
-    "scatter_": 3,
-}
-
-
 class Shadow:
     """Knows which elements of an uninitialised tensor's memory have been written since."""
 
@@ -178,8 +160,9 @@ class Shadow:
             return False
         marks = self._marks(view)
         schema = _torch.schema(operator)
-        name = schema.name.partition("::")[2]
-        source = _PARTIAL_FILLS.get(name)
+        traits = _core.operator_traits(str(schema))
+        required = [a for a in schema.arguments if not (a.kwarg_only or a.has_default_value())]
+        source = len(required) - 1 if traits["fills_part"] else None
         combines = "reduce" in (kwargs or {}) or (source == 2 and len(args) > 3 and args[3] is True)
         before = int(marks.count_nonzero())
         if source and not combines and marks.shape == view.shape:
@@ -189,7 +172,7 @@ class Shadow:
             reads = False
         else:
             marks.fill_(True)
-            reads = name not in _FILLS and name.endswith("_")
+            reads = not traits["fills"] and schema.name.endswith("_")
         # Overlapping views count an element twice, so the count only says when to look.
         self._missing -= int(marks.count_nonzero()) - before
         if self._missing <= 0:

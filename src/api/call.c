@@ -93,7 +93,7 @@ static tg_node *make_node(call *self, const tg_op *op)
     return node;
 }
 
-/* An in-place operator is checked as its functional twin, whose result must fit the operand. */
+/* An in-place operator is checked as its functional form, whose result must fit the operand. */
 static void check_write(const call *self, tg_rule *rule, const tg_node *node, tg_dtype computed)
 {
     tg_context *ctx = rule->ctx;
@@ -146,8 +146,8 @@ static void record_call(tg_context *ctx, void *state)
     tg_arena *arena = tg_scratch(ctx);
     tg_require_pointer(ctx, self->name, "op");
     const tg_op *op = tg_op_abbreviated(ctx, self->name);
-    const tg_op *pure = op->is_mutable ? tg_functional_twin(ctx, NULL, arena, op) : op;
-    const tg_signature *signature = pure ? tg_signature_of(arena, pure) : NULL;
+    const tg_op *pure = op->is_mutable ? tg_functional_form(ctx, NULL, arena, op) : op;
+    const tg_signature *signature = pure ? tg_op_signature(pure) : NULL;
     if (!signature)
         tg_fail(ctx, TG_UNSUPPORTED,
                 "the C library cannot record %s; docs/c-library.md lists the operators that it can",

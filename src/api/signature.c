@@ -1,138 +1,11 @@
 #include "api/signature.h"
 
-#include <string.h>
-
 #include "ir/element.h"
 #include "ops/shapes.h"
-
-/* The categories of element type that an operator's tensors may have, as bits. */
-enum {
-    BOOLS = 1 << TG_CATEGORY_BOOL,
-    INTEGERS = 1 << TG_CATEGORY_INTEGER,
-    FLOATS = 1 << TG_CATEGORY_FLOAT,
-    NUMBERS = INTEGERS | FLOATS,
-    ANY = BOOLS | NUMBERS
-};
-
-/* Where the result's element type comes from, if the call has no `dtype`. */
-typedef enum typing {
-    FIRST,    /* the first tensor, which has the type of all the others */
-    STORED,   /* the first tensor, into whose type the others are converted */
-    PROMOTED, /* all operands; with none, it is f32 */
-    FLOATING, /* the same, but f32 in place of an integer or bool */
-    SUMMED,   /* the first tensor, but i64 in place of an integer or bool */
-    TRUTH,
-    INDEX
-} typing;
-
-struct tg_signature {
-    const char *names; /* without `aten.` and `.default`, each between blanks */
-    unsigned categories;
-    typing result;
-    void (*require)(tg_rule *rule);
-};
-
-static void require_plain_power(tg_rule *rule);
-static void require_a_bound(tg_rule *rule);
-static void require_matrices(tg_rule *rule);
-static void require_known_gelu(tg_rule *rule);
-static void require_lookup(tg_rule *rule);
-
-static const tg_signature signatures[] = {
-    {" add.Tensor mul.Tensor maximum minimum where.self ", ANY, PROMOTED},
-    {" sub.Tensor rsub.Scalar remainder.Tensor fmod.Tensor floor_divide ", NUMBERS, PROMOTED},
-    {" neg abs sign square relu floor ceil round trunc ", NUMBERS, PROMOTED},
-    {" pow.Tensor_Scalar ", NUMBERS, PROMOTED, require_plain_power},
-    {" clamp ", NUMBERS, PROMOTED, require_a_bound},
-    {" bitwise_not bitwise_and.Tensor bitwise_or.Tensor bitwise_xor.Tensor ", BOOLS | INTEGERS,
-     PROMOTED},
-    {" div.Tensor reciprocal sqrt rsqrt exp log log1p sin cos tanh erf sigmoid ", ANY, FLOATING},
-    {" eq.Tensor ne.Tensor lt.Tensor le.Tensor gt.Tensor ge.Tensor isnan isinf ", ANY, TRUTH},
-    {" logical_not logical_and logical_or ", ANY, TRUTH},
-    {" silu elu leaky_relu hardtanh hardswish softplus softmax.int log_softmax.int ", FLOATS,
-     FIRST},
-    {" gelu ", FLOATS, FIRST, require_known_gelu},
-
-    {" sum sum.dim_IntList ", ANY, SUMMED},
-    {" cumsum ", NUMBERS, SUMMED},
-    {" mean mean.dim ", FLOATS, FIRST},
-    {" any any.dim all all.dim ", BOOLS, TRUTH},
-    {" amax amin max.dim min.dim ", NUMBERS, FIRST, tg_require_for_extreme},
-    {" argmax argmin ", NUMBERS, INDEX, tg_require_for_extreme},
-
-    {" view reshape flatten.using_ints squeeze.dim unsqueeze transpose.int permute ", ANY, FIRST},
-    {" select.int slice.Tensor narrow unbind.int diagonal clone flip ", ANY, FIRST},
-    {" split.Tensor ", ANY, FIRST, tg_require_for_split},
-    {" unflatten.int ", ANY, FIRST, tg_require_for_unflatten},
-    {" expand ", ANY, FIRST, tg_require_for_expand},
-    {" tril triu ", ANY, FIRST, require_matrices},
-    {" cat stack ", ANY, FIRST, tg_require_for_join},
-    {" copy masked_fill.Scalar ", ANY, STORED, tg_require_for_copy},
-    {" _to_copy fill.Scalar zero zeros_like ones_like full_like ", ANY, STORED},
-    {" zeros ones full ", ANY, PROMOTED},
-    {" arange ", NUMBERS, PROMOTED},
-    {" embedding index_select ", ANY, FIRST, require_lookup},
-
-    {" matmul ", NUMBERS, FIRST, tg_require_for_matmul},
-    {" linear ", FLOATS, FIRST, tg_require_for_linear},
-    {" conv1d conv2d ", FLOATS, FIRST, tg_require_for_convolution},
-    {" max_pool2d avg_pool2d adaptive_avg_pool2d ", FLOATS, FIRST, tg_require_for_pool},
-    {" layer_norm ", FLOATS, FIRST, tg_require_for_layer_norm},
-    {" batch_norm ", FLOATS, FIRST, tg_require_for_batch_norm},
-};
-
-const tg_signature *tg_signature_of(tg_arena *arena, const tg_op *op)
-{
-    const char *name =
-        tg_format(arena, " %s%s%s ", op->base, *op->overload ? "." : "", op->overload);
-    for (size_t i = 0; i < TG_COUNT(signatures); i++)
-        if (strstr(signatures[i].names, name))
-            return &signatures[i];
-    return NULL;
-}
 
 static tg_sym truth(const tg_rule *rule, bool value)
 {
     return tg_sym_bool(rule->ctx, value);
-}
-
-static void require_plain_power(tg_rule *rule)
-{
-    tg_sym exponent = tg_rule_sym(rule, "exponent");
-    if (!tg_dtype_is_float(tg_rule_first_type(rule)->dtype) && exponent->kind != TG_NUMBER_FLOAT)
-        tg_require(rule, tg_sym_le(rule->ctx, tg_sym_int(rule->ctx, 0), exponent),
-                   "integers cannot be raised to a negative integer power");
-}
-
-static void require_a_bound(tg_rule *rule)
-{
-    tg_require(rule, truth(rule, tg_rule_has(rule, "min") || tg_rule_has(rule, "max")),
-               "at least one of `min` and `max` is needed");
-}
-
-static void require_matrices(tg_rule *rule)
-{
-    tg_require(rule, truth(rule, tg_rule_first_type(rule)->rank >= 2),
-               "the rank must be at least 2");
-}
-
-static void require_known_gelu(tg_rule *rule)
-{
-    const char *form = tg_rule_string(rule, "approximate");
-    tg_require(rule, truth(rule, tg_equal(form, "none") || tg_equal(form, "tanh")),
-               "`approximate` must be \"none\" or \"tanh\"");
-}
-
-static void require_lookup(tg_rule *rule)
-{
-    if (tg_rule_has(rule, "index"))
-        tg_require(rule,
-                   truth(rule, tg_rule_type(rule, "index")->rank <= 1 &&
-                                   tg_rule_first_type(rule)->rank > 0),
-                   "`self` needs an axis, and `index` at most one");
-    else
-        tg_require(rule, truth(rule, tg_rule_first_type(rule)->rank == 2),
-                   "`weight` must be a matrix");
 }
 
 /* Element types. */
@@ -149,10 +22,11 @@ static bool is_index(const char *name)
 
 static void check_category(const tg_rule *rule, const char *name, tg_dtype dtype, unsigned allowed)
 {
-    static const char *const words[] = {[BOOLS] = "bool",
-                                        [FLOATS] = "a float type",
-                                        [NUMBERS] = "an integer or float type",
-                                        [BOOLS | INTEGERS] = "bool or an integer type"};
+    static const char *const words[] = {[TG_TAKES_BOOLS] = "bool",
+                                        [TG_TAKES_FLOATS] = "a float type",
+                                        [TG_TAKES_NUMBERS] = "an integer or float type",
+                                        [TG_TAKES_BOOLS | TG_TAKES_INTEGERS] =
+                                            "bool or an integer type"};
     if (!(allowed & 1U << tg_dtype_about(dtype)->category))
         tg_fail_at(rule->ctx, rule->node, TG_INVALID, "`%s` has the element type %s, but needs %s",
                    name, tg_dtype_about(dtype)->name, words[allowed]);
@@ -176,8 +50,8 @@ static void check_tensor(const tg_rule *rule, const tg_signature *signature, con
                    "`%s` has the element type %s, but needs i32 or i64", name, found);
     if (is_index(name))
         return;
-    check_category(rule, name, dtype, is_mask(name) ? BOOLS : signature->categories);
-    if (signature->result == FIRST && dtype != first_dtype(rule))
+    check_category(rule, name, dtype, is_mask(name) ? TG_TAKES_BOOLS : signature->takes);
+    if (signature->gives == TG_GIVES_FIRST && dtype != first_dtype(rule))
         tg_fail_at(rule->ctx, rule->node, TG_INVALID,
                    "`%s` has the element type %s, but needs that of the first tensor, %s; "
                    "_to_copy converts",
@@ -202,7 +76,7 @@ void tg_check_operands(tg_rule *rule, const tg_signature *signature)
             tg_fail_at(rule->ctx, rule->node, TG_UNSUPPORTED,
                        "the C library has no use for `%s`; leave it out", param->name);
         if (param->type == TG_PARAM_DTYPE)
-            check_category(rule, param->name, arg->dtype, signature->categories);
+            check_category(rule, param->name, arg->dtype, signature->takes);
         if (param->type != TG_PARAM_TENSOR)
             continue;
         if (arg->kind != TG_ARG_LIST)
@@ -230,18 +104,20 @@ static tg_dtype promoted_dtype(const tg_node *node)
 tg_dtype tg_result_dtype(const tg_rule *rule, const tg_signature *signature, size_t index)
 {
     const tg_op *op = rule->node->op;
-    if (signature->result == INDEX ||
+    if (signature->gives == TG_GIVES_INDEX ||
         (index < op->return_count && is_index(op->returns[index].name)))
         return TG_I64;
-    if (signature->result == TRUTH)
+    if (signature->gives == TG_GIVES_TRUTH)
         return TG_BOOL;
     if (tg_rule_has(rule, "dtype"))
         return tg_rule_dtype(rule, "dtype");
-    bool promotes = signature->result == PROMOTED || signature->result == FLOATING;
+    bool promotes = signature->gives == TG_GIVES_PROMOTED || signature->gives == TG_GIVES_FLOATING;
     tg_dtype dtype = promotes ? promoted_dtype(rule->node) : first_dtype(rule);
     if (tg_dtype_is_float(dtype))
         return dtype;
-    return signature->result == FLOATING ? TG_F32 : signature->result == SUMMED ? TG_I64 : dtype;
+    return signature->gives == TG_GIVES_FLOATING ? TG_F32
+           : signature->gives == TG_GIVES_SUMMED ? TG_I64
+                                                 : dtype;
 }
 
 /* A number that is stored in an integer result, or scales one, must be an integer that fits it. */
@@ -293,7 +169,7 @@ void tg_check_results(tg_rule *rule, const tg_signature *signature)
     const tg_node *node = rule->node;
     check_scalars(rule, tg_result_dtype(rule, signature, 0));
     bool names_own_axes =
-        node->args[0].kind == TG_ARG_VALUE && !tg_equal(node->op->base, "unsqueeze");
+        node->args[0].kind == TG_ARG_VALUE && !(node->op->traits & TG_TRAIT_ADDS_AXIS);
     for (size_t i = 0; names_own_axes && i < TG_COUNT(axis_names); i++)
         check_axes(rule, axis_names[i]);
     if (signature->require)

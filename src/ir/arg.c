@@ -131,14 +131,6 @@ size_t tg_arg_place(tg_context *ctx, const tg_op *op, const tg_arg *args, size_t
             tg_printable(tg_scratch(ctx), op->schema));
 }
 
-tg_node *tg_node_from_named(tg_graph *graph, const tg_op *op, tg_arg *args, tg_site site)
-{
-    for (size_t i = 0; i < op->param_count; i++)
-        if (!args[i].name)
-            args[i] = tg_arg_default(graph, op, &op->params[i]);
-    return tg_node_new(graph, op, args, op->param_count, site);
-}
-
 tg_arg tg_arg_map(tg_graph *graph, tg_arg arg, tg_value *(*map)(void *state, tg_value *value),
                   void *state)
 {

@@ -85,14 +85,14 @@ tg_value *tg_graph_add_weight(tg_graph *graph, tg_origin origin, const char *nam
 
 tg_value *tg_graph_import(tg_graph *graph, const tg_value *value)
 {
-    tg_value *twin = value->origin == TG_ORIGIN_INPUT
+    tg_value *copy = value->origin == TG_ORIGIN_INPUT
                          ? tg_graph_add_input(graph, value->name, value->type)
                          : tg_graph_add_weight(graph, value->origin, value->name, value->type);
-    twin->overlap_group = value->overlap_group;
-    twin->data = value->data;
-    twin->data_size = value->data_size;
-    twin->handle = value->handle;
-    return twin;
+    copy->overlap_group = value->overlap_group;
+    copy->data = value->data;
+    copy->data_size = value->data_size;
+    copy->handle = value->handle;
+    return copy;
 }
 
 tg_node *tg_node_new(tg_graph *graph, const tg_op *op, const tg_arg *args, size_t count,
@@ -112,6 +112,14 @@ tg_node *tg_node_new(tg_graph *graph, const tg_op *op, const tg_arg *args, size_
     }
     node->id = graph->node_count++;
     return node;
+}
+
+tg_node *tg_node_from_named(tg_graph *graph, const tg_op *op, tg_arg *args, tg_site site)
+{
+    for (size_t i = 0; i < op->param_count; i++)
+        if (!args[i].name)
+            args[i] = tg_arg_default(graph, op, &op->params[i]);
+    return tg_node_new(graph, op, args, op->param_count, site);
 }
 
 tg_value *tg_node_add_result(tg_graph *graph, tg_node *node, tg_type type)
@@ -178,6 +186,17 @@ const tg_arg *tg_node_arg(const tg_node *node, const char *name)
             return &node->args[i];
     }
     return NULL;
+}
+
+bool tg_node_is_guard(const tg_node *node)
+{
+    return (node->op->flags & TG_OP_GUARD) != 0;
+}
+
+tg_sym tg_node_condition(const tg_node *node)
+{
+    bool has_one = tg_node_is_guard(node) && node->arg_count == 1;
+    return has_one && node->args[0].kind == TG_ARG_NUMBER ? node->args[0].number : NULL;
 }
 
 static bool updates_statistics(const tg_node *node)

@@ -1,4 +1,4 @@
-/* Making and reading guard nodes. */
+/* Making guard nodes, and putting them into words. */
 #include "ir/graph.h"
 
 static void append_guard(tg_graph *graph, const char *name, const char *schema, const tg_arg *args,
@@ -43,17 +43,6 @@ tg_number tg_graph_pin(tg_graph *graph, tg_sym sym, tg_site site)
         condition = tg_sym_eq(ctx, sym, tg_sym_constant(ctx, sym->hint));
     tg_graph_guard(graph, condition, site);
     return sym->hint;
-}
-
-bool tg_node_is_guard(const tg_node *node)
-{
-    return (node->op->flags & TG_OP_GUARD) != 0;
-}
-
-tg_sym tg_node_condition(const tg_node *node)
-{
-    bool has_one = tg_node_is_guard(node) && node->arg_count == 1;
-    return has_one && node->args[0].kind == TG_ARG_NUMBER ? node->args[0].number : NULL;
 }
 
 const char *tg_guard_text(tg_arena *arena, const tg_node *guard)

@@ -48,6 +48,7 @@ typedef struct tg_op {
     bool is_mutable; /* some argument is written */
 
     unsigned flags;              /* TG_OP_*, from the table's row and from the host */
+    unsigned traits;             /* TG_TRAIT_*, from the table */
     const struct tg_op_row *row; /* NULL without one; see ops/table.h */
     const struct tg_op *wraps;   /* see tg_op_on_copies */
     void *host;                  /* the host's own handle, if it has made one */

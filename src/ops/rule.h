@@ -32,13 +32,13 @@ typedef struct tg_view {
 } tg_view;
 
 /* A size is NULL where the rule cannot tell, as where it depends on the data. */
-typedef struct tg_shape {
+struct tg_shape {
     int rank;
     tg_sym *sizes;
     tg_view view;
     bool shares_count;       /* its NULL size is the same number as the first result's */
     const tg_value *counted; /* if its NULL size is how many of this operand's elements are not 0 */
-} tg_shape;
+};
 
 struct tg_rule {
     tg_context *ctx;

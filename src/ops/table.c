@@ -25,17 +25,53 @@ const tg_op_family *tg_op_family_at(size_t index)
     return index < TG_COUNT(families) ? families[index] : NULL;
 }
 
-/* The row whose schema begins as `head` does up to its bracket, such as "aten::add.Tensor(". */
+/* The row whose schema begins as `head` does up to any bracket, such as "aten::add.Tensor". */
 static const tg_op_row *row_starting(const char *head)
 {
-    size_t size = strcspn(head, "(") + 1;
+    size_t size = strcspn(head, "(");
     size_t telling = sizeof "aten::" - 1; /* the first letter of the name rules most rows out */
     const tg_op_family *family = NULL;
     for (size_t i = 0; size > telling && (family = tg_op_family_at(i)) != NULL; i++)
         for (const tg_op_row *row = family->rows; row < family->rows + family->count; row++)
-            if (row->schema[telling] == head[telling] && strncmp(row->schema, head, size) == 0)
+            if (row->schema[telling] == head[telling] && strncmp(row->schema, head, size) == 0 &&
+                row->schema[size] == '(')
                 return row;
     return NULL;
+}
+
+const tg_op_row *tg_op_row_resolved(const tg_op_row *row)
+{
+    return row && row->alias_of ? row_starting(row->alias_of) : row;
+}
+
+/* ATen has hundreds of gradient operators, and marks them only by their names. */
+static bool is_named_as_gradient(const char *schema)
+{
+    const char *mark = strstr(schema, "_backward");
+    return mark && mark < schema + strcspn(schema, ".(");
+}
+
+/* `row` is that of the operator, or NULL. */
+static unsigned traits_of(const char *schema, const tg_op_row *row)
+{
+    if (row)
+        return row->traits;
+    size_t size = strcspn(schema, ".(");
+    for (const tg_trait_row *at = tg_trait_rows; at->name; at++)
+        if (strncmp(at->name, schema, size) == 0 && at->name[size] == '\0')
+            return at->traits;
+    return is_named_as_gradient(schema) ? TG_TRAIT_GRADIENT : 0;
+}
+
+unsigned tg_schema_traits(const char *schema)
+{
+    return traits_of(schema, tg_op_row_resolved(row_starting(schema)));
+}
+
+const tg_signature *tg_op_signature(const tg_op *op)
+{
+    const tg_op_row *own = op->row ? row_starting(op->schema) : NULL;
+    return own && own->signature.takes ? &own->signature : NULL;
 }
 
 static const char *schema_head(tg_context *ctx, const char *space, const char *base,
@@ -48,7 +84,8 @@ tg_op *tg_op_declare(tg_context *ctx, const char *schema)
 {
     tg_op *op = tg_op_parse(ctx, schema);
     if (!op->row) { /* nothing here may fail, or the operator would stay without its row */
-        op->row = row_starting(op->schema);
+        op->row = tg_op_row_resolved(row_starting(op->schema));
+        op->traits = traits_of(op->schema, op->row);
         op->flags |= op->row ? op->row->flags : 0;
     }
     return op;
@@ -66,7 +103,7 @@ static const tg_op *declare_in_place(tg_context *ctx, const char *head, const tg
     tg_op *op =
         tg_op_declare(ctx, tg_format(tg_scratch(ctx), "%sTensor(a!) self%.*s) -> Tensor(a!)", head,
                                      (int)(returns - params), params));
-    op->flags |= row->flags & TG_OP_RANDOM;
+    op->flags |= tg_op_row_resolved(row)->flags & TG_OP_RANDOM;
     return op;
 }
 

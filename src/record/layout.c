@@ -295,32 +295,6 @@ static tg_sym dense_condition(tg_context *ctx, const tg_type *type, const tg_sym
     return tg_sym_or(ctx, all, tg_sym_eq(ctx, product_from(ctx, type, 0), tg_sym_int(ctx, 0)));
 }
 
-static const char *format_of(const tg_node *node)
-{
-    const tg_arg *format = tg_node_arg(node, "memory_format");
-    return format && format->kind == TG_ARG_STRING ? format->string : NULL;
-}
-
-bool tg_layout_is_asked_for(const tg_node *node)
-{
-    return format_of(node) && !tg_equal(format_of(node), "preserve_format");
-}
-
-bool tg_layout_decides(const tg_node *node)
-{
-    if (!(node->op->flags & TG_OP_MAY_COPY) || node->result_count != 1 ||
-        node->args[0].kind != TG_ARG_VALUE)
-        return false;
-    const tg_arg *copy = tg_node_arg(node, "copy");
-    if (node->results[0]->type.dtype != node->args[0].value->type.dtype ||
-        (copy && copy->kind == TG_ARG_NUMBER && tg_sym_is(copy->number, true)))
-        return false;
-    const char *base = node->op->base;
-    if (tg_node_arg(node, "memory_format"))
-        return tg_layout_is_asked_for(node);
-    return !tg_equal(base, "type_as") && !tg_starts_with(base, "resolve_");
-}
-
 /* Needs: the layout of the node's operand. */
 static void guard_choice(tg_recorder *recorder, const tg_node *node)
 {
@@ -329,9 +303,9 @@ static void guard_choice(tg_recorder *recorder, const tg_node *node)
     const tg_value *to = node->results[0];
     const tg_sym *strides = tg_memory_of(recorder, from)->layout->strides;
     tg_sym is_view = NULL;
-    if (format_of(node) || tg_equal(node->op->base, "ravel"))
+    if (tg_memory_format_of(node) || (node->op->traits & TG_TRAIT_VIEWS_IF_CONTIGUOUS))
         is_view = dense_condition(ctx, &from->type, strides,
-                                  tg_format_order(format_of(node), from->type.rank));
+                                  tg_format_order(tg_memory_format_of(node), from->type.rank));
     else if (is_plainly_contiguous(ctx, &from->type, strides))
         is_view = tg_sym_bool(ctx, true);
     else

@@ -135,7 +135,8 @@ static tg_type number_type(tg_context *ctx, const tg_node *node, tg_number numbe
     tg_range range = {INT64_MIN, INT64_MAX};
     if (number.kind == TG_NUMBER_BOOL)
         range = (tg_range){0, 1};
-    const char *name = tg_equal(node->op->base, "_local_scalar_dense") ? "item" : node->op->base;
+    const tg_op_row *row = node->op->row;
+    const char *name = row && row->symbol_name ? row->symbol_name : node->op->base;
     return tg_number_type(tg_sym_symbol(ctx, name, number.kind, TG_FROM_DATA, range, &number));
 }
 
@@ -144,7 +145,7 @@ static tg_type number_type(tg_context *ctx, const tg_node *node, tg_number numbe
  * gradient, though, has the sizes of what it is the gradient of. */
 static bool has_fixed_sizes(const tg_node *node, const operands *all)
 {
-    bool may_count = all->have_integers && !strstr(node->op->base, "_backward");
+    bool may_count = all->have_integers && !(node->op->traits & TG_TRAIT_GRADIENT);
     return !all->vary && !may_count && !(node->op->flags & TG_OP_DATA_SIZED) &&
            tg_equal(node->op->space, "aten");
 }

@@ -6,6 +6,7 @@
 #define TG_RECORD_RECORD_H
 
 #include "ops/rule.h"
+#include "record/choice.h"
 
 /* A real tensor or number. */
 typedef struct tg_observed {
@@ -82,13 +83,7 @@ tg_sym tg_layout_is_dense(tg_recorder *recorder, tg_value *value, const int *ord
 /* The order of axes for a memory format such as "channels_last"; NULL for their own order. */
 const int *tg_format_order(const char *format, int rank);
 
-/* Whether `node` names a memory format other than its operand's own. */
-bool tg_layout_is_asked_for(const tg_node *node);
-
-/* Whether `node` gives a view or a copy depending on its operand's layout. */
-bool tg_layout_decides(const tg_node *node);
-
-/* Guards that such a node does at every size what it did in the run. */
+/* Guards that a node whose layout decides does at every size what it did in the run. */
 void tg_layout_guard_choice(tg_recorder *recorder, const tg_node *node);
 
 /* PyTorch's as_strided addresses the storage; the IR's addresses its operand. Rewrites the

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .. import _kernels, _torch
+from .. import _core, _kernels, _torch
 from . import escapes
 from .numbers import pinned
 from .wrapper import Wrapper, mapped, real
@@ -21,16 +20,6 @@ if TYPE_CHECKING:
 
 aten = torch.ops.aten
 Special = Callable[["Session", _torch.Operator, Any, dict[str, Any] | None], Any]
-
-
-class Trait(enum.IntFlag):
-    """As in src/python/record/dispatch.c, which explains them."""
-
-    VANISHES = 1
-    HIDES_AUTOCAST = 2
-    TAKES_NUMBERS = 4
-    ADDRESSES_STORAGE = 8
-    IS_DETACH = 16
 
 
 def _unrecorded(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
@@ -194,20 +183,6 @@ def _with_out(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
 
 
 _SPECIALS: dict[str, Special] = {
-    **dict.fromkeys(
-        # C++ asks about contiguity to choose between equivalent paths; Python's asking is guarded.
-        """_has_compatible_shallow_copy_type _debug_has_internal_overlap _fused_sdp_choice
-        _has_same_storage_numel _is_zerotensor _version can_cast cudnn_is_acceptable
-        dense_dim dim is_complex is_conj
-        is_contiguous is_distributed is_floating_point is_inference is_leaf is_neg
-        is_non_overlapping_and_dense is_pinned is_set_to is_signed is_strides_like_format
-        promote_types record_stream result_type sparse_dim sym_is_contiguous""".split(),
-        _unrecorded,
-    ),
-    **dict.fromkeys(
-        "size sym_size numel sym_numel stride sym_stride storage_offset sym_storage_offset".split(),
-        _measure,
-    ),
     "is_same_size": _same_size,
     "_shape_as_tensor": _shape_as_tensor,
     "detach_": _first,
@@ -221,18 +196,14 @@ _SPECIALS: dict[str, Special] = {
     "narrow.Tensor": _narrow_from_tensor,
     "tensor_split.tensor_indices_or_sections": _split_by_tensor,
 }
-_TRAITS = {
-    **dict.fromkeys(("to", "type_as", "resolve_conj", "resolve_neg"), Trait.VANISHES),
-    **dict.fromkeys(
-        ("as_strided", "as_strided_copy", "as_strided_scatter"), Trait.ADDRESSES_STORAGE
-    ),
-    "detach": Trait.IS_DETACH,
-}
 
 
 def _special_for(operator: Any, space: str, name: str) -> Special | None:
-    if space in ("profiler", "prim"):
+    traits = _core.operator_traits(str(_torch.schema(operator)))
+    if traits["unrecorded"] or space in ("profiler", "prim"):
         return _unrecorded
+    if traits["measures"]:
+        return _measure
     if space == "aten" and (special := _SPECIALS.get(name) or _SPECIALS.get(operator.__name__)):
         return special
     if torch.Tag.inplace_view in operator.tags:
@@ -241,16 +212,25 @@ def _special_for(operator: Any, space: str, name: str) -> Special | None:
     return _with_out if is_out else None
 
 
+class Description(NamedTuple):
+    """What PyTorch says of an operator. `info_for` in src/python/record/dispatch.c reads it."""
+
+    declaration: _kernels.Declaration
+    kernel: Callable[..., Any]
+    special: Special | None
+    hides_autocast: bool
+    takes_numbers: bool
+
+
 @functools.lru_cache(maxsize=4096)
-def describe_operator(
-    operator: _torch.Operator,
-) -> tuple[_kernels.Declaration, Callable[..., Any], Special | None, int]:
+def describe_operator(operator: _torch.Operator) -> Description:
     schema = _torch.schema(operator)
     space, _, name = schema.name.partition("::")
-    traits = _TRAITS.get(name, Trait(0)) if space == "aten" else Trait(0)
-    if _torch.takes_numbers_as_tensors(operator):
-        traits |= Trait.TAKES_NUMBERS
-    if _torch.is_composite(operator) and not any(r.alias_info for r in schema.returns):
-        traits |= Trait.HIDES_AUTOCAST
-    special = _special_for(operator, space, name)
-    return _kernels.declaration(operator), _torch.kernel(operator), special, int(traits)
+    returns_alias = any(result.alias_info for result in schema.returns)
+    return Description(
+        declaration=_kernels.declaration(operator),
+        kernel=_torch.kernel(operator),
+        special=_special_for(operator, space, name),
+        hides_autocast=_torch.is_composite(operator) and not returns_alias,
+        takes_numbers=_torch.takes_numbers_as_tensors(operator),
+    )

@@ -249,13 +249,15 @@ static void onnx_convolution(tg_lower *lower)
 static const tg_op_row rows[] = {
     {"aten::conv1d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], SymInt[1] "
      "padding=[0], SymInt[1] dilation=[1], SymInt groups=1) -> Tensor",
-     CONVOLUTION(FORWARD)},
+     CONVOLUTION(FORWARD),
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_convolution}, .axis_count = 1},
     {"aten::conv2d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[2] stride=[1, 1], "
      "SymInt[2] padding=[0, 0], SymInt[2] dilation=[1, 1], SymInt groups=1) -> Tensor",
-     CONVOLUTION(FORWARD)},
+     CONVOLUTION(FORWARD),
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_convolution}, .axis_count = 2},
     {"aten::conv3d(Tensor input, Tensor weight, Tensor? bias=None, SymInt[3] stride=[1, 1, 1], "
      "SymInt[3] padding=[0, 0, 0], SymInt[3] dilation=[1, 1, 1], SymInt groups=1) -> Tensor",
-     CONVOLUTION(FORWARD)},
+     CONVOLUTION(FORWARD), .axis_count = 3},
     {"aten::conv1d.padding(Tensor input, Tensor weight, Tensor? bias=None, SymInt[1] stride=[1], "
      "str padding=\"valid\", SymInt[1] dilation=[1], SymInt groups=1) -> Tensor",
      CONVOLUTION(FORWARD)},

@@ -229,22 +229,23 @@ enum {
 static const tg_op_row rows[] = {
     {"aten::zeros(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, FILLED},
+     infer_sized, onnx_filled, FILLED, .signature = {TG_TAKES_ANY, TG_GIVES_PROMOTED}},
     {"aten::ones(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, FILLED, .variant = ONES},
+     infer_sized, onnx_filled, FILLED, .variant = ONES,
+     .signature = {TG_TAKES_ANY, TG_GIVES_PROMOTED}},
     {"aten::full(SymInt[] size, Scalar fill_value, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, FILLED},
+     infer_sized, onnx_filled, FILLED, .signature = {TG_TAKES_ANY, TG_GIVES_PROMOTED}},
     {"aten::empty.memory_format(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     infer_sized, onnx_filled, EMPTY},
+     infer_sized, onnx_filled, EMPTY, .portable_form = "aten.zeros.default"},
     {"aten::empty_strided(SymInt[] size, SymInt[] stride, *, ScalarType? dtype=None, Layout? "
      "layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, EMPTY},
+     infer_sized, onnx_filled, EMPTY, .portable_form = "aten.zeros.default"},
     {"aten::empty_permuted(SymInt[] size, int[] physical_layout, *, ScalarType? dtype=None, "
      "Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, EMPTY},
+     infer_sized, onnx_filled, EMPTY, .portable_form = "aten.zeros.default"},
     {"aten::new_zeros(Tensor self, SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None) -> Tensor",
      infer_sized, onnx_filled, FILLED_LIKE},
@@ -256,33 +257,35 @@ static const tg_op_row rows[] = {
      infer_sized, onnx_filled, FILLED_LIKE},
     {"aten::new_empty(Tensor self, SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, EMPTY_LIKE},
+     infer_sized, onnx_filled, EMPTY_LIKE, .portable_form = "aten.new_zeros.default"},
     {"aten::new_empty_strided(Tensor self, SymInt[] size, SymInt[] stride, *, ScalarType? "
      "dtype=None, Layout? layout=None, Device? device=None, bool? pin_memory=None) -> Tensor",
-     infer_sized, onnx_filled, EMPTY_LIKE},
+     infer_sized, onnx_filled, EMPTY_LIKE, .portable_form = "aten.new_zeros.default"},
     {"aten::fill.Scalar(Tensor self, Scalar value) -> Tensor", tg_infer_like_first, onnx_filled,
-     FILLED_LIKE},
-    {"aten::zero(Tensor self) -> Tensor", tg_infer_like_first, onnx_filled, FILLED_LIKE},
+     FILLED_LIKE, .signature = {TG_TAKES_ANY, TG_GIVES_STORED}},
+    {"aten::zero(Tensor self) -> Tensor", tg_infer_like_first, onnx_filled, FILLED_LIKE,
+     .signature = {TG_TAKES_ANY, TG_GIVES_STORED}},
     {"aten::zeros_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_filled, FILLED_LIKE},
+     tg_infer_like_first, onnx_filled, FILLED_LIKE, .signature = {TG_TAKES_ANY, TG_GIVES_STORED}},
     {"aten::ones_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_filled, FILLED_LIKE, .variant = ONES},
+     tg_infer_like_first, onnx_filled, FILLED_LIKE, .variant = ONES,
+     .signature = {TG_TAKES_ANY, TG_GIVES_STORED}},
     {"aten::full_like(Tensor self, Scalar fill_value, *, ScalarType? dtype=None, Layout? "
      "layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) "
      "-> Tensor",
-     tg_infer_like_first, onnx_filled, FILLED_LIKE},
+     tg_infer_like_first, onnx_filled, FILLED_LIKE, .signature = {TG_TAKES_ANY, TG_GIVES_STORED}},
     {"aten::empty_like(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_filled, EMPTY_LIKE},
+     tg_infer_like_first, onnx_filled, EMPTY_LIKE, .portable_form = "aten.zeros_like.default"},
     {"aten::scalar_tensor(Scalar s, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None) -> Tensor",
      tg_infer_scalar, onnx_scalar_tensor, FILLED},
 
     {"aten::arange(Scalar end, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None) -> Tensor",
-     infer_arange, onnx_arange},
+     infer_arange, onnx_arange, .signature = {TG_TAKES_NUMBERS, TG_GIVES_PROMOTED}},
     {"aten::arange.start(Scalar start, Scalar end, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None) -> Tensor",
      infer_arange, onnx_arange},

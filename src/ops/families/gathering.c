@@ -218,7 +218,8 @@ static void onnx_nonzero_static(tg_lower *lower)
 
 static const tg_op_row rows[] = {
     {"aten::index_select(Tensor self, int dim, Tensor index) -> Tensor", infer_index_select,
-     onnx_index_select, TG_OP_COMPLEX},
+     onnx_index_select, TG_OP_COMPLEX,
+     .signature = {TG_TAKES_ANY, TG_GIVES_FIRST, tg_require_for_lookup}},
     {"aten::gather(Tensor self, int dim, Tensor index, *, bool sparse_grad=False) -> Tensor",
      infer_like_index, onnx_gather, TG_OP_COMPLEX},
     {"aten::take(Tensor self, Tensor index) -> Tensor", infer_like_index, onnx_take},
@@ -226,13 +227,14 @@ static const tg_op_row rows[] = {
      infer_take_along_dim, onnx_take_along_dim},
     {"aten::embedding(Tensor weight, Tensor indices, SymInt padding_idx=-1, bool "
      "scale_grad_by_freq=False, bool sparse=False) -> Tensor",
-     infer_embedding, onnx_embedding, TG_OP_COMPLEX},
+     infer_embedding, onnx_embedding, TG_OP_COMPLEX,
+     .signature = {TG_TAKES_ANY, TG_GIVES_FIRST, tg_require_for_lookup}},
     {"aten::one_hot(Tensor self, int num_classes=-1) -> Tensor", infer_one_hot, onnx_one_hot,
      TG_OP_DATA_SIZED},
     {"aten::masked_select(Tensor self, Tensor mask) -> Tensor", infer_masked_select,
      onnx_masked_select, TG_OP_DATA_SIZED | TG_OP_COMPLEX},
     {"aten::nonzero(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},
-    {"aten::argwhere(Tensor self) -> Tensor", infer_nonzero, onnx_nonzero, TG_OP_DATA_SIZED},
+    {"aten::argwhere(Tensor self) -> Tensor", .alias_of = "aten::nonzero"},
     {"aten::nonzero_numpy(Tensor self) -> Tensor[]", infer_nonzero_by_axis, onnx_nonzero_by_axis,
      TG_OP_DATA_SIZED},
     {"aten::where(Tensor condition) -> Tensor[]", infer_nonzero_by_axis, onnx_nonzero_by_axis,

@@ -465,17 +465,16 @@ static void onnx_cholesky_inverse(tg_lower *lower)
 }
 
 static const tg_op_row rows[] = {
-    {"aten::det(Tensor self) -> Tensor", infer_determinant, onnx_determinant,
-     .variant = DETERMINANT},
+    {"aten::det(Tensor self) -> Tensor", .alias_of = "aten::linalg_det"},
     {"aten::linalg_det(Tensor A) -> Tensor", infer_determinant, onnx_determinant,
      .variant = DETERMINANT},
     {"aten::logdet(Tensor self) -> Tensor", infer_determinant, onnx_determinant,
      .variant = LOGARITHM},
-    {"aten::slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)", infer_determinant,
-     onnx_determinant, .variant = SIGN_AND_LOGARITHM},
+    {"aten::slogdet(Tensor self) -> (Tensor sign, Tensor logabsdet)",
+     .alias_of = "aten::linalg_slogdet"},
     {"aten::linalg_slogdet(Tensor A) -> (Tensor sign, Tensor logabsdet)", infer_determinant,
      onnx_determinant, .variant = SIGN_AND_LOGARITHM},
-    {"aten::inverse(Tensor self) -> Tensor", infer_with_info, onnx_inverse},
+    {"aten::inverse(Tensor self) -> Tensor", .alias_of = "aten::linalg_inv"},
     {"aten::linalg_inv(Tensor A) -> Tensor", infer_with_info, onnx_inverse},
     {"aten::linalg_inv_ex(Tensor A, *, bool check_errors=False) -> (Tensor inverse, Tensor info)",
      infer_with_info, onnx_inverse},

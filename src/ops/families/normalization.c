@@ -350,10 +350,13 @@ static void onnx_weight_norm(tg_lower *lower)
 static const tg_op_row rows[] = {
     {"aten::batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, Tensor? "
      "running_var, bool training, float momentum, float eps, bool cudnn_enabled) -> Tensor",
-     tg_infer_like_first, onnx_batch_norm, TG_OP_UPDATES_STATS},
+     tg_infer_like_first, onnx_batch_norm, TG_OP_UPDATES_STATS,
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_batch_norm},
+     .functional_form = "aten._native_batch_norm_legit_functional.default"},
     {"aten::native_batch_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
      "Tensor? running_var, bool training, float momentum, float eps) -> (Tensor, Tensor, Tensor)",
-     infer_batch_norm, onnx_batch_norm, TG_OP_UPDATES_STATS, .variant = WITH_MOMENTS},
+     infer_batch_norm, onnx_batch_norm, TG_OP_UPDATES_STATS, .variant = WITH_MOMENTS,
+     .functional_form = "aten._native_batch_norm_legit_functional.default"},
     {"aten::_native_batch_norm_legit(Tensor input, Tensor? weight, Tensor? bias, Tensor(a!) "
      "running_mean, Tensor(b!) running_var, bool training, float momentum, float eps) -> (Tensor, "
      "Tensor, Tensor)",
@@ -385,7 +388,8 @@ static const tg_op_row rows[] = {
      infer_native_group_norm, onnx_group_norm, .variant = WITH_MOMENTS},
     {"aten::layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight=None, Tensor? "
      "bias=None, float eps=1.0000000000000001e-05, bool cudnn_enable=True) -> Tensor",
-     tg_infer_like_first, onnx_layer_norm},
+     tg_infer_like_first, onnx_layer_norm,
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_layer_norm}},
     {"aten::native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, Tensor? "
      "bias, float eps) -> (Tensor, Tensor, Tensor)",
      infer_native_layer_norm, onnx_layer_norm, .variant = WITH_MOMENTS},

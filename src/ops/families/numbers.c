@@ -118,7 +118,8 @@ static void onnx_assert_metadata(tg_lower *lower)
 }
 
 static const tg_op_row rows[] = {
-    {"aten::_local_scalar_dense(Tensor self) -> Scalar", tg_infer_scalar, onnx_item},
+    {"aten::_local_scalar_dense(Tensor self) -> Scalar", tg_infer_scalar, onnx_item,
+     .symbol_name = "item"},
     {"aten::item(Tensor self) -> Scalar", tg_infer_scalar, onnx_item},
     {"aten::is_nonzero(Tensor self) -> bool", tg_infer_scalar, onnx_item},
     {"aten::equal(Tensor self, Tensor other) -> bool", tg_infer_scalar, onnx_equal},
@@ -128,9 +129,9 @@ static const tg_op_row rows[] = {
     {"aten::is_same_size(Tensor self, Tensor other) -> bool", tg_infer_scalar, onnx_is_same_size,
      TG_OP_SHAPE_ONLY | TG_OP_OTHER_SHAPE_ONLY},
     {"aten::sym_size.int(Tensor self, int dim) -> SymInt", tg_infer_scalar, onnx_size,
-     TG_OP_SHAPE_ONLY | TG_OP_COMPLEX},
+     TG_OP_SHAPE_ONLY | TG_OP_COMPLEX, .traits = TG_TRAIT_MEASURES},
     {"aten::sym_numel(Tensor self) -> SymInt", tg_infer_scalar, onnx_size,
-     TG_OP_SHAPE_ONLY | TG_OP_COMPLEX},
+     TG_OP_SHAPE_ONLY | TG_OP_COMPLEX, .traits = TG_TRAIT_MEASURES},
 
     {"aten::_assert_async(Tensor self) -> ()", NULL, onnx_assert_tensor, TG_OP_EFFECT},
     {"aten::_assert_async.msg(Tensor self, str assert_msg) -> ()", NULL, onnx_assert_tensor,

@@ -381,7 +381,8 @@ static const tg_op_row rows[] = {
      infer_pool, onnx_max_pool, .axis_count = 1},
     {"aten::max_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, int[2] "
      "dilation=1, bool ceil_mode=False) -> Tensor",
-     infer_pool, onnx_max_pool, .axis_count = 2},
+     infer_pool, onnx_max_pool, .axis_count = 2,
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_pool}},
     {"aten::max_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, int[3] "
      "dilation=1, bool ceil_mode=False) -> Tensor",
      infer_pool, onnx_max_pool, .axis_count = 3},
@@ -405,14 +406,16 @@ static const tg_op_row rows[] = {
      infer_pool, onnx_average_pool, .axis_count = 1},
     {"aten::avg_pool2d(Tensor self, int[2] kernel_size, int[2] stride=[], int[2] padding=0, bool "
      "ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
-     infer_pool, onnx_average_pool, .axis_count = 2},
+     infer_pool, onnx_average_pool, .axis_count = 2,
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_pool}},
     {"aten::avg_pool3d(Tensor self, int[3] kernel_size, int[3] stride=[], int[3] padding=0, bool "
      "ceil_mode=False, bool count_include_pad=True, int? divisor_override=None) -> Tensor",
      infer_pool, onnx_average_pool, .axis_count = 3},
     {"aten::adaptive_avg_pool1d(Tensor self, int[1] output_size) -> Tensor", infer_pool,
      onnx_average_pool, .axis_count = 1},
     {"aten::adaptive_avg_pool2d(Tensor self, SymInt[2] output_size) -> Tensor", infer_pool,
-     onnx_average_pool, .axis_count = 2},
+     onnx_average_pool, .axis_count = 2,
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_pool}},
     {"aten::adaptive_avg_pool3d(Tensor self, SymInt[3] output_size) -> Tensor", infer_pool,
      onnx_average_pool, .axis_count = 3},
     {"aten::_adaptive_avg_pool2d(Tensor self, SymInt[2] output_size) -> Tensor", infer_pool,

@@ -247,11 +247,12 @@ static void onnx_grouped(tg_lower *lower)
 
 static const tg_op_row rows[] = {
     {"aten::linear(Tensor input, Tensor weight, Tensor? bias=None) -> Tensor", infer_linear,
-     onnx_linear, .multiply_adds = count_linear},
+     onnx_linear, .multiply_adds = count_linear,
+     .signature = {TG_TAKES_FLOATS, TG_GIVES_FIRST, tg_require_for_linear}},
     {"aten::matmul(Tensor self, Tensor other) -> Tensor", PRODUCT(onnx_product, SELF_OTHER),
-     .flags = TG_OP_COMPLEX},
-    {"aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", PRODUCT(onnx_product, SELF_OTHER),
-     .flags = TG_OP_COMPLEX},
+     .flags = TG_OP_COMPLEX,
+     .signature = {TG_TAKES_NUMBERS, TG_GIVES_FIRST, tg_require_for_matmul}},
+    {"aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", .alias_of = "aten::matmul"},
     {"aten::mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2),
      .flags = TG_OP_COMPLEX},
     {"aten::_int_mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2)},
@@ -274,7 +275,7 @@ static const tg_op_row rows[] = {
      "Tensor",
      PRODUCT(onnx_add_product, SUMMED_BATCHES)},
     {"aten::outer(Tensor self, Tensor vec2) -> Tensor", infer_outer, onnx_outer},
-    {"aten::ger(Tensor self, Tensor vec2) -> Tensor", infer_outer, onnx_outer},
+    {"aten::ger(Tensor self, Tensor vec2) -> Tensor", .alias_of = "aten::outer"},
     {"aten::addr(Tensor self, Tensor vec1, Tensor vec2, *, Scalar beta=1, Scalar alpha=1) -> "
      "Tensor",
      infer_outer, onnx_outer},

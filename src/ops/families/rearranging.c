@@ -381,8 +381,8 @@ static void onnx_col2im(tg_lower *lower)
 }
 
 static const tg_op_row rows[] = {
-    {"aten::flip(Tensor self, int[] dims) -> Tensor", tg_infer_like_first, onnx_flip,
-     TG_OP_COMPLEX},
+    {"aten::flip(Tensor self, int[] dims) -> Tensor", tg_infer_like_first, onnx_flip, TG_OP_COMPLEX,
+     .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
     {"aten::flipud(Tensor self) -> Tensor", tg_infer_like_first, onnx_flip, TG_OP_COMPLEX,
      .variant = UP_DOWN},
     {"aten::fliplr(Tensor self) -> Tensor", tg_infer_like_first, onnx_flip, TG_OP_COMPLEX,
@@ -391,9 +391,9 @@ static const tg_op_row rows[] = {
     {"aten::roll(Tensor self, SymInt[1] shifts, int[1] dims=[]) -> Tensor", tg_infer_like_first,
      onnx_roll, TG_OP_COMPLEX},
     {"aten::tril(Tensor self, SymInt diagonal=0) -> Tensor", tg_infer_like_first, onnx_triangle,
-     .variant = LOWER},
+     .variant = LOWER, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST, tg_require_for_triangle}},
     {"aten::triu(Tensor self, SymInt diagonal=0) -> Tensor", tg_infer_like_first, onnx_triangle,
-     .variant = UPPER},
+     .variant = UPPER, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST, tg_require_for_triangle}},
     {"aten::diag(Tensor self, int diagonal=0) -> Tensor", infer_diag, onnx_diag},
     {"aten::diagflat(Tensor self, int offset=0) -> Tensor", infer_diag, onnx_diag},
     {"aten::diag_embed(Tensor self, int offset=0, int dim1=-2, int dim2=-1) -> Tensor",

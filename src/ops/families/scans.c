@@ -125,7 +125,7 @@ static void onnx_running_extreme(tg_lower *lower)
 
 static const tg_op_row rows[] = {
     {"aten::cumsum(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor", tg_infer_like_first,
-     onnx_cumsum, TG_OP_COMPLEX},
+     onnx_cumsum, TG_OP_COMPLEX, .signature = {TG_TAKES_NUMBERS, TG_GIVES_SUMMED}},
     {"aten::cumprod(Tensor self, int dim, *, ScalarType? dtype=None) -> Tensor",
      tg_infer_like_first, onnx_cumprod, .typing = TG_OF_RESULT | TG_WIDE},
     {"aten::logcumsumexp(Tensor self, int dim) -> Tensor", tg_infer_like_first, onnx_logcumsumexp,

@@ -305,22 +305,23 @@ static void onnx_select_scatter(tg_lower *lower)
 
 static const tg_op_row rows[] = {
     {"aten::select.int(Tensor(a) self, int dim, SymInt index) -> Tensor(a)", infer_select,
-     onnx_select, TG_OP_COMPLEX},
+     onnx_select, TG_OP_COMPLEX, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
     {"aten::slice.Tensor(Tensor(a) self, int dim=0, SymInt? start=None, SymInt? end=None, SymInt "
      "step=1) -> Tensor(a)",
-     infer_slice, onnx_slice, TG_OP_COMPLEX},
+     infer_slice, onnx_slice, TG_OP_COMPLEX, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
     {"aten::narrow(Tensor(a) self, int dim, SymInt start, SymInt length) -> Tensor(a)",
-     infer_narrow, tg_onnx_views, TG_OP_COMPLEX},
+     infer_narrow, tg_onnx_views, TG_OP_COMPLEX, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
 
     {"aten::diagonal(Tensor(a) self, int offset=0, int dim1=0, int dim2=1) -> Tensor(a)",
-     infer_diagonal, tg_onnx_views, TG_OP_COMPLEX},
+     infer_diagonal, tg_onnx_views, TG_OP_COMPLEX, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
     {"aten::linalg_diagonal(Tensor(a) A, *, int offset=0, int dim1=-2, int dim2=-1) -> Tensor(a)",
      infer_diagonal, tg_onnx_views, TG_OP_COMPLEX},
     {"aten::unfold(Tensor(a) self, int dimension, int size, int step) -> Tensor(a)", infer_unfold,
      tg_onnx_views, TG_OP_COMPLEX},
     {"aten::as_strided(Tensor(a) self, SymInt[] size, SymInt[] stride, SymInt? "
      "storage_offset=None) -> Tensor(a)",
-     infer_as_strided, tg_onnx_views, TG_OP_COMPLEX},
+     infer_as_strided, tg_onnx_views, TG_OP_COMPLEX,
+     .traits = TG_TRAIT_ADDRESSES_STORAGE | TG_TRAIT_NEEDS_PACKED},
 
     {"aten::select_copy.int(Tensor self, int dim, SymInt index) -> Tensor", infer_select,
      onnx_select, TG_OP_COMPLEX},
@@ -335,7 +336,8 @@ static const tg_op_row rows[] = {
      tg_onnx_views, TG_OP_COMPLEX},
     {"aten::as_strided_copy(Tensor self, SymInt[] size, SymInt[] stride, SymInt? "
      "storage_offset=None) -> Tensor",
-     infer_as_strided, tg_onnx_views, TG_OP_COMPLEX},
+     infer_as_strided, tg_onnx_views, TG_OP_COMPLEX,
+     .traits = TG_TRAIT_ADDRESSES_STORAGE | TG_TRAIT_NEEDS_PACKED},
 
     {"aten::select_scatter(Tensor self, Tensor src, int dim, SymInt index) -> Tensor",
      tg_infer_like_first, onnx_select_scatter, TG_OP_COMPLEX},
@@ -347,7 +349,8 @@ static const tg_op_row rows[] = {
      tg_infer_like_first, onnx_diagonal_scatter, TG_OP_COMPLEX},
     {"aten::as_strided_scatter(Tensor self, Tensor src, SymInt[] size, SymInt[] stride, SymInt? "
      "storage_offset=None) -> Tensor",
-     tg_infer_like_first, onnx_strided_scatter, TG_OP_COMPLEX},
+     tg_infer_like_first, onnx_strided_scatter, TG_OP_COMPLEX,
+     .traits = TG_TRAIT_ADDRESSES_STORAGE | TG_TRAIT_NEEDS_PACKED},
 };
 
 TG_FAMILY(slices, "Slices and their inverses", rows);

@@ -167,7 +167,8 @@ static void infer_unbind(tg_rule *rule)
 
 static const tg_op_row rows[] = {
     {"aten::split.Tensor(Tensor(a -> *) self, SymInt split_size, int dim=0) -> Tensor(a)[]",
-     infer_split, onnx_split, TG_OP_COMPLEX},
+     infer_split, onnx_split, TG_OP_COMPLEX,
+     .signature = {TG_TAKES_ANY, TG_GIVES_FIRST, tg_require_for_split}},
     {"aten::unsafe_split.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]",
      infer_split, onnx_split, TG_OP_COMPLEX},
     {"aten::split.sizes(Tensor(a -> *) self, SymInt[] split_size, int dim=0) -> Tensor(a)[]",
@@ -197,7 +198,7 @@ static const tg_op_row rows[] = {
     {"aten::dsplit.array(Tensor(a -> *) self, int[] indices) -> Tensor(a)[]", infer_split_at,
      tg_onnx_views, TG_OP_COMPLEX, .variant = SPLIT_DEPTH},
     {"aten::unbind.int(Tensor(a -> *) self, int dim=0) -> Tensor(a)[]", infer_unbind, tg_onnx_views,
-     TG_OP_COMPLEX},
+     TG_OP_COMPLEX, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
 
     {"aten::split_copy.Tensor(Tensor self, SymInt split_size, int dim=0) -> Tensor[]", infer_split,
      onnx_split, TG_OP_COMPLEX},

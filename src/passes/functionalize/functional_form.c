@@ -52,25 +52,25 @@ static bool is_tensor_option(const tg_param *param)
     return param->is_keyword_only && param->default_text;
 }
 
-static bool takes_arguments_of(const tg_op *twin, const tg_op *op)
+static bool takes_arguments_of(const tg_op *form, const tg_op *op)
 {
     for (size_t i = 0; i < op->param_count; i++) {
         const tg_param *param = &op->params[i];
         if (tg_param_is_out(param))
             continue;
-        int at = tg_op_param(twin, param->name);
-        if (at < 0 || plain_type(&twin->params[at]) != plain_type(param) ||
-            twin->params[at].is_list != param->is_list ||
-            (param->is_optional && !twin->params[at].is_optional))
+        int at = tg_op_param(form, param->name);
+        if (at < 0 || plain_type(&form->params[at]) != plain_type(param) ||
+            form->params[at].is_list != param->is_list ||
+            (param->is_optional && !form->params[at].is_optional))
             return false;
     }
-    for (size_t i = 0; i < twin->param_count; i++)
-        if (tg_op_param(op, twin->params[i].name) < 0 && !is_tensor_option(&twin->params[i]))
+    for (size_t i = 0; i < form->param_count; i++)
+        if (tg_op_param(op, form->params[i].name) < 0 && !is_tensor_option(&form->params[i]))
             return false;
     return true;
 }
 
-static bool returns_what_is_written(const tg_op *twin, const tg_op *op)
+static bool returns_what_is_written(const tg_op *form, const tg_op *op)
 {
     size_t kept = 0, in_place = 0, outs = 0;
     for (size_t i = 0; i < op->return_count; i++)
@@ -79,33 +79,33 @@ static bool returns_what_is_written(const tg_op *twin, const tg_op *op)
         outs += tg_param_is_out(&op->params[i]);
         in_place += op->params[i].is_written && !tg_param_is_out(&op->params[i]);
     }
-    /* With both kinds, the order of the twin's results is not that of the arguments. */
-    return !(in_place && outs) && twin->return_count == kept + in_place + outs;
+    /* With both kinds, the order of the form's results is not that of the arguments. */
+    return !(in_place && outs) && form->return_count == kept + in_place + outs;
 }
 
-static const tg_op *twin_among(op_list candidates, const tg_op *op)
+static const tg_op *form_among(op_list candidates, const tg_op *op)
 {
     for (size_t i = 0; i < candidates.count; i++) {
-        const tg_op *twin = candidates.items[i];
-        if (!twin->is_mutable && !(twin->flags & TG_OP_UPDATES_STATS) &&
-            takes_arguments_of(twin, op) && returns_what_is_written(twin, op))
-            return twin;
+        const tg_op *form = candidates.items[i];
+        if (!form->is_mutable && !(form->flags & TG_OP_UPDATES_STATS) &&
+            takes_arguments_of(form, op) && returns_what_is_written(form, op))
+            return form;
     }
     return NULL;
 }
 
-const tg_op *tg_functional_twin(tg_context *ctx, const tg_host *host, tg_arena *arena,
+const tg_op *tg_functional_form(tg_context *ctx, const tg_host *host, tg_arena *arena,
                                 const tg_op *op)
 {
     /* Only ATen promises that operators with such names compute the same thing. */
     if (!tg_equal(op->space, "aten") || !op->is_mutable)
         return NULL;
     const char *base = functional_base(arena, op->base);
-    const tg_op *twin = twin_among(overloads_of(ctx, host, arena, op->space, base), op);
-    if (twin)
-        return twin;
+    const tg_op *form = form_among(overloads_of(ctx, host, arena, op->space, base), op);
+    if (form)
+        return form;
     const char *longer = tg_format(arena, "%s_functional", base);
-    return twin_among(overloads_of(ctx, host, arena, op->space, longer), op);
+    return form_among(overloads_of(ctx, host, arena, op->space, longer), op);
 }
 
 static bool takes_items_of(const tg_op *single, const tg_op *foreach)

@@ -7,7 +7,7 @@
 /* The operator that writes nothing, takes `op`'s arguments by name (but for the `out=` ones), and
  * returns the results of a node of `op` and then the new value of each written argument. NULL if
  * there is none. `host` may be NULL. */
-const tg_op *tg_functional_twin(tg_context *ctx, const tg_host *host, tg_arena *arena,
+const tg_op *tg_functional_form(tg_context *ctx, const tg_host *host, tg_arena *arena,
                                 const tg_op *op);
 
 /* The in-place operator that the in-place `_foreach_` operator `op` applies to each item of its

@@ -11,8 +11,8 @@ typedef struct functionalizer {
     const tg_graph *source;
     tg_rewrite rewrite;
     tg_aliases *aliases;
-    bool *is_used; /* by source value id */
-    tg_map twins;  /* of each operator that writes */
+    bool *is_used;           /* by source value id */
+    tg_map functional_forms; /* of each operator that writes */
 
     /* The user's nodes that may have served only to be written to. */
     TG_VEC(const tg_node *) targets;
@@ -208,11 +208,11 @@ static void assign_part(functionalizer *f, const tg_node *node, const tg_view_st
     tg_aliases_write(f->aliases, part->result->view_of, merged);
 }
 
-/* Returns false, having done nothing, for a write that has no shorter form than its twin. */
+/* Returns false, having done nothing, for a write that needs its functional form. */
 static bool rewrite_assignment(functionalizer *f, const tg_node *node)
 {
-    bool zeroes = tg_op_is_aten(node->op, "zero_");
-    if (!zeroes && !tg_op_is_aten(node->op, "copy_") && !tg_op_is_aten(node->op, "fill_"))
+    bool zeroes = node->op->traits & TG_TRAIT_ZEROES;
+    if (!zeroes && !(node->op->traits & TG_TRAIT_ASSIGNS))
         return false;
     if (node->arg_count < (zeroes ? 1U : 2U) || node->args[0].kind != TG_ARG_VALUE)
         return false;
@@ -264,19 +264,19 @@ static bool omits_written_argument(const tg_node *node)
     return false;
 }
 
-static const tg_op *twin_of(functionalizer *f, const tg_node *node)
+static const tg_op *functional_form_of(functionalizer *f, const tg_node *node)
 {
     tg_context *ctx = f->source->ctx;
     if (omits_written_argument(node))
         return tg_op_on_copies(ctx, node->op);
-    const tg_op *twin = tg_map_get(&f->twins, node->op);
-    if (twin)
-        return twin;
-    twin = tg_functional_twin(ctx, f->rewrite.host, f->rewrite.arena, node->op);
-    if (!twin)
-        twin = tg_op_on_copies(ctx, node->op);
-    tg_map_put(f->rewrite.arena, &f->twins, node->op, twin);
-    return twin;
+    const tg_op *functional = tg_map_get(&f->functional_forms, node->op);
+    if (functional)
+        return functional;
+    functional = tg_functional_form(ctx, f->rewrite.host, f->rewrite.arena, node->op);
+    if (!functional)
+        functional = tg_op_on_copies(ctx, node->op);
+    tg_map_put(f->rewrite.arena, &f->functional_forms, node->op, functional);
+    return functional;
 }
 
 /* Factories and reductions compute in the element type of their `out=` tensor. */
@@ -304,11 +304,11 @@ static void write_results(functionalizer *f, tg_node *made, value_list written)
         tg_aliases_write(f->aliases, written.items[i], made->results[first + i]);
 }
 
-static void rewrite_as_twin(functionalizer *f, const tg_node *node, value_list written)
+static void rewrite_as_functional(functionalizer *f, const tg_node *node, value_list written)
 {
-    const tg_op *twin = twin_of(f, node);
-    const tg_arg *args = read_args(f, node, twin->wraps != NULL);
-    tg_node *made = tg_rewrite_call(&f->rewrite, node, twin, args);
+    const tg_op *functional = functional_form_of(f, node);
+    const tg_arg *args = read_args(f, node, functional->wraps != NULL);
+    tg_node *made = tg_rewrite_call(&f->rewrite, node, functional, args);
     if (written.count > 0)
         compute_in_type_of(made, node, written.items[0]);
     define_results(f, node, made, args);
@@ -318,13 +318,12 @@ static void rewrite_as_twin(functionalizer *f, const tg_node *node, value_list w
 static bool rewrite_batch_norm(functionalizer *f, const tg_node *node, value_list written)
 {
     enum { STATISTICS = 2, SAVED_RESULTS = 3 };
-    if (written.count != STATISTICS || node->op->is_mutable ||
-        !(tg_op_is_aten(node->op, "batch_norm") || tg_op_is_aten(node->op, "native_batch_norm")))
+    const tg_op_row *row = node->op->row;
+    if (written.count != STATISTICS || node->op->is_mutable || !row || !row->functional_form)
         return false;
     const tg_arg *args = read_args(f, node, true);
-    const tg_op *twin =
-        tg_rewrite_op(&f->rewrite, "aten._native_batch_norm_legit_functional.default");
-    tg_node *made = tg_rewrite_call(&f->rewrite, node, twin, args);
+    const tg_op *functional = tg_rewrite_op(&f->rewrite, row->functional_form);
+    tg_node *made = tg_rewrite_call(&f->rewrite, node, functional, args);
     define_results(f, node, made, args);
     while (made->result_count < SAVED_RESULTS)
         tg_node_add_result(f->rewrite.graph, made, written.items[0]->type);
@@ -370,7 +369,7 @@ static void rewrite_node(functionalizer *f, const tg_node *node)
         copy_node(f, node);
     else if (!rewrite_assignment(f, node) && !unroll_foreach(f, node) &&
              !rewrite_batch_norm(f, node, written))
-        rewrite_as_twin(f, node, written);
+        rewrite_as_functional(f, node, written);
 }
 
 /* Outputs. */

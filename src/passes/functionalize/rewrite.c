@@ -4,11 +4,6 @@
 
 #include "ops/table.h"
 
-bool tg_op_is_aten(const tg_op *op, const char *base)
-{
-    return tg_equal(op->base, base) && tg_equal(op->space, "aten");
-}
-
 const tg_op *tg_rewrite_op(const tg_rewrite *rewrite, const char *name)
 {
     tg_context *ctx = rewrite->graph->ctx;
@@ -65,13 +60,14 @@ tg_value *tg_rewrite_cast(tg_rewrite *rewrite, tg_value *tensor, tg_dtype dtype)
 
 tg_value *tg_rewrite_packed(tg_rewrite *rewrite, tg_value *tensor)
 {
+    const char *clone = "aten.clone.default";
     tg_arg contiguous = tg_arg_string(rewrite->graph->ctx, "contiguous_format");
-    if (tensor->node && tg_op_is_aten(tensor->node->op, "clone")) {
+    if (tensor->node && tg_equal(tensor->node->op->name, clone)) {
         const tg_arg *format = tg_node_arg(tensor->node, "memory_format");
         if (format && format->kind == TG_ARG_STRING && tg_equal(format->string, contiguous.string))
             return tensor;
     }
-    return TG_EMIT(rewrite, "aten.clone.default", tensor->type, tg_arg_value(tensor), contiguous);
+    return TG_EMIT(rewrite, clone, tensor->type, tg_arg_value(tensor), contiguous);
 }
 
 void tg_node_stand_for(tg_node *node, const tg_node *like)
@@ -109,46 +105,21 @@ tg_node *tg_rewrite_call(tg_rewrite *rewrite, const tg_node *like, const tg_op *
     return node;
 }
 
-/* Operators that look at their operand's strides, or leave memory as they find it. */
-static const struct {
-    const char *name;
-    const char *instead; /* NULL: the operator stays, and gets a packed operand */
-} unportable[] = {
-    {"aten.view.default", "aten.reshape.default"},
-    {"aten._unsafe_view.default", "aten.reshape.default"},
-    {"aten._reshape_alias.default", "aten.reshape.default"},
-    {"aten.view_as.default", "aten.reshape_as.default"},
-    {"aten.empty.memory_format", "aten.zeros.default"},
-    {"aten.empty_strided.default", "aten.zeros.default"},
-    {"aten.empty_permuted.default", "aten.zeros.default"},
-    {"aten.empty_like.default", "aten.zeros_like.default"},
-    {"aten.new_empty.default", "aten.new_zeros.default"},
-    {"aten.new_empty_strided.default", "aten.new_zeros.default"},
-    {"aten.as_strided.default", NULL},
-    {"aten.as_strided_copy.default", NULL},
-    {"aten.as_strided_scatter.default", NULL},
-    {"aten.view.dtype", NULL},
-    {"aten.view_as_complex.default", NULL},
-};
-
 /* Reading the same bits as another type works in any layout. */
 static bool keeps_width(const tg_node *node, const tg_value *operand)
 {
-    return tg_op_is_aten(node->op, "view") && node->result_count == 1 &&
+    return node->op->row->recast == TG_RECAST_BITS && node->result_count == 1 &&
            tg_dtype_about(node->results[0]->type.dtype)->bits ==
                tg_dtype_about(operand->type.dtype)->bits;
 }
 
 tg_node *tg_rewrite_portable(tg_rewrite *rewrite, const tg_node *like, const tg_arg *args)
 {
-    size_t row = 0;
-    while (row < TG_COUNT(unportable) && strcmp(unportable[row].name, like->op->name) != 0)
-        row++;
-    if (row == TG_COUNT(unportable) || !like->op->schema)
+    const tg_op_row *row = like->op->row;
+    if (row && row->portable_form)
+        return tg_rewrite_call(rewrite, like, tg_rewrite_op(rewrite, row->portable_form), args);
+    if (!row || !(row->traits & TG_TRAIT_NEEDS_PACKED))
         return tg_rewrite_call(rewrite, like, like->op, args);
-    if (unportable[row].instead)
-        return tg_rewrite_call(rewrite, like, tg_rewrite_op(rewrite, unportable[row].instead),
-                               args);
 
     tg_arg *packed = TG_COPY(rewrite->arena, tg_arg, args, like->arg_count);
     if (args[0].kind == TG_ARG_VALUE && !keeps_width(like, args[0].value))

@@ -47,7 +47,4 @@ tg_node *tg_rewrite_portable(tg_rewrite *rewrite, const tg_node *like, const tg_
 /* Gives `node` the place, flags and measured time of the user's node `like`. */
 void tg_node_stand_for(tg_node *node, const tg_node *like);
 
-/* Whether `op` is one of the overloads of aten::`base`. */
-bool tg_op_is_aten(const tg_op *op, const char *base);
-
 #endif

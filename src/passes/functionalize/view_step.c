@@ -4,44 +4,29 @@
 
 /* Describing. */
 
-static const struct {
-    const char *base;
-    tg_recast recast;
-    bool is_in_place; /* leaves each element where it is */
-} recasts[] = {
-    {"conj", TG_RECAST_CONJUGATE, true},       {"_conj", TG_RECAST_CONJUGATE, true},
-    {"adjoint", TG_RECAST_CONJUGATE, false},   {"mH", TG_RECAST_CONJUGATE, false},
-    {"matrix_H", TG_RECAST_CONJUGATE, false},  {"_neg_view", TG_RECAST_NEGATE, true},
-    {"real", TG_RECAST_REAL_PART, true},       {"imag", TG_RECAST_IMAGINARY_PART, true},
-    {"view_as_real", TG_RECAST_AS_REAL, true}, {"view_as_complex", TG_RECAST_AS_COMPLEX, true},
-};
+/* Whether `recast` changes anything of an operand of type `from`, in a result of type `to`. */
+static bool has_effect(tg_recast recast, tg_dtype from, tg_dtype to)
+{
+    switch (recast) {
+    case TG_RECAST_NEGATE:
+    case TG_RECAST_AS_COMPLEX:
+        return true;
+    case TG_RECAST_BITS:
+    case TG_RECAST_UNKNOWN:
+        return from != to;
+    default:
+        return tg_dtype_is_complex(from);
+    }
+}
 
 static void describe_recast(tg_view_step *step)
 {
     const tg_op *op = step->result->node->op;
-    tg_dtype from = step->operand->type.dtype;
-    for (size_t i = 0; i < TG_COUNT(recasts); i++) {
-        if (!tg_op_is_aten(op, recasts[i].base))
-            continue;
-        tg_recast recast = recasts[i].recast;
-        if (recasts[i].is_in_place)
-            step->view = (tg_view){.kind = TG_VIEW_ALIAS};
-        if (tg_dtype_is_complex(from) || recast == TG_RECAST_NEGATE ||
-            recast == TG_RECAST_AS_COMPLEX)
-            step->recast = recast;
-        return;
-    }
-    if (tg_equal(op->name, "aten.view.dtype"))
+    tg_recast recast = op->row && op->row->recast ? op->row->recast : TG_RECAST_UNKNOWN;
+    if (recast != TG_RECAST_UNKNOWN && !(op->traits & TG_TRAIT_TRANSPOSES))
         step->view = (tg_view){.kind = TG_VIEW_ALIAS};
-    if (step->result->type.dtype != from)
-        step->recast = tg_op_is_aten(op, "view") ? TG_RECAST_BITS : TG_RECAST_UNKNOWN;
-}
-
-/* Operators that return their operand itself when they have nothing to do. */
-static bool may_pass_through(const tg_op *op)
-{
-    return tg_op_is_aten(op, "to") || tg_op_is_aten(op, "type_as") ||
-           (tg_equal(op->space, "aten") && strstr(op->base, "dropout"));
+    if (has_effect(recast, step->operand->type.dtype, step->result->type.dtype))
+        step->recast = recast;
 }
 
 static bool is_complete(const tg_view *view)
@@ -66,7 +51,7 @@ tg_view_step tg_view_step_of(const tg_value *result, const tg_shape *shape, cons
         /* A file may declare any type, and a view's axes index the declared one. */
         if (shape && shape->rank == result->type.rank && is_complete(&shape->view))
             step.view = shape->view;
-        if (may_pass_through(result->node->op))
+        if (result->node->op->traits & TG_TRAIT_PASSES_THROUGH)
             step.view = (tg_view){.kind = TG_VIEW_ALIAS};
     }
     describe_recast(&step);

@@ -5,19 +5,6 @@
 #include "ops/rule.h"
 #include "passes/functionalize/rewrite.h"
 
-/* What a view does to each element, apart from moving it. */
-typedef enum tg_recast {
-    TG_RECAST_NONE,
-    TG_RECAST_CONJUGATE,
-    TG_RECAST_NEGATE,
-    TG_RECAST_REAL_PART,
-    TG_RECAST_IMAGINARY_PART,
-    TG_RECAST_AS_REAL,
-    TG_RECAST_AS_COMPLEX,
-    TG_RECAST_BITS,
-    TG_RECAST_UNKNOWN
-} tg_recast;
-
 typedef struct tg_view_step {
     const tg_value *result; /* in the source graph; its `view_of` is where the step starts */
     const tg_arg *args;     /* of its node, as they were in the new graph */

@@ -3,20 +3,12 @@
 
 #include <time.h>
 
-/* As `Trait` in truegraph/_record/operators.py. */
-enum {
-    VANISHES = 1 << 0,       /* leaves no node where it returns its operand itself */
-    HIDES_AUTOCAST = 1 << 1, /* a composite, inside which autocast would act */
-    TAKES_NUMBERS = 1 << 2,  /* accepts a number for a tensor */
-    ADDRESSES_STORAGE = 1 << 3,
-    IS_DETACH = 1 << 4
-};
-
 typedef struct operator_info {
     tg_op *op;
     PyObject *kernel;
-    PyObject *special; /* (session, operator, args, kwargs) does the whole job; or NULL */
-    unsigned traits;
+    PyObject *special;  /* (session, operator, args, kwargs) does the whole job; or NULL */
+    int hides_autocast; /* a composite, inside which autocast would act */
+    int takes_numbers;  /* accepts a number for a tensor */
     bool may_conjugate; /* inside its kernel, though all its operands are real */
     tg_arg *defaults;
 } operator_info;
@@ -46,13 +38,13 @@ static const operator_info *info_for(py_recorder *recorder, PyObject *function)
         recorder, PyObject_CallFunctionObjArgs(context->state->describe_operator, function, NULL));
     operator_info *info = TG_NEW(recorder->arena, operator_info);
     PyObject *declaration = NULL;
-    if (!PyArg_ParseTuple(about, "OOOI", &declaration, &info->kernel, &info->special,
-                          &info->traits))
+    if (!PyArg_ParseTuple(about, "OOOpp", &declaration, &info->kernel, &info->special,
+                          &info->hides_autocast, &info->takes_numbers))
         py_check(context->ctx, NULL);
     info->special = info->special == Py_None ? NULL : info->special;
     info->op = py_declare(context, declaration);
     info->may_conjugate =
-        !info->op->row || ((info->op->flags & TG_OP_COMPLEX) && (info->traits & HIDES_AUTOCAST));
+        !info->op->row || ((info->op->flags & TG_OP_COMPLEX) && info->hides_autocast);
     info->defaults = TG_ARRAY(recorder->arena, tg_arg, info->op->param_count);
     for (size_t i = 0; i < info->op->param_count; i++)
         if (info->op->params[i].default_text)
@@ -399,13 +391,13 @@ static void record_call(tg_context *ctx, void *state)
                                               c->args, c->kwargs ? c->kwargs : Py_None, NULL));
         return;
     }
-    if (recorder->is_autocast_on && (info->traits & HIDES_AUTOCAST) && c->allows_special) {
+    if (recorder->is_autocast_on && info->hides_autocast && c->allows_special) {
         hand_over(ctx, c, "under_autocast");
         return;
     }
     gather_arguments(ctx, c);
     make_node(ctx, c);
-    if (!(info->traits & TAKES_NUMBERS) && has_number_for_tensor(c)) {
+    if (!info->takes_numbers && has_number_for_tensor(c)) {
         hand_over(ctx, c, "with_numbers_as_tensors");
         return;
     }
@@ -414,18 +406,19 @@ static void record_call(tg_context *ctx, void *state)
         prepare_writes(c);
 
     PyObject *result = run_kernel(ctx, c);
-    if ((info->traits & VANISHES) && result == c->real[0] && !tg_layout_is_asked_for(node)) {
+    if ((info->op->traits & TG_TRAIT_VANISHES) && result == c->real[0] &&
+        !tg_layout_is_asked_for(node)) {
         c->result = Py_NewRef(c->given[0]);
         return;
     }
-    if ((info->traits & IS_DETACH) && is_spurious_detach(c)) {
+    if ((info->op->traits & TG_TRAIT_DETACHES) && is_spurious_detach(c)) {
         c->result = Py_NewRef(py_wrap(recorder, node->args[0].value, result));
         return;
     }
     node->site = py_site(recorder);
     if (recorder->history.next_number)
         py_note_origin(recorder, node->site);
-    if (info->traits & ADDRESSES_STORAGE) {
+    if (info->op->traits & TG_TRAIT_ADDRESSES_STORAGE) {
         PyObject *offset =
             py_temporary(ctx, PyObject_CallMethod(c->real[0], "storage_offset", NULL));
         tg_layout_rebase(recorder->core, node, py_to_int64(ctx, offset));

@@ -139,7 +139,7 @@ TG_TEST(rules_survive_any_arguments)
 
 static void check_row_is_found(tg_context *ctx, const tg_op_row *row)
 {
-    if (tg_op_declare(ctx, row->schema)->row != row)
+    if (tg_op_declare(ctx, row->schema)->row != tg_op_row_resolved(row))
         fail_msg("another row has the name of %s", row->schema);
 }
 
@@ -148,10 +148,50 @@ TG_TEST(no_operator_has_two_rows)
     visit_rows(ctx, check_row_is_found);
 }
 
+static void check_names_in_row(tg_context *ctx, const tg_op_row *row)
+{
+    const tg_op_row *resolved = tg_op_row_resolved(row);
+    if (!resolved || resolved->alias_of)
+        fail_msg("%s is an alias of no row, or of another alias", row->schema);
+    if (row->portable_form)
+        assert_non_null(tg_op_find(ctx, row->portable_form));
+    if (row->functional_form)
+        assert_non_null(tg_op_find(ctx, row->functional_form));
+}
+
+TG_TEST(rows_name_only_rows_that_exist)
+{
+    visit_rows(ctx, check_names_in_row);
+}
+
+TG_TEST(an_alias_shares_a_row_but_not_its_signature)
+{
+    const tg_op *sub = tg_op_named(ctx, "aten.sub.Tensor");
+    const tg_op *subtract = tg_op_named(ctx, "aten.subtract.Tensor");
+    assert_ptr_equal(subtract->row, sub->row);
+    assert_non_null(tg_op_signature(sub));
+    assert_null(tg_op_signature(subtract));
+}
+
+TG_TEST(an_operator_without_a_row_may_have_traits)
+{
+    const tg_op *zero = tg_op_named(ctx, "aten.zero_.default");
+    assert_null(zero->row);
+    assert_int_equal(zero->traits, TG_TRAIT_FILLS | TG_TRAIT_ZEROES);
+    assert_int_equal(tg_schema_traits("aten::size.int(Tensor self, int dim) -> int"),
+                     TG_TRAIT_MEASURES);
+    assert_int_equal(tg_schema_traits("aten::elu_backward(Tensor x) -> Tensor"), TG_TRAIT_GRADIENT);
+    assert_int_equal(tg_schema_traits("aten::siz(Tensor x_backward) -> int"), 0);
+    assert_int_equal(tg_schema_traits("mine::size(Tensor self) -> int"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(no_operator_has_two_rows),
+        cmocka_unit_test(rows_name_only_rows_that_exist),
+        cmocka_unit_test(an_alias_shares_a_row_but_not_its_signature),
+        cmocka_unit_test(an_operator_without_a_row_may_have_traits),
         cmocka_unit_test(rules_survive_any_arguments),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

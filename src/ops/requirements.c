@@ -1,5 +1,4 @@
-/* The sizes that operators need their operands to have. */
-#include "api/signature.h"
+/* What operators require of their arguments: the functions that ops/signature.h declares. */
 #include "ops/layers.h"
 #include "ops/shapes.h"
 
@@ -101,6 +100,45 @@ void tg_require_view_in_bounds(tg_rule *rule, const tg_shape *view)
     }
 }
 
+void tg_require_for_power(tg_rule *rule)
+{
+    tg_sym exponent = tg_rule_sym(rule, "exponent");
+    if (!tg_dtype_is_float(tg_rule_first_type(rule)->dtype) && exponent->kind != TG_NUMBER_FLOAT)
+        tg_require(rule, tg_sym_le(rule->ctx, tg_sym_int(rule->ctx, 0), exponent),
+                   "integers cannot be raised to a negative integer power");
+}
+
+void tg_require_for_clamp(tg_rule *rule)
+{
+    tg_require(rule, tg_sym_bool(rule->ctx, tg_rule_has(rule, "min") || tg_rule_has(rule, "max")),
+               "at least one of `min` and `max` is needed");
+}
+
+void tg_require_for_triangle(tg_rule *rule)
+{
+    tg_require(rule, tg_sym_bool(rule->ctx, tg_rule_first_type(rule)->rank >= 2),
+               "the rank must be at least 2");
+}
+
+void tg_require_for_gelu(tg_rule *rule)
+{
+    const char *form = tg_rule_string(rule, "approximate");
+    tg_require(rule, tg_sym_bool(rule->ctx, tg_equal(form, "none") || tg_equal(form, "tanh")),
+               "`approximate` must be \"none\" or \"tanh\"");
+}
+
+void tg_require_for_lookup(tg_rule *rule)
+{
+    if (tg_rule_has(rule, "index"))
+        tg_require(rule,
+                   tg_sym_bool(rule->ctx, tg_rule_type(rule, "index")->rank <= 1 &&
+                                              tg_rule_first_type(rule)->rank > 0),
+                   "`self` needs an axis, and `index` at most one");
+    else
+        tg_require(rule, tg_sym_bool(rule->ctx, tg_rule_first_type(rule)->rank == 2),
+                   "`weight` must be a matrix");
+}
+
 void tg_require_for_copy(tg_rule *rule)
 {
     if (tg_rule_has(rule, "src"))
@@ -137,7 +175,7 @@ void tg_require_for_join(tg_rule *rule)
 {
     const tg_arg *parts = tg_rule_list(rule, "tensors");
     const tg_type *first = tg_rule_type_of(rule, parts->items);
-    bool stacks = tg_equal(rule->node->op->base, "stack");
+    bool stacks = rule->node->op->traits & TG_TRAIT_ADDS_AXIS;
     int free_axis = stacks ? -1 : tg_rule_real_axis(rule, "dim", first);
     for (size_t i = 1; i < parts->count; i++) {
         const tg_type *part = tg_rule_type_of(rule, &parts->items[i]);
@@ -212,7 +250,7 @@ static void require_windows(tg_rule *rule, int spatial)
 void tg_require_for_convolution(tg_rule *rule)
 {
     tg_context *ctx = rule->ctx;
-    int spatial = tg_equal(rule->node->op->base, "conv1d") ? 1 : 2;
+    int spatial = rule->row->axis_count;
     const tg_type *weight = tg_layer_type(rule, "weight", spatial + 2, spatial + 2);
     tg_sym groups = tg_rule_sym(rule, "groups");
     tg_layer_type(rule, "input", spatial + 1, spatial + 2);

@@ -1,0 +1,76 @@
+/* Operators that have neither a shape rule nor a lowering, but have traits. */
+#include "ops/table.h"
+
+const tg_trait_row tg_trait_rows[] = {
+    {"aten::numel", TG_TRAIT_MEASURES},
+    {"aten::size", TG_TRAIT_MEASURES},
+    {"aten::storage_offset", TG_TRAIT_MEASURES},
+    {"aten::stride", TG_TRAIT_MEASURES},
+    {"aten::sym_numel", TG_TRAIT_MEASURES},
+    {"aten::sym_size", TG_TRAIT_MEASURES},
+    {"aten::sym_storage_offset", TG_TRAIT_MEASURES},
+    {"aten::sym_stride", TG_TRAIT_MEASURES},
+
+    /* C++ asks about layout to choose between equivalent paths. Python's asking is guarded. */
+    {"aten::_debug_has_internal_overlap", TG_TRAIT_UNRECORDED},
+    {"aten::is_contiguous", TG_TRAIT_UNRECORDED},
+    {"aten::is_non_overlapping_and_dense", TG_TRAIT_UNRECORDED},
+    {"aten::is_strides_like_format", TG_TRAIT_UNRECORDED},
+    {"aten::sym_is_contiguous", TG_TRAIT_UNRECORDED},
+
+    {"aten::_fused_sdp_choice", TG_TRAIT_UNRECORDED},
+    {"aten::_has_compatible_shallow_copy_type", TG_TRAIT_UNRECORDED},
+    {"aten::_has_same_storage_numel", TG_TRAIT_UNRECORDED},
+    {"aten::_is_zerotensor", TG_TRAIT_UNRECORDED},
+    {"aten::_version", TG_TRAIT_UNRECORDED},
+    {"aten::can_cast", TG_TRAIT_UNRECORDED},
+    {"aten::cudnn_is_acceptable", TG_TRAIT_UNRECORDED},
+    {"aten::dense_dim", TG_TRAIT_UNRECORDED},
+    {"aten::dim", TG_TRAIT_UNRECORDED},
+    {"aten::is_complex", TG_TRAIT_UNRECORDED},
+    {"aten::is_conj", TG_TRAIT_UNRECORDED},
+    {"aten::is_distributed", TG_TRAIT_UNRECORDED},
+    {"aten::is_floating_point", TG_TRAIT_UNRECORDED},
+    {"aten::is_inference", TG_TRAIT_UNRECORDED},
+    {"aten::is_leaf", TG_TRAIT_UNRECORDED},
+    {"aten::is_neg", TG_TRAIT_UNRECORDED},
+    {"aten::is_pinned", TG_TRAIT_UNRECORDED},
+    {"aten::is_set_to", TG_TRAIT_UNRECORDED},
+    {"aten::is_signed", TG_TRAIT_UNRECORDED},
+    {"aten::promote_types", TG_TRAIT_UNRECORDED},
+    {"aten::record_stream", TG_TRAIT_UNRECORDED},
+    {"aten::result_type", TG_TRAIT_UNRECORDED},
+    {"aten::sparse_dim", TG_TRAIT_UNRECORDED},
+
+    {"aten::copy_", TG_TRAIT_FILLS | TG_TRAIT_ASSIGNS},
+    {"aten::fill_", TG_TRAIT_FILLS | TG_TRAIT_ASSIGNS},
+    {"aten::zero_", TG_TRAIT_FILLS | TG_TRAIT_ZEROES},
+    {"aten::_foreach_copy_", TG_TRAIT_FILLS},
+    {"aten::_foreach_zero_", TG_TRAIT_FILLS},
+    {"aten::bernoulli_", TG_TRAIT_FILLS},
+    {"aten::cauchy_", TG_TRAIT_FILLS},
+    {"aten::exponential_", TG_TRAIT_FILLS},
+    {"aten::geometric_", TG_TRAIT_FILLS},
+    {"aten::log_normal_", TG_TRAIT_FILLS},
+    {"aten::normal_", TG_TRAIT_FILLS},
+    {"aten::random_", TG_TRAIT_FILLS},
+    {"aten::uniform_", TG_TRAIT_FILLS},
+
+    {"aten::_index_put_impl_", TG_TRAIT_FILLS_PART},
+    {"aten::fill_diagonal_", TG_TRAIT_FILLS_PART},
+    {"aten::index_copy_", TG_TRAIT_FILLS_PART},
+    {"aten::index_fill_", TG_TRAIT_FILLS_PART},
+    {"aten::index_put_", TG_TRAIT_FILLS_PART},
+    {"aten::masked_fill_", TG_TRAIT_FILLS_PART},
+    {"aten::masked_scatter_", TG_TRAIT_FILLS_PART},
+    {"aten::put_", TG_TRAIT_FILLS_PART},
+    {"aten::scatter_", TG_TRAIT_FILLS_PART},
+
+    /* The `out=` forms. */
+    {"aten::as_strided_copy", TG_TRAIT_ADDRESSES_STORAGE},
+    {"aten::as_strided_scatter", TG_TRAIT_ADDRESSES_STORAGE},
+
+    /* TorchScript's own overloads. */
+    {"aten::to", TG_TRAIT_VANISHES | TG_TRAIT_PASSES_THROUGH},
+    {NULL},
+};
