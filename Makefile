@@ -13,11 +13,17 @@ export PATH := $(BIN):$(PATH)
 export PYTHONPATH := $(CURDIR)/python
 
 REQUIRE := PYTHON=$(PYTHON) scripts/require.sh
-PIP_INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+PIP_QUIETLY := pip install --quiet --disable-pip-version-check
+PIP_INSTALL := $(BIN)/python -m $(PIP_QUIETLY)
+NEWEST_TORCH := .venv-newest-torch
+OLDEST_TORCH := .venv-oldest-torch
+TEST_PACKAGES := expecttest hypothesis numpy onnx onnxruntime onnxslim pillow pytest tensorboard \
+	transformers
+pinned = $(filter $(addsuffix ==%,$(1)),$(shell cat requirements-dev.txt))
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
-.PHONY: build release demo pictures bench dist test test-c test-python test-install fuzz lint \
+.PHONY: build release demo pictures bench dist test test-c test-python test-versions test-install fuzz lint \
 	lint-style lint-types lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on
@@ -41,6 +47,21 @@ $(VENV)/.installed: requirements-dev.txt | $(BIN)/pip
 $(VENV)/.installed-demo: requirements-dev.txt | $(BIN)/pip
 	$(PIP_INSTALL) -c requirements-dev.txt cmake ninja scikit-build-core \
 		onnxruntime tensorboard torch transformers
+	touch $@
+
+# The newest torch, which has a torchvision to match.
+$(NEWEST_TORCH)/.installed: requirements-dev.txt | $(BIN)/pip
+	$(PYTHON) -m venv $(NEWEST_TORCH)
+	$(NEWEST_TORCH)/bin/python -m $(PIP_QUIETLY) --no-compile torch==2.14.1 torchvision==0.29.1 \
+		$(call pinned,$(TEST_PACKAGES))
+	touch $@
+
+# The newest Python with the oldest torch, which only conda-forge has as a CPU build.
+$(OLDEST_TORCH)/.installed: requirements-dev.txt
+	rm -rf $(OLDEST_TORCH)
+	micromamba create --quiet --yes --prefix $(abspath $(OLDEST_TORCH)) --channel conda-forge \
+		python=3.14 "pytorch=2.10.0=cpu_generic*" pip numpy
+	$(OLDEST_TORCH)/bin/python -m $(PIP_QUIETLY) $(call pinned,$(filter-out numpy,$(TEST_PACKAGES)))
 	touch $@
 
 # Builds
@@ -93,6 +114,12 @@ test-c: build/sanitize/build.ninja ## Run the C tests, under ASan and UBSan
 test-python: build ## Run the Python tests, the one in a browser too
 	$(REQUIRE) pkg-config graphviz chromium chromium-driver
 	OMP_NUM_THREADS=1 $(BIN)/python -m pytest -n $(JOBS) --maxprocesses 8 --dist loadfile
+
+# pip's packages would load the system's C++ library, which is too old for conda-forge's torch.
+test-versions: build $(OLDEST_TORCH)/.installed ## Test capture and export on Python 3.14, torch 2.10
+	OMP_NUM_THREADS=1 LD_LIBRARY_PATH=$(abspath $(OLDEST_TORCH))/lib $(OLDEST_TORCH)/bin/python \
+		-m pytest -p no:cacheprovider \
+		$(addprefix tests/python/,test_torch.py call record script capture passes export ops)
 
 test-install: dist ## Install the wheel outside the checkout, and use it there
 	scripts/check_install.sh $(BIN)/python dist/*.whl
