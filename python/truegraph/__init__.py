@@ -2,10 +2,10 @@
 
 from . import _core, _setup
 from ._api.add_graph import add_graph
+from ._api.capture import capture
 from ._api.export_onnx import export_onnx
 from ._api.from_autograd import from_autograd
 from ._api.load import load
-from ._capture.runs import capture
 from ._errors import Error, GraphWarning, GuardError, UnsupportedError, UsageError
 from ._graph import Graph
 

@@ -8,7 +8,9 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from . import _core
 from ._errors import GraphWarning
 from ._locations import Location
 
@@ -16,18 +18,23 @@ _MOST_SHOWN = 5
 
 
 class Severity(enum.IntEnum):
-    """As `tg_severity` in src/ir/graph.h."""
-
-    NOTE = 0
-    WARNING = 1
-    BLOCKER = 2
+    NOTE = _core.NOTE
+    WARNING = _core.WARNING  # shown to the user unasked
+    BLOCKER = _core.BLOCKER  # the graph can be drawn, but not run or exported
 
 
-# Kind, subject, message, location and severity, as the extension takes and gives them.
-RawFinding = tuple[str, str, str, tuple[str, int] | None, int]
+class Kind(enum.StrEnum):
+    """The kinds that the Python side makes or looks for. docs/python-api.md lists them all."""
 
-# Compares a capture with a plain call, and gives the blocker if they differ.
-Comparison = Callable[[], RawFinding | None]
+    DIFFERS_FROM_EAGER = "differs-from-eager"
+    ESCAPED_VALUE = "escaped-value"
+    NO_GRADIENT = "no-gradient"
+    OVERLAPPING_WRITE = "overlapping-write"
+    PINNED_SIZE = "pinned-size"
+    PYTHON_STATE = "python-state"
+    UNINITIALIZED_READ = "uninitialized-read"
+    UNVERIFIED = "unverified"
+    VALUE_BRANCH = "value-branch"
 
 
 @dataclass(frozen=True)
@@ -41,12 +48,33 @@ class Finding:
         return f"{self.kind}: {self.message}" + (f" ({self.location})" if self.location else "")
 
 
-def warn(findings: Iterable[RawFinding]) -> None:
+class RatedFinding(NamedTuple):
+    """A finding with its severity, as the extension takes it."""
+
+    kind: str
+    subject: str
+    message: str
+    location: tuple[str, int] | None
+    severity: int = Severity.WARNING
+
+    def unrated(self) -> Finding:
+        return Finding(self.kind, self.subject, self.message, Location.of(self.location))
+
+
+# Compares a capture with a plain call, and gives the blocker if they differ.
+Comparison = Callable[[], RatedFinding | None]
+
+
+def findings_of(graph: _core.Graph) -> list[RatedFinding]:
+    return [RatedFinding(*fields) for fields in _core.findings(graph)]
+
+
+def warn(findings: Iterable[RatedFinding]) -> None:
     """One warning, at the caller's line, for the findings that matter; none if none do."""
     lines = [
-        str(Finding(kind, subject, message, Location(*at) if at else None))
-        for kind, subject, message, at, severity in sorted(findings, key=lambda raw: -raw[4])
-        if severity >= Severity.WARNING
+        str(finding.unrated())
+        for finding in sorted(findings, key=lambda finding: -finding.severity)
+        if finding.severity >= Severity.WARNING
     ]
     if len(lines) > _MOST_SHOWN:
         lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN} more, in `graph.findings`"]

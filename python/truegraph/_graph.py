@@ -13,7 +13,7 @@ from ._call.program import Program
 from ._errors import Error, UnsupportedError, UsageError
 from ._export import verification
 from ._export.file import FileOptions, Target, checked_target
-from ._findings import Finding, warn
+from ._findings import Finding, findings_of, warn
 from ._locations import Location
 
 
@@ -39,10 +39,6 @@ class Guard:
 
     def __str__(self) -> str:
         return self.condition + (f" ({self.location})" if self.location else "")
-
-
-def _location(raw: tuple[str, int] | None) -> Location | None:
-    return Location(*raw) if raw else None
 
 
 def _values(raw: Sequence[tuple[str, str]]) -> tuple[Value, ...]:
@@ -86,21 +82,18 @@ class Graph:
     @cached_property
     def _nodes(self) -> list[Node]:
         return [
-            Node(op, _values(inputs), _values(outputs), module, _location(at))
+            Node(op, _values(inputs), _values(outputs), module, Location.of(at))
             for op, inputs, outputs, module, at in _core.nodes(self._core)
         ]
 
     @property
     def findings(self) -> list[Finding]:
-        return [
-            Finding(kind, subject, message, _location(at))
-            for kind, subject, message, at, _ in _core.findings(self._functional)
-        ]
+        return [finding.unrated() for finding in findings_of(self._functional)]
 
     @property
     def guards(self) -> list[Guard]:
         """The conditions under which the graph is the model."""
-        return [Guard(condition, _location(at)) for condition, at in _core.guards(self._core)]
+        return [Guard(condition, Location.of(at)) for condition, at in _core.guards(self._core)]
 
     def functionalize(self) -> Graph:
         """A graph in which no operator writes to anything, without dead code."""
@@ -159,9 +152,10 @@ class Graph:
             )
         destination, chosen = checked_target(f), FileOptions.of(options)
         verification.check_request(verify)
-        notes = verification.verify(self, chosen, destination, verify)
+        subject = verification.Subject(self._functional, self._program)
+        notes = verification.verify(subject, chosen, destination, verify)
         own = chosen.write(self._functional, destination)
-        warn([*own, *notes, *_core.findings(self._functional)])
+        warn([*own, *notes, *findings_of(self._functional)])
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """A notebook shows the picture; without Graphviz, the summary and what to install."""

@@ -13,6 +13,8 @@ from typing import Any, NamedTuple
 
 import torch
 
+from . import _core
+
 
 class Location(NamedTuple):
     file: str
@@ -21,13 +23,15 @@ class Location(NamedTuple):
     def __str__(self) -> str:
         return f"{self.file}:{self.line}"
 
+    @staticmethod
+    def of(pair: tuple[str, int] | None) -> Location | None:
+        return Location(*pair) if pair else None
+
 
 class FileKind(enum.IntEnum):
-    """As `file_kind` in src/python/record/locate.c."""
-
-    USER = 0
-    TORCH = 1
-    OTHER = 2
+    USER = _core.USER_FILE
+    TORCH = _core.TORCH_FILE
+    OTHER = _core.OTHER_FILE  # truegraph's own, Python's, or NumPy's
 
 
 _OWN = os.path.dirname(__file__) + os.sep

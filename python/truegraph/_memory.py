@@ -131,7 +131,7 @@ def _same_bytes(a: torch.UntypedStorage, b: torch.UntypedStorage) -> bool:
     return torch.equal(*views)
 
 
-class Shadow:
+class WriteMask:
     """Knows which elements of an uninitialised tensor's memory have been written since."""
 
     def __init__(self, tensor: Tensor) -> None:

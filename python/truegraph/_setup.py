@@ -7,6 +7,7 @@ import torch
 from . import _core, _errors, _kernels, _locations, _torch
 from ._record import numbers, operators
 from ._record.intercepts import INTERCEPTS
+from ._record.session import Session
 from ._record.shortcuts import SHORTCUTS, add_to_wrappers
 from ._record.wrapper import Wrapper
 
@@ -21,6 +22,7 @@ def configure() -> None:
             "SymInt": torch.SymInt,
             "SymFloat": torch.SymFloat,
             "SymBool": torch.SymBool,
+            "Session": Session,
             "Wrapper": Wrapper,
             "Int": numbers.Int,
             "Float": numbers.Float,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import itertools
 import sys
 from collections.abc import Callable, Iterator
 from operator import attrgetter
@@ -36,6 +35,11 @@ MODULE_INTERNALS = frozenset(vars(nn.Module()))
 PARAMETERS, BUFFERS, CHILDREN = "_parameters", "_buffers", "_modules"
 HOOKS = ("_forward_hooks", "_forward_pre_hooks")
 
+# Globals that a capture replaces, each as its owner and its name.
+COMPILER_FLAGS = (torch.compiler, "_is_compiling_flag"), (torch.compiler, "_is_exporting_flag")
+CAUSAL_MASK_TEST = nn.modules.transformer, "_detect_is_causal_mask"
+BROADCASTING_IN_DECOMPOSITIONS = torch._refs, "_broadcast_shapes"
+BROADCASTING_IN_LOSSES = nn.functional, "_infer_size"  # only older releases have it
 
 # A module's hooks and `forward`, even if `module.compile()` has replaced them.
 call_module: Callable[[nn.Module], Callable[..., Any]] = attrgetter("_call_impl")
@@ -161,49 +165,6 @@ def function_mode(mode: object) -> Iterator[None]:
         yield
     finally:
         pop_function_mode()
-
-
-@contextlib.contextmanager
-def replaced(owner: object, name: str, value: object) -> Iterator[None]:
-    before = getattr(owner, name)
-    setattr(owner, name, value)
-    try:
-        yield
-    finally:
-        setattr(owner, name, before)
-
-
-@contextlib.contextmanager
-def as_if_exporting() -> Iterator[None]:
-    """Libraries then keep from reading tensors in Python to choose a shortcut."""
-    with (
-        replaced(torch.compiler, "_is_compiling_flag", True),
-        replaced(torch.compiler, "_is_exporting_flag", True),
-        # nn.Transformer compares its mask with a causal one, only to choose a faster kernel.
-        replaced(
-            nn.modules.transformer,
-            "_detect_is_causal_mask",
-            lambda mask, is_causal=None, size=None: is_causal is True,
-        ),
-    ):
-        yield
-
-
-def with_symbolic_broadcasting() -> contextlib.AbstractContextManager[None]:
-    """PyTorch's Python code would ask whether a size is 1 even where it meets only itself."""
-    return replaced(torch._refs, "_broadcast_shapes", _broadcast_shapes)
-
-
-def _broadcast_shapes(*shapes: Any, plain: Any = torch._refs._broadcast_shapes) -> Any:
-    if not shapes or not all(isinstance(shape, list | tuple) for shape in shapes):
-        return plain(*shapes)
-    common = []
-    for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
-        first, *others = [size for size in sizes if type(size) is not int or size != 1] or [1]
-        if first < 0 or any(size != first for size in others):
-            return plain(*shapes)
-        common.append(first)
-    return common[::-1]
 
 
 def is_tensor_check(code: CodeType) -> bool:

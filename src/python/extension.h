@@ -20,7 +20,7 @@ typedef struct py_context {
     PyObject *kept;    /* a list of objects that C structures point to */
 
     /* Set these for the length of a call; they are borrowed, and may be NULL. */
-    PyObject *decompose; /* what `_decompose.decomposer` returns */
+    PyObject *decompose; /* what `decomposer.decomposer` returns */
     PyObject *progress;  /* (done, total) -> None */
 
     /* PyTorch releases the interpreter lock, so a context has one of its own. */
@@ -88,7 +88,7 @@ void py_append(tg_context *ctx, PyObject *list, PyObject *item);
 /* Each is (kind, subject, message, location, severity). */
 void py_append_findings(PyObject *list, const tg_graph *graph);
 
-/* Each bind_*.c has a table of functions, which module.c adds to the module. */
+/* Each file of bind/ has a table of functions, which module.c adds to the module. */
 extern PyMethodDef py_decompose_functions[];
 extern PyMethodDef py_graph_functions[];
 extern PyMethodDef py_recorder_functions[];

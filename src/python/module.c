@@ -48,6 +48,10 @@ static PyObject *configure(PyObject *module, PyObject *given)
     ok = ok && store(&state->from_torch.name, PyObject_GetAttrString(state->torch, #name));
     PY_TORCH_NAMES(TAKE)
 #undef TAKE
+#define TAKE(name)                                                                                 \
+    ok = ok && store(&state->session.name, PyObject_GetAttrString(state->Session, #name));
+    PY_SESSION_METHODS(TAKE)
+#undef TAKE
     return ok && load_dtypes(state) ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -70,6 +74,23 @@ static bool make_constants(py_state *state)
     return ok;
 }
 
+/* Python's enums take their values from these. */
+static bool add_int_constants(PyObject *module)
+{
+    static const struct {
+        const char *name;
+        int value;
+    } constants[] = {
+        {"FIRST_OPSET", TG_OPSET_FIRST}, {"LAST_OPSET", TG_OPSET_LAST}, {"NOTE", TG_NOTE},
+        {"WARNING", TG_WARNING},         {"BLOCKER", TG_BLOCKER},       {"USER_FILE", PY_USER_FILE},
+        {"TORCH_FILE", PY_TORCH_FILE},   {"OTHER_FILE", PY_OTHER_FILE},
+    };
+    for (size_t i = 0; i < TG_COUNT(constants); i++)
+        if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) != 0)
+            return false;
+    return true;
+}
+
 static int execute(PyObject *module)
 {
     static PyMethodDef *const tables[] = {
@@ -84,9 +105,7 @@ static int execute(PyObject *module)
               add_type(module, &state->Link, &py_link_spec) &&
               add_type(module, &state->Number, &py_number_spec) &&
               add_type(module, &state->Node, &py_node_spec) &&
-              add_type(module, &state->Method, &py_method_spec) &&
-              PyModule_AddIntConstant(module, "FIRST_OPSET", TG_OPSET_FIRST) == 0 &&
-              PyModule_AddIntConstant(module, "LAST_OPSET", TG_OPSET_LAST) == 0 &&
+              add_type(module, &state->Method, &py_method_spec) && add_int_constants(module) &&
               PyModule_AddStringConstant(module, "VERSION", TG_VERSION) == 0;
     for (size_t i = 0; i < TG_COUNT(tables); i++)
         ok = ok && PyModule_AddFunctions(module, tables[i]) == 0;

@@ -3,6 +3,7 @@
 #define TG_PYTHON_STATE_H
 
 #include "python/extension.h"
+#include "python/session.h"
 #include "record/record.h"
 
 /* What `_core.configure` takes, each under this name. See python/truegraph/_setup.py. */
@@ -14,28 +15,14 @@
     X(SymInt)                                                                                      \
     X(SymFloat)                                                                                    \
     X(SymBool)                                                                                     \
+    X(Session)                                                                                     \
     X(Wrapper)                                                                                     \
     X(Int)                                                                                         \
-    X(Float)                                                                                       \
-    X(UsageError)                                                                                  \
-    X(UnsupportedError)                                                                            \
-    X(GuardError)                                                                                  \
-    X(kernels)                                                                                     \
-    X(shortcuts)                                                                                   \
-    X(get_item)                                                                                    \
-    X(push_dispatch_mode)                                                                          \
-    X(pop_dispatch_mode)                                                                           \
-    X(intercepts)                                                                                  \
-    X(describe_operator)                                                                           \
-    X(classify_file)                                                                               \
-    X(make_wrapper)                                                                                \
-    X(storage_address)                                                                             \
-    X(is_autocast_on)                                                                              \
-    X(allow_lazy_negation)                                                                         \
-    X(push_function_mode)                                                                          \
-    X(pop_function_mode)                                                                           \
-    X(is_function_mode_on)                                                                         \
-    X(MethodType)
+    X(Float) X(UsageError) X(UnsupportedError) X(GuardError) X(kernels) X(shortcuts) X(get_item)   \
+        X(push_dispatch_mode) X(pop_dispatch_mode) X(intercepts) X(describe_operator)              \
+            X(classify_file) X(make_wrapper) X(storage_address) X(is_autocast_on)                  \
+                X(allow_lazy_negation) X(push_function_mode) X(pop_function_mode)                  \
+                    X(is_function_mode_on) X(MethodType)
 
 /* Attributes of the torch module. */
 #define PY_TORCH_NAMES(X) X(dtype) X(device) X(layout) X(memory_format) X(strided)
@@ -58,12 +45,18 @@ struct py_state {
     struct {
         PY_NAMES(PY_FIELD)
     } names;
+    struct {
+        PY_SESSION_METHODS(PY_FIELD)
+    } session;
     PyObject *dtypes[TG_DTYPE_COUNT];
     PyObject *ones[TG_MAX_RANK + 1]; /* tuples of that many ones */
 };
 
 extern PyType_Spec py_context_spec, py_graph_spec, py_recorder_spec, py_link_spec, py_number_spec,
     py_node_spec, py_method_spec;
+
+/* Whose code a source file is, as `_locations.classify_file` says. */
+typedef enum py_file_kind { PY_USER_FILE, PY_TORCH_FILE, PY_OTHER_FILE } py_file_kind;
 
 /* Slots hold functions as `void *`, which ISO C does not allow but CPython needs. */
 #define PY_SLOT(name, function) {Py_##name, (void *)(function)}

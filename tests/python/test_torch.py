@@ -92,11 +92,12 @@ def test_wrapper_subclass_is_asked_for_its_strides():
     assert not _torch.has_own_dispatch(nn.Parameter(torch.ones(1)))
 
 
-def test_exporting_flags():
-    with _torch.as_if_exporting():
-        assert torch.compiler.is_compiling()
-        assert torch.compiler.is_exporting()
+def test_exporting_flags(monkeypatch):
     assert not torch.compiler.is_compiling()
+    for flag in _torch.COMPILER_FLAGS:
+        monkeypatch.setattr(*flag, True)
+    assert torch.compiler.is_compiling()
+    assert torch.compiler.is_exporting()
 
 
 def test_module_tables():

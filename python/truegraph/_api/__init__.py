@@ -1,1 +1,1 @@
-"""Graphs for TensorBoard, from a call or from a result."""
+"""The public functions, one to a file."""

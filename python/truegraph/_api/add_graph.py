@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from .. import _core, _event_writers, _findings
-from .._call.arguments import Dynamic
+from .. import _event_writers, _findings
+from .._call.arguments import Call, Dynamic
+from .._capture import runs
 from .._capture.attempt import Options
-from .._capture.runs import capture_with
+from .._findings import findings_of
 from .._graph import Graph
 
 
@@ -29,7 +30,10 @@ def add_graph(
         profile: Also record each operator's time, and the size of its results.
     """
     destination = _event_writers.resolve(logdir_or_writer)  # before the model's time is spent
-    graph = capture_with(model, args, kwargs, dynamic, Options(profile=profile), check=False)
+    captured = runs.checked(
+        Call(model, args, kwargs, dynamic), Options(check=False, profile=profile)
+    )
+    graph = Graph(captured.graph, captured.program)
     graph.to_tensorboard(destination)
-    _findings.warn(_core.findings(graph._linted))
+    _findings.warn(findings_of(graph._linted))
     return graph

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -10,12 +9,11 @@ import torch
 
 from .. import _core
 from .._call.arguments import Call, Dynamic
-from .._call.state import unwrapped
+from .._capture import runs
 from .._capture.attempt import Options
-from .._capture.runs import capture, capture_unchecked
 from .._export import torch_arguments, verification
 from .._export.file import Decompositions, FileOptions, Target, checked_target
-from .._findings import warn
+from .._findings import findings_of, warn
 from .._graph import Graph
 
 
@@ -82,24 +80,26 @@ def export_onnx(
         decompositions,
     )
     verification.check_request(verify)
+    call = Call(model, args, kwargs)
     axes = torch_arguments.Axes(dynamic)
     if dynamic_axes or dynamic_shapes:
-        axes.add_torch_forms(model, args, kwargs, options, dynamic_axes, dynamic_shapes)
+        axes.add_torch_forms(call, options, dynamic_axes, dynamic_shapes)
     elif program is not None and dynamic is None:
-        axes.add_program(program, Call(model, args, kwargs, None))
+        axes.add_program(program, call)
 
-    graph, comparison = capture_unchecked(model, args, kwargs, axes.dynamic, Options(), check)
-    if axes.drop_pinned_automatic(graph):
-        graph, comparison = capture_unchecked(model, args, kwargs, axes.dynamic, Options(), check)
+    capture_options = Options(check=check)
+    while True:
+        call = call.with_dynamic(axes.dynamic)
+        captured = runs.unchecked(call, capture_options)
+        graph = Graph(captured.graph, captured.program)
+        if not axes.drop_pinned_automatic(graph._functional):
+            break
     notes = []
     if verify:
-        if blocker := comparison():
+        if blocker := captured.comparison():
             _core.add_finding(graph._functional, blocker)
-        source = verification.Source(
-            Call(unwrapped(model), args, kwargs, axes.dynamic),
-            functools.partial(capture, model, dynamic=axes.dynamic, check=check),
-        )
-        notes = verification.verify(graph, options, target, verify, source)
-    own = options.write(graph._functional, target, None if verify else comparison)
-    warn([*own, *notes, *_core.findings(graph._functional)])
+        subject = verification.Subject(graph._functional, captured.program, call, capture_options)
+        notes = verification.verify(subject, options, target, verify)
+    own = options.write(graph._functional, target, None if verify else captured.comparison)
+    warn([*own, *notes, *findings_of(graph._functional)])
     return graph

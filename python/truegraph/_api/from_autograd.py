@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from .. import _core, _torch
 from .._call import trees
-from .._call.state import unwrapped
+from .._call.arguments import unwrapped
 from .._errors import UsageError
 from .._graph import Graph
 

@@ -3,26 +3,39 @@
 from __future__ import annotations
 
 import contextlib
+import copy
 import inspect
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
+from .. import _torch
 from .._errors import GuardError, UsageError
 from . import trees
 from .trees import Branch, Constant, Leaf, Path, Tree
 
 Dynamic = Mapping[str, Mapping[int, str] | str]
+Model = Callable[..., Any]
+PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
+
+
+def unwrapped(model: Any) -> Any:
+    """The model inside DataParallel, DistributedDataParallel and `torch.compile`."""
+    while True:
+        inner = model.module if isinstance(model, PARALLEL) else _torch.uncompiled(model)
+        if inner is model:
+            return model
+        model = inner
 
 
 class Parameters:
     """Names the arguments of calls."""
 
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Model) -> None:
         is_module = isinstance(model, torch.nn.Module)
         forward: Any = getattr(model, "forward", model) if is_module else model
         self._names: list[str] = []
@@ -77,17 +90,43 @@ class Input:
 
 
 class Call:
-    def __init__(self, model: Any, args: Any, kwargs: Any, dynamic: Dynamic | None) -> None:
-        args, kwargs = as_call(args, kwargs)
+    """A model bound to its arguments. All that a capture does starts from one of these."""
+
+    def __init__(
+        self,
+        model: Model,
+        args: object,
+        kwargs: Mapping[str, Any] | None,
+        dynamic: Dynamic | None = None,
+    ) -> None:
+        if not callable(model):
+            raise UsageError(
+                f"the model must be a module or a function, not {type(model).__name__}"
+            )
+        self.model = unwrapped(model)
+        self.parameters = Parameters(self.model)
+        self.args, self.kwargs = as_call(args, kwargs)
+        self._find_inputs(dynamic)
+
+    def with_dynamic(self, dynamic: Dynamic | None) -> Call:
+        call = copy.copy(self)
+        call._find_inputs(dynamic)
+        return call
+
+    def with_arguments(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        call = copy.copy(self)
+        call.args, call.kwargs = tuple(args), dict(kwargs)
+        call._find_inputs(self._dynamic)
+        return call
+
+    def _find_inputs(self, dynamic: Dynamic | None) -> None:
         if not isinstance(dynamic, Mapping | None):
             raise UsageError('`dynamic` must be a mapping such as {"x": {0: "batch"}}')
         self._dynamic = dict(dynamic or {})
         self._unused = set(self._dynamic)
-        self._positional = len(args)
         self._taken: set[str] = set()
         self._ints: list[str] = []
-        self.parameters = Parameters(model)
-        self.arguments = self.parameters.bind(args, kwargs)
+        self.arguments = self.parameters.bind(self.args, self.kwargs)
         self.inputs: list[Input] = []
         flattener = trees.Flattener(self._leaf)
         self.trees = {name: flattener.walk(a, (name,)) for name, a in self.arguments.items()}
@@ -156,7 +195,7 @@ class Call:
         try:
             values = [put(self.trees[name], value) for name, value in self.arguments.items()]
             named = list(zip(self.arguments, values, strict=True))
-            yield values[: self._positional], dict(named[self._positional :])
+            yield values[: len(self.args)], dict(named[len(self.args) :])
         finally:
             for container, contents in before:
                 if differ(contents, trees.contents(container)):

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from .. import _core, _torch
 from . import trees
-from .arguments import same_constant
+from .arguments import PARALLEL, same_constant
 from .script_attributes import ScriptAttributes
 from .trees import ATOMS
 
@@ -23,7 +23,6 @@ ABSENT: Any = object()
 _MAX_DEPTH = 5  # of plain objects below a module; further out lie trainers and data sets
 _MAX_ITEMS = 10_000  # a longer container is restored, but not searched for weights
 _MAX_ARRAY_BYTES = 1 << 22  # a larger NumPy array is taken for a table that does not change
-_PARALLEL = (nn.DataParallel, nn.parallel.DistributedDataParallel)
 _TABLES = ("parameter", _torch.PARAMETERS), ("buffer", _torch.BUFFERS)
 _NOTHING: dict[Any, Any] = {}
 
@@ -31,15 +30,6 @@ _NOTHING: dict[Any, Any] = {}
 Saved = tuple[Any, Any, str]
 # Origin, name, tensor, and where the tensor is kept: see `_kernels.current`.
 Weight = tuple[str, str, Tensor, Any]
-
-
-def unwrapped(model: Any) -> Any:
-    """The model inside DataParallel, DistributedDataParallel and `torch.compile`."""
-    while True:
-        inner = model.module if isinstance(model, _PARALLEL) else _torch.uncompiled(model)
-        if inner is model:
-            return model
-        model = inner
 
 
 @dataclass(eq=False, repr=False)
@@ -129,7 +119,7 @@ class State:
                 self.add_module(child, prefix + name)
         if is_scripted:
             self._add_script_attributes(module, attributes[_torch.BUFFERS], prefix)
-        if is_scripted or isinstance(module, _PARALLEL):
+        if is_scripted or isinstance(module, PARALLEL):
             return
         internals = _torch.MODULE_INTERNALS
         for name, value in attributes.items():

@@ -40,7 +40,7 @@ class Given:
 
 
 @dataclass(eq=False, repr=False)
-class Twin:
+class RepeatedItem:
     """An attribute that repeats the item at this position, as in `transformers`' outputs."""
 
     position: int
@@ -59,7 +59,7 @@ class Branch:
     limit: int | None = None  # a deque's
 
 
-Tree = Leaf | Given | Twin | Constant | Branch
+Tree = Leaf | Given | RepeatedItem | Constant | Branch
 
 
 def name_of(path: Path) -> str:
@@ -172,7 +172,7 @@ class Flattener:
             type(container),
             [(key, self.walk(item, (*path, key))) for key, item in items],
             [
-                (name, Twin(positions[id(value)]))
+                (name, RepeatedItem(positions[id(value)]))
                 if id(value) in positions
                 else (name, self.walk(value, child_path(container, path, name, value)))
                 for name, value in attributes
@@ -209,7 +209,7 @@ class Builder:
         """Fills `into`, or a new container, with `make(child, position)` for each child."""
         items = [(key, make(child, at)) for at, (key, child) in enumerate(branch.items)]
         attributes = [
-            (name, items[child.position][1] if isinstance(child, Twin) else make(child, at))
+            (name, items[child.position][1] if isinstance(child, RepeatedItem) else make(child, at))
             for at, (name, child) in enumerate(branch.attributes, len(items))
         ]
         container = _new(branch, items) if into is None else into

@@ -15,16 +15,19 @@ from .._call.arguments import Call, differ
 from .._call.program import Program
 from .._call.state import ABSENT, Change, State
 from .._call.trees import Given, Leaf, Path, Tree
-from .._findings import RawFinding, Severity
+from .._findings import Kind, RatedFinding, Severity
 from .._record.numbers import SYMBOLIC, is_symbolic
 from .._record.session import Session
-from .._record.symbolic_builtins import Shadows
+from .._record.symbolic_builtins import SymbolicBuiltins
 from .._record.wrapper import Wrapper, real
-from . import backward, environment
+from . import backward, environment, patches
+from .generators import Generators
+from .observer import Observer
 
 
 @dataclass(frozen=True)
 class Options:
+    check: bool = True
     backward: bool = False
     profile: bool = False
     has_autograd: bool = False
@@ -48,23 +51,23 @@ def output_name(path: Path) -> str:
 
 class Attempt:
     def __init__(
-        self, model: Any, call: Call, state: State, shadows: Shadows, options: Options
+        self, call: Call, state: State, builtins: SymbolicBuiltins, options: Options
     ) -> None:
-        self._model, self._call, self._state, self._options = model, call, state, options
-        name = getattr(model, "__name__", None)
-        name = name if isinstance(name, str) else type(model).__name__
+        self.call, self.state, self._options = call, state, options
+        name = getattr(call.model, "__name__", None)
+        name = name if isinstance(name, str) else type(call.model).__name__
         self.session = Session(
-            lambda session: _core.new_recorder(session, name), shadows, options.has_autograd
+            lambda session: _core.new_recorder(session, name), builtins, options.has_autograd
         )
         self._recorder = self.session.recorder
-        self._observer = environment.Observer(self.session, state)
+        self._observer = Observer(self.session, state)
         is_tensor = [isinstance(one.value, Tensor) for one in call.inputs]
         self.program = Program(
             call.parameters, call.trees, is_tensor, has_autograd=options.has_autograd
         )
         self.results: list[tuple[str, Any]] = []  # as they were in this run, by name
         self.result_tree: Tree = trees.Constant(None)  # without the gradients
-        self._shadows = shadows
+        self._builtins = builtins
 
     def run(self) -> _core.Graph:
         """Leaves the model and the arguments as they were, also when it raises."""
@@ -82,15 +85,17 @@ class Attempt:
         if self._options.backward:
             self._recorder.follow_autograd(_torch.sequence_number)
         with (
-            environment.eager(self._state) as generators,
-            self._call.with_inputs(inputs) as (args, kwargs),
+            environment.eager(self.state) as generators,
+            self.call.with_inputs(inputs) as (args, kwargs),
         ):
-            before = [trees.contents(container) for _, container in self._call.containers]
-            with self._observer.installed(), self._shadows.installed(), self.session.recording():
+            before = [trees.contents(container) for _, container in self.call.containers]
+            recording_patches = patches.for_recording(self._observer, self._builtins)
+            with patches.applied(recording_patches), self.session.recording():
                 synchronize = _synchronize if self._options.profile else None
                 self._recorder.start(synchronize, has_shortcuts)
-                result = self._model(*args, **kwargs)
+                result = self.call.model(*args, **kwargs)
                 gradients = self._differentiate(result, inputs) if self._options.backward else {}
+            self._observer.report_seed()
             self._add_result(result, gradients)
             self._add_changed_arguments(inputs, links, before)
             self._add_changed_state()
@@ -98,18 +103,25 @@ class Attempt:
             self._add_overlaps(links)
         return self._recorder.finish()
 
+    def _declare_symbols(self) -> dict[str, int]:
+        """Axes come first: a name that is also an axis cannot be negative."""
+        tensors = [one for one in self.call.inputs if isinstance(one.value, Tensor)]
+        ints = [one for one in self.call.inputs if not isinstance(one.value, Tensor)]
+        sizes = {
+            name: real(one.value).shape[axis]
+            for one in tensors
+            for axis, name in one.symbols.items()
+        }
+        numbers = {one.symbols[0]: one.value for one in ints}
+        return {
+            name: self._recorder.symbol(name, example, name in sizes)
+            for name, example in (sizes | numbers).items()
+        }
+
     def _add_inputs(self) -> list[Any]:
-        symbols: dict[str, Any] = {}
-        for is_size in (True, False):  # a name that is also an axis cannot be negative
-            for one in self._call.inputs:
-                for axis, name in (
-                    one.symbols.items() if is_size == torch.is_tensor(one.value) else ()
-                ):
-                    if name not in symbols:
-                        value = real(one.value).shape[axis] if is_size else one.value
-                        symbols[name] = self._recorder.symbol(name, value, is_size)
+        symbols = self._declare_symbols()
         inputs = []
-        for one in self._call.inputs:
+        for one in self.call.inputs:
             if not isinstance(one.value, Tensor):
                 inputs.append(self._recorder.add_input(one.name, symbols[one.symbols[0]]))
                 continue
@@ -122,29 +134,33 @@ class Attempt:
         return inputs
 
     def _differentiate(self, result: Any, inputs: list[Any]) -> dict[str, tuple[Tensor, Tensor]]:
-        named = [(one.name, given) for one, given in zip(self._call.inputs, inputs, strict=True)]
-        named += [(name, tensor) for _, name, tensor, _ in self._state.weights]
+        named = [(one.name, given) for one, given in zip(self.call.inputs, inputs, strict=True)]
+        named += [(name, tensor) for _, name, tensor, _ in self.state.weights]
         return backward.gradients(self.session, result, named)
 
     def _output(self, name: str, role: str, value: Any, target: int | None = None) -> int:
-        shadow = self._recorder.shadow_of(value) if isinstance(value, Tensor) else None
-        if shadow is not None and shadow.read(real(value)):
+        mask = self._recorder.write_mask_of(value) if isinstance(value, Tensor) else None
+        if mask is not None and mask.read(real(value)):
             message = f"Part of `{name}` was never written. The graph has zeros there."
-            self._find("uninitialized-read", name, message, self._recorder.location(value))
+            self._find(Kind.UNINITIALIZED_READ, name, message, self._recorder.location(value))
         return self._recorder.add_output(name, role, value, target)
 
     def _find(
-        self, kind: str, subject: str, message: str, at: Any, severity: Severity = Severity.WARNING
+        self,
+        kind: Kind,
+        subject: str,
+        message: str,
+        at: tuple[str, int] | None,
+        severity: Severity = Severity.WARNING,
     ) -> None:
-        at = at or _locations.of_definition(self._model)
-        finding: RawFinding = kind, subject, message, at, severity
-        self.session.findings.append(finding)
+        at = at or _locations.of_definition(self.call.model)
+        self.session.findings.append(RatedFinding(kind, subject, message, at, severity))
 
     def _flattener(self, leaf: Callable[[Path, Any], Tree], enters: bool) -> trees.Flattener:
         """The call's own containers stay themselves; with `enters`, their leaves count too."""
         known = {
             id(container): at
-            for at, (_, container) in enumerate(self._call.containers)
+            for at, (_, container) in enumerate(self.call.containers)
             if not isinstance(container, tuple)
         }
         entered: set[int] = set()
@@ -188,10 +204,10 @@ class Attempt:
     ) -> None:
         # The inputs are the graph's first values, so an input's position is its value's id.
         positions = {id(given): at for at, given in enumerate(inputs)}
-        names = {one.name: at for at, one in enumerate(self._call.inputs)}
+        names = {one.name: at for at, one in enumerate(self.call.inputs)}
         for at, (given, link) in enumerate(zip(inputs, links, strict=True)):
             if link is not None and given._link is not link:
-                self._output(self._call.inputs[at].name, "replace", given, at)
+                self._output(self.call.inputs[at].name, "replace", given, at)
 
         def leaf(path: Path, value: Any) -> Tree:
             name = trees.name_of(path)
@@ -199,21 +215,21 @@ class Attempt:
                 return Given(names[name], is_container=False)
             return Leaf(self._output(name, "rebind", value, names.get(name)))
 
-        for at, (path, container) in enumerate(self._call.containers):
+        for at, (path, container) in enumerate(self.call.containers):
             if differ(before[at], trees.contents(container)):
                 branch = self._flattener(leaf, False).branch(container, path)
                 self.program.refills.append((at, branch))
 
     def _add_changed_state(self) -> None:
-        names = {id(tensor): name for _, name, tensor, _ in self._state.weights}
+        names = {id(tensor): name for _, name, tensor, _ in self.state.weights}
         for tensor, _, value in self.session.replaced.values():
             self._output(names.get(id(tensor), "constant"), "replace", tensor, value)
-        changes = list(self._state.changes())
+        changes = list(self.state.changes())
         used = self._recorder.used_weights() if changes else set()
         values = {id(tensor): value for value, tensor in self.session.weights.items()}
         registered = {
             id(vars(_torch.scripted(module))[table])
-            for module in (self._state.modules if changes else ())
+            for module in (self.state.modules if changes else ())
             for table in (_torch.PARAMETERS, _torch.BUFFERS)
         }
         for change in changes:
@@ -236,7 +252,7 @@ class Attempt:
         before, after = brief(change.before), brief(change.after)
         detail = f" from {before} to {after}" if before and after else ""
         self._find(
-            "python-state",
+            Kind.PYTHON_STATE,
             change.path,
             f"The call changes `{change.path}`{detail}, which the graph does not. It is this one "
             "call; keep state in a buffer to have it carried over.",
@@ -244,15 +260,15 @@ class Attempt:
             Severity.NOTE if is_set_up else Severity.WARNING,
         )
 
-    def _note_generators(self, generators: environment.Generators) -> None:
+    def _note_generators(self, generators: Generators) -> None:
         if generators.python_has_drawn():
             message = (
                 "The model draws from Python's or NumPy's generator, and the graph keeps this "
                 "call's numbers. Use PyTorch's random operators."
             )
-            self._find("python-state", "random", message, None)
-        passed = [a for a in self._call.arguments.values() if isinstance(a, torch.Generator)]
-        lasting = self._state.generators | {
+            self._find(Kind.PYTHON_STATE, "random", message, None)
+        passed = [a for a in self.call.arguments.values() if isinstance(a, torch.Generator)]
+        lasting = self.state.generators | {
             _torch.generator_identity(one) for one in (torch.default_generator, *passed)
         }
         for identity, (_, _, location) in self.session.generators.items():
@@ -261,7 +277,7 @@ class Attempt:
                     "This generator is neither the model's nor an argument. The graph goes on "
                     "drawing from it, and never makes or seeds it anew."
                 )
-                self._find("python-state", "generator", message, location)
+                self._find(Kind.PYTHON_STATE, "generator", message, location)
 
     def _add_overlaps(self, links: list[Any]) -> None:
         """Groups each written input or weight with the others that share its memory."""
@@ -274,7 +290,7 @@ class Attempt:
                 "The call writes to an input or a buffer that shows an element more than once, as "
                 "an expanded tensor does. Clone it first."
             )
-            self._find("overlapping-write", "expand", message, None, Severity.BLOCKER)
+            self._find(Kind.OVERLAPPING_WRITE, "expand", message, None, Severity.BLOCKER)
         groups: dict[int, int] = {}
         for written, other in _memory.overlapping_pairs(places, self.session.written):
             joined = groups.setdefault(written, written + 1)

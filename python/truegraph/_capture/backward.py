@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from .. import _torch
 from .._call import trees
 from .._errors import UsageError
+from .._findings import Kind
 from .._record.session import Session
 
 _NO_NODE = -1
@@ -57,7 +58,7 @@ def gradients(
     session.recorder.go_back(_NO_NODE)
     try:
         with (
-            _torch.replaced(session, "is_inside_torch", True),
+            session.inside_torch(),
             torch.autograd.set_multithreading_enabled(False),
         ):
             seeds = [torch.ones_like(loss) for loss in losses]
@@ -69,5 +70,5 @@ def gradients(
     pairs = list(zip(leaves, found, strict=True))
     for (name, tensor), gradient in pairs:
         if gradient is None and isinstance(tensor, nn.Parameter):
-            session.find("no-gradient", name, f"`{name}` requires a gradient and gets none.")
+            session.find(Kind.NO_GRADIENT, name, f"`{name}` requires a gradient and gets none.")
     return {name: (tensor, gradient) for (name, tensor), gradient in pairs if gradient is not None}

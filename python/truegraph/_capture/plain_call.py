@@ -10,8 +10,7 @@ from torch import Tensor
 
 from .. import _memory
 from .._call import trees
-from .._call.arguments import Call, same_constant
-from .._call.state import State
+from .._call.arguments import same_constant
 from .._call.trees import Branch, Constant, Leaf, Tree
 from . import environment
 from .attempt import Attempt, output_name, plain_alias
@@ -32,8 +31,9 @@ def _within_budget(tensors: Iterable[Any]) -> list[Tensor]:
     return chosen
 
 
-def run(model: Any, call: Call, state: State, attempt: Attempt) -> tuple[Tree, list[Any]]:
+def run(attempt: Attempt) -> tuple[Tree, list[Any]]:
     """The tree and the tensors of the result. Undoes what the call changes."""
+    call, state = attempt.call, attempt.state
     aliases: dict[int, Any] = {}
     for one in call.inputs:
         is_plain = type(one.value) is Tensor
@@ -57,7 +57,7 @@ def run(model: Any, call: Call, state: State, attempt: Attempt) -> tuple[Tree, l
             call.with_inputs(inputs) as (args, kwargs),
             torch.set_grad_enabled(session.has_autograd),
         ):
-            return trees.Flattener(leaf).walk(model(*args, **kwargs), ()), tensors
+            return trees.Flattener(leaf).walk(call.model(*args, **kwargs), ()), tensors
     finally:
         session.undo()
 

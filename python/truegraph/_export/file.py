@@ -14,7 +14,7 @@ import torch
 
 from .. import _core, _torch
 from .._errors import UnsupportedError, UsageError
-from .._findings import Comparison, RawFinding
+from .._findings import Comparison, RatedFinding
 
 Target = str | bytes | os.PathLike[str] | IO[bytes]
 Decompositions = Mapping[Any, Callable[..., Any]]
@@ -103,7 +103,7 @@ class FileOptions:
 
     def write(
         self, graph: _core.Graph, destination: Destination, comparison: Comparison | None = None
-    ) -> list[RawFinding]:
+    ) -> list[RatedFinding]:
         """Returns the findings of the file's own. `comparison` runs while the disk is busy."""
         from .decompositions.decomposer import decomposer
 
@@ -118,7 +118,7 @@ class FileOptions:
             with modes:
                 modes.enter_context(torch.no_grad())
                 modes.enter_context(_torch.without_autocast())
-                return _core.write_onnx(
+                own = _core.write_onnx(
                     graph,
                     destination,
                     opset=self.opset_version or 0,
@@ -134,3 +134,4 @@ class FileOptions:
                 )
         finally:
             bar.close()
+        return [RatedFinding(*finding) for finding in own]

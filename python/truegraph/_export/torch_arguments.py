@@ -9,10 +9,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .._call.arguments import Call, Dynamic, as_call
-from .._call.state import unwrapped
+from .. import _core
+from .._call.arguments import Call, Dynamic, unwrapped
 from .._errors import UnsupportedError, UsageError
-from .._graph import Graph
+from .._findings import Kind, findings_of
 from .file import FileOptions
 
 # They choose among PyTorch's exporters, tune them, or ask for their reports.
@@ -89,18 +89,15 @@ class Axes:
         self.dynamic: Any = dynamic
         self._automatic: set[str] = set()  # given as `Dim.AUTO`, so they may turn out fixed
 
-    def add_torch_forms(
-        self, model: Any, args: Any, kwargs: Any, options: FileOptions, axes: Any, shapes: Any
-    ) -> None:
+    def add_torch_forms(self, call: Call, options: FileOptions, axes: Any, shapes: Any) -> None:
         if sum(map(bool, (self.dynamic, axes, shapes))) > 1:
             raise UsageError("give only one of `dynamic`, `dynamic_axes` and `dynamic_shapes`")
-        call = Call(unwrapped(model), args, kwargs, None)
         self.dynamic = {}
         if axes:
             self._add_axes(call, options, axes)
             return
         if hasattr(shapes, "dynamic_shapes"):  # a ShapesCollection, or AdditionalInputs
-            shapes = shapes.dynamic_shapes(model, *as_call(args, kwargs))
+            shapes = shapes.dynamic_shapes(call.model, call.args, call.kwargs)
         self._add_shapes(call, shapes)
 
     def add_program(self, program: torch.export.ExportedProgram, call: Call) -> None:
@@ -194,11 +191,13 @@ class Axes:
             self._automatic.add(fallback)
         return None if hint == "STATIC" else name or fallback
 
-    def drop_pinned_automatic(self, graph: Graph) -> bool:
+    def drop_pinned_automatic(self, functional: _core.Graph) -> bool:
         """Makes static each `Dim.AUTO` that the graph leaves one value. Whether there was any."""
         if not self._automatic:
             return False
-        pinned = self._automatic & {f.subject for f in graph.findings if f.kind == "pinned-size"}
+        findings = findings_of(functional)
+        pinned = self._automatic & {f.subject for f in findings if f.kind == Kind.PINNED_SIZE}
+        self._automatic -= pinned
         for name, axes in list(self.dynamic.items()):
             if isinstance(axes, Mapping):
                 self.dynamic[name] = {a: s for a, s in axes.items() if s not in pinned}

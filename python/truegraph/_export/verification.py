@@ -8,21 +8,21 @@ import importlib.util
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import torch
 from torch import Tensor
 
 from .. import _core, _torch
 from .._call.arguments import Call
-from .._capture import environment, plain_call
+from .._call.program import Program
+from .._capture import plain_call, runs
+from .._capture.attempt import Options
+from .._capture.generators import Generators
 from .._errors import Error, GuardError, UsageError
-from .._findings import RawFinding, Severity
+from .._findings import Kind, RatedFinding
 from .._locations import Location
 from .file import Destination, FileOptions
-
-if TYPE_CHECKING:
-    from .._graph import Graph
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
@@ -31,11 +31,13 @@ _ONNX_BFLOAT16 = 16
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class Source:
-    """Where a graph came from: the example, and a way to capture the model on another call."""
+class Subject:
+    """What is verified."""
 
-    example: Call
-    capture: Callable[[Any, Any], Graph]
+    functional: _core.Graph
+    program: Program | None  # None for a graph that was not captured
+    example: Call | None = None  # if the model is at hand
+    capture_options: Options = dataclasses.field(default_factory=Options)
 
 
 def check_request(request: Any) -> None:
@@ -46,20 +48,19 @@ def check_request(request: Any) -> None:
 
 
 def verify(
-    graph: Graph,
+    subject: Subject,
     options: FileOptions,
     destination: Destination,
     request: bool | Sequence[Any],
-    source: Source | None = None,
-) -> list[RawFinding]:
+) -> list[RatedFinding]:
     """Raises where the file would differ, and returns findings for what it could not compare.
 
-    With `source`, each call is measured against a capture of its own, which is compared with
-    the plain model and leaves it unchanged. Without, the measure is `graph` itself.
+    With an example, each call is measured against a capture of its own, which is compared with
+    the plain model and leaves it unchanged. Without, the measure is the graph itself.
     """
     if not request:
         return []
-    if graph._program is None or (request is True and source is None):
+    if subject.program is None or (request is True and subject.example is None):
         raise UsageError(
             "`verify` needs calls to try. Use `export_onnx(..., verify=True)`, or give a captured "
             "graph's `to_onnx` a list of them."
@@ -69,29 +70,24 @@ def verify(
     with tempfile.TemporaryDirectory(
         prefix=".truegraph-", dir=folder if os.access(folder, os.W_OK) else None
     ) as scratch:
-        trial = _Trial(graph, dataclasses.replace(options, external_data=None), scratch, source)
-        if request is True and source is not None:
-            trial.compare_around(source.example)
+        trial = _Trial(subject, dataclasses.replace(options, external_data=None), scratch)
+        if request is True and subject.example is not None:
+            trial.compare_around(subject.example)
         for number, call in enumerate(() if isinstance(request, bool) else request):
             trial.compare_call(call, f"for call {number} of `verify`")
-        return [("unverified", "", note, None, Severity.WARNING) for note in trial.notes]
+        return [RatedFinding(Kind.UNVERIFIED, "", note, None) for note in trial.notes]
 
 
-def _as_arguments(graph: Graph, call: Any) -> Arguments:
+def _as_arguments(program: Program, call: Any) -> Arguments:
     if isinstance(call, Mapping):
         return (), call
     args = tuple(call) if isinstance(call, list | tuple) else (call,)
     if len(args) == 2 and isinstance(args[0], list | tuple) and isinstance(args[1], Mapping):
         try:
-            _inputs(graph, (args, {}))
+            program.match(args, {})
         except GuardError:  # so these are not two arguments, but `args` and `kwargs`
             return args[0], args[1]
     return args, {}
-
-
-def _inputs(graph: Graph, arguments: Arguments) -> list[Any]:
-    assert graph._program is not None
-    return graph._program.match(*arguments).inputs
 
 
 def _as_stored(value: Any) -> Tensor:
@@ -111,7 +107,7 @@ class _Replay:
     @staticmethod
     def of(graph: _core.Graph, inputs: Sequence[Any]) -> _Replay:
         order = _core.onnx_output_order(graph)
-        generators = environment.Generators()
+        generators = Generators()
         try:
             with torch.no_grad(), _torch.without_autocast():
                 first = again = _core.run(graph, tuple(inputs))
@@ -182,22 +178,19 @@ def _failure(message: str, kind: type[Error] = Error) -> Error:
 
 
 class _Trial:
-    def __init__(
-        self, graph: Graph, options: FileOptions, folder: str, source: Source | None
-    ) -> None:
-        self._graph, self._options, self._folder = graph, options, folder
-        self._source = source
-        self._runtime = _Runtime(graph._functional, options, os.path.join(folder, "model.onnx"))
+    def __init__(self, subject: Subject, options: FileOptions, folder: str) -> None:
+        self._subject, self._options, self._folder = subject, options, folder
+        self._runtime = _Runtime(subject.functional, options, os.path.join(folder, "model.onnx"))
         self.notes: dict[str, None] = {}
 
     def compare_around(self, example: Call) -> None:
         inputs = [one.value for one in example.inputs]
-        self._compare(inputs, _Replay.of(self._graph._functional, inputs), "for the example")
+        self._compare(inputs, _Replay.of(self._subject.functional, inputs), "for the example")
         compared = 0
         for sizes in _other_sizes(example):
             inputs = [_resized(one.value, one.symbols, sizes) for one in example.inputs]
             try:
-                replay = _Replay.of(self._graph._functional, inputs)
+                replay = _Replay.of(self._subject.functional, inputs)
             except (GuardError, RuntimeError, IndexError):  # the model does not take these sizes
                 continue
             listed = ", ".join(f"{name} = {size}" for name, size in sizes.items())
@@ -208,20 +201,24 @@ class _Trial:
             self.notes["no other sizes were found that the model takes; pass calls to try"] = None
 
     def compare_call(self, call: Any, occasion: str) -> None:
+        program = self._subject.program
+        assert program is not None
         try:
-            inputs = _inputs(self._graph, _as_arguments(self._graph, call))
-            replay = _Replay.of(self._graph._functional, inputs)
+            inputs = program.match(*_as_arguments(program, call)).inputs
+            replay = _Replay.of(self._subject.functional, inputs)
         except GuardError as error:
             raise _failure(f"{occasion}, {error}", GuardError) from None
         self._compare(inputs, self._measure(inputs, replay), occasion)
 
     def _measure(self, inputs: Sequence[Any], replay: _Replay) -> _Replay:
-        if self._source is None:
+        example = self._subject.example
+        if example is None:
             return replay
         # In the example's form, so that inputs and outputs come in the file's order.
-        with self._source.example.with_inputs(inputs) as arguments:
-            graph = self._source.capture(*arguments)
-        return _Replay.of(graph._functional, inputs)
+        with example.with_inputs(inputs) as arguments:
+            call = example.with_arguments(*arguments)
+            captured = runs.checked(call, self._subject.capture_options)
+        return _Replay.of(_core.functionalize(captured.graph, True), inputs)
 
     def _compare(self, inputs: Sequence[Any], wanted: _Replay, occasion: str) -> None:
         names = self._runtime.output_names
@@ -236,7 +233,7 @@ class _Trial:
                 self.notes[f"the output `{name}` is random, so its values were not compared"] = None
 
     def _first_culprit(self, inputs: Sequence[Any], occasion: str) -> str:
-        probed, *nodes = _core.with_probes(self._graph._functional)
+        probed, *nodes = _core.with_probes(self._subject.functional)
         options = dataclasses.replace(
             self._options, input_names=None, output_names=None, state_as_inputs=False
         )

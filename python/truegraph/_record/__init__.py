@@ -1,1 +1,1 @@
-"""What the recorder, in C, hands to Python: operators and calls that are not simply one node."""
+"""The Python side of the recorder: wrappers, numbers, and the rarer operators and calls."""

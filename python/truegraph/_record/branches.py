@@ -19,12 +19,13 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from .idle_views import METHODS, Condition, View, is_number, subscripted
+from .noop_views import METHODS, Condition, View, is_number, subscripted
 from .wrapper import Wrapper
 
 _WITHOUT_EFFECT = {"NOP", "NOT_TAKEN", "EXTENDED_ARG", "PRECALL"}
 _LOCAL_LOADS = {"LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_DEREF"}
 _PAIR_LOADS = {"LOAD_FAST_LOAD_FAST", "LOAD_FAST_BORROW_LOAD_FAST_BORROW"}
+_JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _REFLECTED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">": "<", ">=": "<="}
 
 
@@ -76,6 +77,26 @@ def _instructions(code: CodeType) -> dict[int, tuple[dis.Instruction, int]]:
     """By offset: each instruction, and the offset of the next."""
     steps = list(dis.get_instructions(code))
     return {step.offset: (step, after.offset) for step, after in itertools.pairwise(steps)}
+
+
+@functools.lru_cache(maxsize=256)
+def _originals(code: CodeType) -> dict[int, int]:
+    """Since Python 3.12, each side of a branch may get its own copy of a short way to the exit.
+
+    Maps each offset on such a way to the same place in one of the copies.
+    """
+    first: dict[tuple[object, ...], int] = {}
+    originals: dict[int, int] = {}
+    following: int | None = None  # None unless the next instruction leads straight to the exit
+    for step in reversed(list(dis.get_instructions(code))):
+        if step.opname.startswith("RETURN_") and step.opname != "RETURN_GENERATOR":
+            following = -1
+        elif step.opcode in _JUMPS or step.opname in ("RAISE_VARARGS", "RERAISE"):
+            following = None
+        if following is not None:
+            way = step.opname, step.arg, step.positions, following
+            following = originals[step.offset] = first.setdefault(way, step.offset)
+    return originals
 
 
 def _running(frame: FrameType) -> tuple[dis.Instruction | None, int]:
@@ -140,6 +161,7 @@ def _jumped(step: dis.Instruction, after: int, stack: list[Any]) -> tuple[int, l
 def _followed(frame: FrameType, offset: int, outcome: bool) -> dict[int, _Point]:
     """How things stand before each instruction that is reached, by its offset."""
     steps = _instructions(frame.f_code)
+    originals = _originals(frame.f_code)
     points: dict[int, _Point] = {}
     stack: list[Any] = [outcome]
     stored: dict[str, Any] = {}
@@ -149,6 +171,7 @@ def _followed(frame: FrameType, offset: int, outcome: bool) -> dict[int, _Point]
 
     try:
         while True:
+            offset = originals.get(offset, offset)
             points[offset] = _Point(stack, stored)
             step, offset = steps[offset]
             if "JUMP" in step.opname:
@@ -173,7 +196,9 @@ def _differences(frame: FrameType, taken: _Point, other: _Point) -> list[tuple[A
 
 def _serves_for(frame: FrameType, taken: _Point, other: _Point, when: Condition) -> bool:
     """Whether `taken` is the same as `other`, in a run in which `when` holds."""
-    return all(type(a) is View and a.is_idle(b, when) for a, b in _differences(frame, taken, other))
+    return all(
+        type(a) is View and a.changes_nothing(b, when) for a, b in _differences(frame, taken, other)
+    )
 
 
 def only_makes_contiguous(frame: FrameType, tensor: Wrapper) -> bool:

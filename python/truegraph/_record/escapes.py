@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from .. import _torch
-from .._findings import Severity
+from .._findings import Kind, Severity
 from .numbers import pinned
 from .wrapper import real
 
@@ -33,7 +33,7 @@ def guard_elements(session: Session, tensor: Tensor) -> Tensor:
 
 def _lose(session: Session, tensor: Tensor, way: str) -> Tensor:
     session.find(
-        "escaped-value",
+        Kind.ESCAPED_VALUE,
         way,
         f"A tensor leaves PyTorch through `{way}`, and the graph loses the edge here. It holds "
         "only while that tensor has the example's values; use PyTorch's operators instead.",
@@ -86,7 +86,7 @@ def to_list(session: Session, tensor: Tensor) -> Any:
 
 def address(session: Session, tensor: Tensor) -> int:
     session.find(
-        "escaped-value",
+        Kind.ESCAPED_VALUE,
         "data_ptr",
         "A tensor's address is taken here. The graph has nothing that is read or written "
         "through it.",

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _locations, _torch
-from . import branches, escapes, indexing, plain_ints, pools
+from . import branches, escapes, indexing, plain_ints
 from .numbers import pinned
 from .wrapper import Wrapper, real
 
@@ -159,7 +159,6 @@ _DATA: Any = _torch.TensorBase.data
 INTERCEPTS: dict[Any, Handler] = {
     **{getattr(Tensor, name): handler for name, handler in _METHODS.items()},
     _DATA.__set__: _set_data,
-    **pools.INTERCEPTS,
     Tensor.__getitem__: indexing.get_item,
     Tensor.__setitem__: indexing.set_item,
     torch.unravel_index: indexing.unravel_index,

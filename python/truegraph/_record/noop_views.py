@@ -20,7 +20,7 @@ class View:
     needs: list[tuple[Any, str, Any]]  # two numbers, and the Node's method that compares them
     needs_density: bool = False  # it is `base.contiguous()`
 
-    def is_idle(self, other: Any, when: Condition) -> bool:
+    def changes_nothing(self, other: Any, when: Condition) -> bool:
         """Whether this is all of `other`, as it is, provided that `when` holds."""
         return (
             other is self.base

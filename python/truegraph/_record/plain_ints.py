@@ -62,6 +62,29 @@ def _handler(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     return call
 
 
+def _pool_handler(function: Callable[..., Any], name: str) -> Callable[..., Any]:
+    """For a window that comes from a size, as in `F.avg_pool2d(x, x.shape[2:])`."""
+    operator = getattr(torch.ops.aten, name).default
+    names = ["input", *(argument.name for argument in _torch.schema(operator).arguments[1:])]
+
+    def pool(session: Session, *args: Any, **kwargs: Any) -> Any:
+        options = dict(zip(names, args, strict=False)) | kwargs
+        tensor, sizes = options.pop("input"), options.get("output_size")
+        if isinstance(sizes, list | tuple) and len(sizes) <= tensor.ndim:  # None keeps an axis
+            pairs = zip(sizes, tensor.shape[-len(sizes) :], strict=False)
+            options["output_size"] = [own if size is None else size for size, own in pairs]
+        if session.has_autograd or not _has_symbols(options.values()):
+            return function(*args, **kwargs)
+        with _torch.Aside():
+            expected = function(*mapped(real, args), **mapped(real, kwargs))  # for its errors
+        given = {key: options[key] for key in names if options.get(key) is not None}
+        result = session.record(operator, tensor, **given)
+        has_spare_indices = isinstance(result, tuple) and not isinstance(expected, tuple)
+        return result[0] if has_spare_indices else result
+
+    return pool
+
+
 def _functions() -> Iterator[tuple[Any, str]]:
     for name in _NAMES:
         # `functional.unfold` is another operator than the method.
@@ -72,4 +95,17 @@ def _functions() -> Iterator[tuple[Any, str]]:
     yield torch.fft.rfftfreq, "fft_rfftfreq"
 
 
-INTERCEPTS = {function: _handler(function, name) for function, name in _functions()}
+def _pools() -> Iterator[tuple[Any, str]]:
+    yield functional.adaptive_avg_pool1d, "adaptive_avg_pool1d"
+    for rank in (1, 2, 3):
+        plain, adaptive = f"max_pool{rank}d", f"adaptive_max_pool{rank}d"
+        yield getattr(torch, plain), plain
+        yield getattr(functional, f"{adaptive}_with_indices"), adaptive
+        for name in (f"avg_pool{rank}d", plain, f"{plain}_with_indices", adaptive):
+            yield getattr(functional, name), name
+
+
+INTERCEPTS = {
+    **{function: _handler(function, name) for function, name in _functions()},
+    **{function: _pool_handler(function, name) for function, name in _pools()},
+}

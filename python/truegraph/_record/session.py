@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import sys
 import weakref
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import torch
@@ -13,17 +14,13 @@ from torch import Tensor
 
 from .. import _core, _locations, _memory, _torch
 from .._errors import UnsupportedError
-from .._findings import RawFinding, Severity
+from .._findings import Kind, RatedFinding, Severity
 from . import branches, races
-from .symbolic_builtins import Shadows
-from .wrapper import Wrapper, mapped, operands, real, with_fixed_sizes
+from .symbolic_builtins import SymbolicBuiltins
+from .wrapper import Wrapper, has_symbols, mapped, operands, real, with_fixed_sizes
 
 aten = torch.ops.aten
-_NEEDS_FIXED_SIZES = ("with symbolic sizes", "only concrete integers", "expected int but got")
-
-
-def is_about_symbols(error: Exception) -> bool:
-    return any(words in str(error) for words in _NEEDS_FIXED_SIZES)
+Keywords = dict[str, object]
 
 
 class Session:
@@ -32,12 +29,12 @@ class Session:
     def __init__(
         self,
         open_recorder: Callable[[Session], _core.Recorder],
-        shadows: Shadows | None = None,
+        builtins: SymbolicBuiltins | None = None,
         has_autograd: bool = False,
     ) -> None:
         self.recorder = open_recorder(self)
         self.has_autograd = has_autograd
-        self.findings: list[RawFinding] = []
+        self.findings: list[RatedFinding] = []
         self.journal = _memory.Journal()
         self.weights: dict[int, Tensor] = {}  # by value id
         self.written: dict[int, Tensor] = {}  # outside tensors, by value id
@@ -45,10 +42,11 @@ class Session:
         self.replaced: dict[int, tuple[Tensor, Tensor, int]] = {}  # tensor, its old data, value id
         self.generators: dict[int, tuple[torch.Generator, Tensor, Any]] = {}  # state, location
         self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
-        self._shadows = shadows
+        self._builtins = builtins
         self._known: set[int] = set()
         self._strangers: list[tuple[weakref.ref[Tensor], Any]] = []
-        self._watched: list[tuple[Tensor, Tensor, RawFinding]] = []
+        self._watched: list[tuple[Tensor, Tensor, RatedFinding]] = []
+        self._kernel_error: BaseException | None = None
         self._refusal: UnsupportedError | None = None
 
     def __enter__(self) -> Session:
@@ -56,7 +54,7 @@ class Session:
 
     def __exit__(self, *_: object) -> None:
         self.recorder.close()
-        self._refusal = None
+        self._refusal = self._kernel_error = None
         self._watched.clear()
         self.weights.clear()
         self.written.clear()
@@ -97,15 +95,25 @@ class Session:
         ):
             yield
 
+    @contextlib.contextmanager
+    def inside_torch(self) -> Iterator[None]:
+        before, self.is_inside_torch = self.is_inside_torch, True
+        try:
+            yield
+        finally:
+            self.is_inside_torch = before
+
     def record(self, operator: _torch.Operator, *args: Any, **kwargs: Any) -> Any:
         """Runs the operator as one node, whichever modes are on."""
         with _torch.Aside():
             return self.recorder.record(operator, args, kwargs)
 
     def find(
-        self, kind: str, subject: str, message: str, severity: Severity = Severity.WARNING
+        self, kind: Kind, subject: str, message: str, severity: Severity = Severity.WARNING
     ) -> None:
-        self.findings.append((kind, subject, message, self.recorder.location(), severity))
+        self.findings.append(
+            RatedFinding(kind, subject, message, self.recorder.location(), severity)
+        )
 
     def refuse(self, message: str) -> NoReturn:
         error = UnsupportedError(message + _locations.at(self.recorder.location()))
@@ -114,7 +122,8 @@ class Session:
 
     def watch(self, tensor: Tensor, before: Tensor, subject: str, message: str) -> None:
         """Blocks the graph unless `tensor` still equals `before` when the run ends."""
-        finding = "escaped-value", subject, message, self.recorder.location(), Severity.BLOCKER
+        location = self.recorder.location()
+        finding = RatedFinding(Kind.ESCAPED_VALUE, subject, message, location, Severity.BLOCKER)
         self._watched.append((tensor, before, finding))
 
     # Tensors from outside.
@@ -163,21 +172,22 @@ class Session:
             self.recorder.redirect(tensor, shown)
             tensor.data = real(shown)
 
-    def lost_edges(self) -> list[RawFinding]:
+    def lost_edges(self) -> list[RatedFinding]:
         """Tensors that came from nowhere and did not outlive the call were made out of sight."""
         message = (
             "A tensor that is used here was made where the capture cannot see, such as in another "
             "thread. Make it in the calling thread, or pass it as an argument."
         )
         return [
-            ("escaped-value", "thread", message, location, Severity.BLOCKER)
+            RatedFinding(Kind.ESCAPED_VALUE, "thread", message, location, Severity.BLOCKER)
             for reference, location in self._strangers
             if reference() is None
         ]
 
-    # What the recorder calls.
+    # What the recorder calls; src/python/session.h lists these.
 
     def adopt(self, tensor: Tensor) -> None:
+        """Makes a constant of a tensor that the graph has not met."""
         if _torch.has_own_dispatch(tensor):
             self.refuse_tensor(tensor)
         with _torch.Aside():
@@ -202,6 +212,7 @@ class Session:
         self.refuse(f"{kind} tensors cannot be captured. Use dense tensors of a common type.")
 
     def before_write(self, tensor: Tensor, value: int | None) -> None:
+        """Saves memory from outside the run. `value` owns it, if the graph knows of the write."""
         self.journal.save(tensor)
         with _torch.Aside():
             self.exposed.append(tensor.detach())
@@ -209,31 +220,39 @@ class Session:
             self.written[value] = tensor
 
     def on_same_object(self, operand: Tensor, result: Wrapper) -> None:
+        """In a plain call, the operator would have returned `operand` itself."""
         result._selves = getattr(operand, "_selves", None) or [weakref.ref(operand)]
         result._selves.append(weakref.ref(result))
         if type(operand) is Wrapper:
             operand._selves = result._selves
 
     def on_aliased_write(
-        self, operator: _torch.Operator, written: str, args: Any, kwargs: Any
+        self,
+        operator: _torch.Operator,
+        written: str,
+        args: Sequence[object],
+        kwargs: Keywords | None,
     ) -> None:
+        """The argument `written` may overlap itself or another."""
         with _torch.Aside():
             if not races.depends_on_order(operator, written, args, kwargs):
                 return
         name = operator.__name__.partition(".")[0]
         self.find(
-            "overlapping-write",
+            Kind.OVERLAPPING_WRITE,
             name,
             f"`{name}` reads or writes elements that it has just written, so PyTorch's result "
             "depends on the order of its kernel. Clone the tensor that overlaps.",
             Severity.BLOCKER,
         )
 
-    def shadow(self, tensor: Tensor) -> _memory.Shadow:
+    def new_write_mask(self, tensor: Tensor) -> _memory.WriteMask:
+        """An operator has returned memory that nothing has written."""
         with _torch.Aside():
-            return _memory.Shadow(tensor)
+            return _memory.WriteMask(tensor)
 
     def on_object(self, argument: object) -> None:
+        """An operator gets something that is neither a tensor nor a plain value."""
         if isinstance(argument, torch.Generator):
             saved = argument, argument.get_state(), self.recorder.location()
             self.generators.setdefault(_torch.generator_identity(argument), saved)
@@ -243,27 +262,47 @@ class Session:
         return branches.outcome_for_all(sys._getframe(1), operator, condition)
 
     def is_asserting(self) -> bool:
+        """Whether the running test raises on its other outcome."""
         frame = _locations.caller()
         return _torch.is_tensor_check(frame.f_code) or branches.is_assertion(frame)
 
     def on_pin(self) -> None:
-        if self._shadows is not None:
-            self._shadows.note_pin()
+        """Python is about to get a plain number for a symbolic one."""
+        if self._builtins is not None:
+            self._builtins.note_pin()
 
-    def on_raise(self, operator: str) -> None:
+    def on_raise(self, operator: str, error: BaseException) -> None:
+        """The real kernel has raised. The finding counts only if the model goes on."""
+        self._kernel_error = error
         self.find(
-            "value-branch",
+            Kind.VALUE_BRANCH,
             operator,
             f"{operator} raised an error here, and the model went on. The graph is the path taken "
             "after the error, also for inputs that would not raise it.",
         )
 
-    def retry_pinned(self, error: Exception, function: Any, args: Any, kwargs: Any) -> Any:
-        if not is_about_symbols(error):
-            return NotImplemented
-        return function(*mapped(with_fixed_sizes, args), **mapped(with_fixed_sizes, kwargs or {}))
+    def retry_pinned(
+        self,
+        error: Exception,
+        function: Callable[..., object],
+        args: Sequence[object],
+        kwargs: Keywords | None,
+    ) -> object:
+        """Calls again with guarded sizes, since some of PyTorch's C++ takes no symbolic ones.
 
-    def with_numbers_as_tensors(self, operator: _torch.Operator, args: Any, kwargs: Any) -> Any:
+        Gives NotImplemented if the error has another cause.
+        """
+        if error is self._kernel_error or not any(map(has_symbols, operands((args, kwargs)))):
+            return NotImplemented
+        fixed_args, fixed_kwargs = mapped(with_fixed_sizes, (args, kwargs or {}))
+        try:
+            return function(*fixed_args, **fixed_kwargs)
+        except RuntimeError:
+            return NotImplemented
+
+    def with_numbers_as_tensors(
+        self, operator: _torch.Operator, args: Sequence[object], kwargs: Keywords | None
+    ) -> object:
         """PyTorch's C++ may pass a number for a tensor where Python may not."""
         like = next((real(a) for a in args if isinstance(a, Tensor)), None)
 
@@ -278,22 +317,25 @@ class Session:
         options = {name: as_tensor(arguments[name], v) for name, v in (kwargs or {}).items()}
         return self.record(operator, *map(as_tensor, arguments.values(), args), **options)
 
-    def under_autocast(self, operator: _torch.Operator, args: Any, kwargs: Any) -> Any:
+    def under_autocast(
+        self, operator: _torch.Operator, args: Sequence[object], kwargs: Keywords | None
+    ) -> object:
         """Autocast acts on the operators inside a composite, so those are recorded instead."""
         kwargs = kwargs or {}
         tensors = [real(value) for value in operands(args) if isinstance(value, Tensor)]
         floats = [tensor for tensor in tensors if tensor.is_floating_point()]
         if not floats or _torch.has_autocast_rule(operator, floats[0].device):
-            return self.recorder.record(operator, args, kwargs)
+            return self.recorder.record(operator, tuple(args), kwargs)
         with (
-            _torch.replaced(self, "is_inside_torch", True),
+            self.inside_torch(),
             _torch.as_when_dispatched(),
             _torch.dispatch_mode(self.recorder),
         ):
+            composite = functools.partial(_torch.run_composite, operator)
             try:
-                return _torch.run_composite(operator, *args, **kwargs)
+                return composite(*args, **kwargs)
             except RuntimeError as error:
-                if not is_about_symbols(error):
+                result = self.retry_pinned(error, composite, args, kwargs)
+                if result is NotImplemented:
                     raise
-            fixed_args, fixed_kwargs = mapped(with_fixed_sizes, (args, kwargs))
-            return _torch.run_composite(operator, *fixed_args, **fixed_kwargs)
+                return result

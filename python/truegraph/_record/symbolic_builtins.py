@@ -7,12 +7,11 @@ model runs again with those names shadowed, in the globals of that one source fi
 from __future__ import annotations
 
 import builtins
-import contextlib
 import dis
 import math
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -155,7 +154,7 @@ _MATH: dict[str, Any] = {
     "fabs": lambda value: abs(value * 1.0) if is_symbolic(value) else math.fabs(value),
 }
 # By the identity of what a name means.
-_SHADOWS: dict[int, Any] = {
+_SUBSTITUTES: dict[int, Any] = {
     id(int): _Conversion("int", (int,), {"expression": "trunc"}),
     id(float): _Conversion("float", (float,), {"expression": "float"}),
     id(len): _len,
@@ -163,7 +162,7 @@ _SHADOWS: dict[int, Any] = {
     id(min): _extreme(min),
     id(max): _extreme(max),
     id(math): types.SimpleNamespace(**vars(math) | _MATH),
-    **{id(getattr(math, name)): shadow for name, shadow in _MATH.items()},
+    **{id(getattr(math, name)): substitute for name, substitute in _MATH.items()},
 }
 _ABSENT = object()
 
@@ -171,10 +170,10 @@ _ABSENT = object()
 def symbolic(meaning: Any) -> Any:
     """What stands in for a builtin or a function of `math`; itself if nothing does."""
     is_numpy = meaning is sys.modules.get("numpy", _ABSENT)
-    return _NumPy() if is_numpy else _SHADOWS.get(id(meaning), meaning)
+    return _NumPy() if is_numpy else _SUBSTITUTES.get(id(meaning), meaning)
 
 
-class Shadows:
+class SymbolicBuiltins:
     """The global names that have pinned a number so far."""
 
     def __init__(self) -> None:
@@ -194,25 +193,12 @@ class Shadows:
         self._seen.add((frame.f_code, frame.f_lasti))
         for name in _names_in_call(frame):
             meaning = frame.f_globals.get(name, getattr(builtins, name, None))
-            if (shadow := symbolic(meaning)) is not meaning:
-                self._names[id(frame.f_globals), name] = frame.f_globals, shadow
+            if (substitute := symbolic(meaning)) is not meaning:
+                self._names[id(frame.f_globals), name] = frame.f_globals, substitute
 
-    @contextlib.contextmanager
-    def installed(self) -> Iterator[None]:
-        before = [
-            (scope, name, scope.get(name, _ABSENT), shadow)
-            for (_, name), (scope, shadow) in self._names.items()
-        ]
-        try:
-            for scope, name, _, shadow in before:
-                scope[name] = shadow
-            yield
-        finally:
-            for scope, name, meaning, _ in before:
-                if meaning is _ABSENT:
-                    scope.pop(name, None)
-                else:
-                    scope[name] = meaning
+    def substitutions(self) -> list[tuple[dict[str, object], str, object]]:
+        """Each module's globals, a name in them, and what that is to mean."""
+        return [(scope, name, new) for (_, name), (scope, new) in self._names.items()]
 
 
 def _names_in_call(frame: types.FrameType) -> list[str]:

@@ -107,6 +107,13 @@ def real(value: Any) -> Any:
     return value.node.hint if issubclass(type(value), SYMBOLIC) else value
 
 
+def has_symbols(value: object) -> bool:
+    """Whether this is a symbolic number, or a wrapper with a symbolic size."""
+    if type(value) is Wrapper:
+        return any(type(size) is not int for size in value.shape)
+    return issubclass(type(value), SYMBOLIC)
+
+
 def with_fixed_sizes(value: Any) -> Any:
     """A wrapper or a number that PyTorch's C++ sees as not symbolic, with guards."""
     if type(value) is not Wrapper:

@@ -1,5 +1,5 @@
-/* Records another way to compute a node. truegraph/_export/decompositions/decomposer.py chooses the way and
- * runs it. */
+/* Records another way to compute a node. truegraph/_export/decompositions/decomposer.py chooses the
+ * way and runs it. */
 #include "python/record/recorder.h"
 
 /* Python holds a request in a capsule, which is renamed once its node may be gone. */

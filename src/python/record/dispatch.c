@@ -82,7 +82,7 @@ static PyObject *convert(py_recorder *recorder, PyObject *object, tg_arg *arg)
             *arg = tg_arg_number(sym);
             return py_temporary(ctx, py_from_number(sym->hint));
         }
-        py_temporary(ctx, PyObject_CallMethod(recorder->session, "on_object", "(O)", object));
+        py_temporary(ctx, PY_ASK_WITH(recorder, on_object, "O", object));
         *arg = (tg_arg){TG_ARG_OBJECT, .handle = py_add_handle(context, object)};
     }
     return object;
@@ -141,10 +141,11 @@ static bool has_number_for_tensor(const call *c)
     return false;
 }
 
-static void hand_over(tg_context *ctx, call *c, const char *method)
+static void hand_over(tg_context *ctx, call *c, PyObject *method)
 {
-    c->result = py_check(ctx, PyObject_CallMethod(c->recorder->session, method, "OOO", c->function,
-                                                  c->args, c->kwargs ? c->kwargs : Py_None));
+    c->result =
+        py_check(ctx, PyObject_CallFunction(method, "OOOO", c->recorder->session, c->function,
+                                            c->args, c->kwargs ? c->kwargs : Py_None));
 }
 
 /* Calls `act` for each tensor of argument number `index`. */
@@ -165,9 +166,8 @@ static void save_if_outside(call *c, size_t index, tg_value *value, PyObject *re
     const tg_value *root = tg_memory_of(c->recorder->core, value)->root->value;
     if (root->node || py_root_of(c->recorder, value)->is_saved)
         return;
-    py_temporary(
-        c->recorder->context->ctx,
-        PyObject_CallMethod(c->recorder->session, "before_write", "OI", real, (unsigned)root->id));
+    py_temporary(c->recorder->context->ctx,
+                 PY_ASK_WITH(c->recorder, before_write, "OI", real, (unsigned)root->id));
     py_root_of(c->recorder, value)->is_saved = true;
 }
 
@@ -203,23 +203,23 @@ static void prepare_writes(call *c)
         each_tensor(c, i, save_if_outside);
         if (may_be_aliased(c, &c->node->args[i]))
             py_temporary(c->recorder->context->ctx,
-                         PyObject_CallMethod(c->recorder->session, "on_aliased_write", "OsOO",
-                                             c->function, c->node->args[i].name, c->real_args,
-                                             c->real_kwargs ? c->real_kwargs : Py_None));
+                         PY_ASK_WITH(c->recorder, on_aliased_write, "OsOO", c->function,
+                                     c->node->args[i].name, c->real_args,
+                                     c->real_kwargs ? c->real_kwargs : Py_None));
     }
 }
 
-static void consult_shadow(call *c, size_t index, tg_value *value, PyObject *real)
+static void consult_write_mask(call *c, size_t index, tg_value *value, PyObject *real)
 {
     tg_context *ctx = c->recorder->context->ctx;
     const py_root *root = tg_memory_of(c->recorder->core, value)->root->host;
-    if (!root || !root->shadow)
+    if (!root || !root->write_mask)
         return;
     PyObject *reads =
         tg_node_writes(c->node, index)
-            ? PyObject_CallMethod(root->shadow, "write", "OOOO", real, c->function, c->real_args,
-                                  c->real_kwargs ? c->real_kwargs : Py_None)
-            : PyObject_CallMethod(root->shadow, "read", "(O)", real);
+            ? PyObject_CallMethod(root->write_mask, "write", "OOOO", real, c->function,
+                                  c->real_args, c->real_kwargs ? c->real_kwargs : Py_None)
+            : PyObject_CallMethod(root->write_mask, "read", "(O)", real);
     if (py_temporary(ctx, reads) == Py_True)
         c->node->flags |= TG_NODE_READS_UNINITIALIZED;
 }
@@ -228,9 +228,9 @@ static void track_uninitialized(call *c)
 {
     const tg_node *node = c->node;
     if (node->op->flags & TG_OP_UNINITIALIZED) {
-        PyObject *shadow =
-            PyObject_CallMethod(c->recorder->session, "shadow", "(O)", c->real_results.items[0]);
-        py_root_of(c->recorder, node->results[0])->shadow = py_own(c->recorder, shadow);
+        PyObject *write_mask =
+            PY_ASK_WITH(c->recorder, new_write_mask, "O", c->real_results.items[0]);
+        py_root_of(c->recorder, node->results[0])->write_mask = py_own(c->recorder, write_mask);
         return;
     }
     if (node->result_count > 0 && node->results[0]->view_of)
@@ -239,7 +239,7 @@ static void track_uninitialized(call *c)
     for (int writing = 0; writing <= 1; writing++)
         for (size_t i = 0; i < node->arg_count; i++)
             if (tg_node_writes(node, i) == writing && !tg_node_reads_type_only(node, i))
-                each_tensor(c, i, consult_shadow);
+                each_tensor(c, i, consult_write_mask);
 }
 
 static int64_t nanoseconds_now(const call *c)
@@ -263,7 +263,8 @@ static PyObject *run_kernel(tg_context *ctx, call *c)
     if (!result) {
         PyObject *error[3];
         PyErr_Fetch(&error[0], &error[1], &error[2]);
-        Py_XDECREF(PyObject_CallMethod(recorder->session, "on_raise", "s", c->info->op->name));
+        PyErr_NormalizeException(&error[0], &error[1], &error[2]);
+        Py_XDECREF(PY_ASK_WITH(recorder, on_raise, "sO", c->info->op->name, error[1]));
         PyErr_Restore(error[0], error[1], error[2]);
     }
     py_temporary(ctx, result);
@@ -308,8 +309,7 @@ static void note_same_object(tg_context *ctx, call *c, PyObject *real, PyObject 
         given = py_temporary(ctx, PySequence_GetItem(given, position));
     }
     if (operand == real)
-        py_temporary(
-            ctx, PyObject_CallMethod(c->recorder->session, "on_same_object", "OO", given, wrapper));
+        py_temporary(ctx, PY_ASK_WITH(c->recorder, on_same_object, "OO", given, wrapper));
 }
 
 static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_param_type type)
@@ -392,13 +392,13 @@ static void record_call(tg_context *ctx, void *state)
         return;
     }
     if (recorder->is_autocast_on && info->hides_autocast && c->allows_special) {
-        hand_over(ctx, c, "under_autocast");
+        hand_over(ctx, c, PY_SESSION_METHOD(recorder, under_autocast));
         return;
     }
     gather_arguments(ctx, c);
     make_node(ctx, c);
     if (!info->takes_numbers && has_number_for_tensor(c)) {
-        hand_over(ctx, c, "with_numbers_as_tensors");
+        hand_over(ctx, c, PY_SESSION_METHOD(recorder, with_numbers_as_tensors));
         return;
     }
     tg_node *node = c->node;

@@ -61,8 +61,8 @@ PyObject *py_function_mode(PyObject *self, PyObject *const *args, Py_ssize_t cou
         PyObject *error[3];
         PyErr_Fetch(&error[0], &error[1], &error[2]);
         PyErr_NormalizeException(&error[0], &error[1], &error[2]);
-        result = PyObject_CallMethod(recorder->session, "retry_pinned", "OOOO", error[1], args[0],
-                                     positional, kwargs ? kwargs : Py_None);
+        result = PY_ASK_WITH(recorder, retry_pinned, "OOOO", error[1], args[0], positional,
+                             kwargs ? kwargs : Py_None);
         if (result == Py_NotImplemented) {
             Py_DECREF(result);
             PyErr_Restore(error[0], error[1], error[2]);

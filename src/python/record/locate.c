@@ -1,12 +1,9 @@
 /* Finds the user's line by walking Python's frames. */
 #include "python/record/recorder.h"
 
-/* As `classify_file` returns them. */
-typedef enum file_kind { USER_FILE, TORCH_FILE, OTHER_FILE } file_kind;
-
 typedef struct source {
     const char *file;
-    file_kind kind;
+    py_file_kind kind;
 } source;
 
 static const source *source_of(py_recorder *recorder, PyFrameObject *frame)
@@ -20,7 +17,7 @@ static const source *source_of(py_recorder *recorder, PyFrameObject *frame)
     PyObject *name = py_temporary(ctx, PyObject_GetAttrString(code, "co_filename"));
     PyObject *kind = py_temporary(
         ctx, PyObject_CallFunctionObjArgs(recorder->context->state->classify_file, name, NULL));
-    source found = {py_intern(ctx, name), (file_kind)py_to_int64(ctx, kind)};
+    source found = {py_intern(ctx, name), (py_file_kind)py_to_int64(ctx, kind)};
     known = TG_COPY(recorder->arena, source, &found, 1);
     tg_map_put(recorder->arena, &recorder->files, py_own(recorder, Py_NewRef(code)), known);
     return known;
@@ -34,9 +31,9 @@ static tg_location running_line(py_recorder *recorder)
     PyFrameObject *frame = PyEval_GetFrame();
     while (frame && (PyObject *)frame != Py_None && frame != recorder->boundary) {
         const source *found = source_of(recorder, frame);
-        if (found->kind == USER_FILE)
+        if (found->kind == PY_USER_FILE)
             return (tg_location){found->file, PyFrame_GetLineNumber(frame)};
-        if (found->kind == TORCH_FILE && !fallback)
+        if (found->kind == PY_TORCH_FILE && !fallback)
             fallback = frame;
         PyObject *caller =
             py_check(recorder->context->ctx, PyObject_GetAttr((PyObject *)frame, f_back));

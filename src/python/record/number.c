@@ -69,8 +69,7 @@ tg_number py_decide(py_recorder *recorder, tg_sym condition, bool is_assertion)
     if (body->nodes.count == place || condition->kind != TG_NUMBER_BOOL)
         return answer;
     if (is_assertion ||
-        py_temporary(recorder->context->ctx,
-                     PyObject_CallMethod(recorder->session, "is_asserting", NULL)) == Py_True)
+        py_temporary(recorder->context->ctx, PY_ASK(recorder, is_asserting)) == Py_True)
         body->nodes.items[place]->flags |= TG_NODE_ASSERTION;
     return answer;
 }
@@ -80,7 +79,7 @@ static PyObject *pin_for_python(py_recorder *recorder, tg_sym sym)
 {
     tg_context *ctx = recorder->context->ctx;
     if (!tg_sym_is_constant(sym) && recorder->session)
-        py_temporary(ctx, PyObject_CallMethod(recorder->session, "on_pin", NULL));
+        py_temporary(ctx, PY_ASK(recorder, on_pin));
     return py_temporary(ctx, py_from_number(py_decide(recorder, sym, false)));
 }
 
@@ -92,9 +91,8 @@ static PyObject *outcome(py_recorder *recorder, int comparison, tg_sym condition
     PyObject *answer = Py_None;
     if (!tg_sym_is_constant(condition) && recorder->session) {
         py_number *node = py_number_new(recorder, recorder->context->state->Node, condition);
-        answer = py_temporary(
-            recorder->context->ctx,
-            PyObject_CallMethod(recorder->session, "on_comparison", "sN", names[comparison], node));
+        answer = py_temporary(recorder->context->ctx,
+                              PY_ASK_WITH(recorder, on_comparison, "sN", names[comparison], node));
     }
     return answer == Py_None ? pin_for_python(recorder, condition) : answer;
 }

@@ -185,12 +185,12 @@ METHOD(set_overlap)
     return Py_None;
 }
 
-METHOD(shadow_of)
+METHOD(write_mask_of)
 {
     PyObject *tensor = NULL;
     PARSE("O", &tensor);
     const py_root *root = py_root_of(recorder, value_of(recorder, tensor));
-    return root->shadow ? root->shadow : Py_None;
+    return root->write_mask ? root->write_mask : Py_None;
 }
 
 METHOD(add_output)
@@ -444,7 +444,7 @@ static PyMethodDef methods[] = {
     SERVED(identify),
     SERVED(used_weights),
     SERVED(set_overlap),
-    SERVED(shadow_of),
+    SERVED(write_mask_of),
     SERVED(add_output),
     SERVED(location),
     SERVED(set_location),

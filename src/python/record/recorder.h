@@ -65,8 +65,8 @@ typedef struct py_number {
 
 /* What the recorder keeps with the root of some memory. */
 typedef struct py_root {
-    PyObject *shadow; /* knows which elements are still uninitialised; NULL if none is */
-    bool is_saved;    /* outside memory, whose contents the session can restore */
+    PyObject *write_mask; /* knows which elements are still uninitialised; NULL if none is */
+    bool is_saved;        /* outside memory, whose contents the session can restore */
 } py_root;
 
 /* A recorder of a new graph in `context`. It and its session refer to each other until it is

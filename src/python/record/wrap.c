@@ -22,7 +22,7 @@ py_root *py_root_of(py_recorder *recorder, const tg_value *value)
 static _Noreturn void refuse_tensor(py_recorder *recorder, PyObject *tensor)
 {
     PyErr_Clear();
-    Py_XDECREF(PyObject_CallMethod(recorder->session, "refuse_tensor", "(O)", tensor));
+    Py_XDECREF(PY_ASK_WITH(recorder, refuse_tensor, "O", tensor));
     tg_fail(recorder->context->ctx, TG_HOST, "a tensor of this kind cannot be captured");
 }
 
@@ -122,7 +122,7 @@ tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real)
     tg_value *value = tg_map_get(&recorder->tensors, *real);
     if (value)
         return value;
-    py_temporary(ctx, PyObject_CallMethod(recorder->session, "adopt", "(O)", *real));
+    py_temporary(ctx, PY_ASK_WITH(recorder, adopt, "O", *real));
     value = tg_map_get(&recorder->tensors, *real);
     if (!value)
         refuse_tensor(recorder, *real);

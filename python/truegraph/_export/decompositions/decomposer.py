@@ -19,10 +19,12 @@ import torch
 from torch import Tensor
 
 from ... import _core, _kernels, _torch
-from ..._capture import environment
+from ..._capture import patches
+from ..._capture.generators import Generators
 from ..._errors import UsageError
+from ..._findings import Kind
 from ..._record.numbers import pinned
-from ..._record.session import Session, is_about_symbols
+from ..._record.session import Session
 from ..._record.wrapper import mapped, real, with_fixed_sizes
 from . import own
 
@@ -132,9 +134,9 @@ class _Trial:
         for fill in _FILLS:
             try:
                 graphs.append(self._record("cpu", fill))
+            except (_Circular, _ReadsElements):
+                raise
             except Exception as error:
-                if isinstance(error, _Circular | _ReadsElements) or is_about_symbols(error):
-                    raise
                 errors.append(error)
                 continue
             if not _core.has_guard_on_data(graphs[0]):
@@ -160,7 +162,7 @@ class _Trial:
                 session.recorder.add_output(f"output.{index}", "result", leaf)
             graph = session.recorder.finish()
         for finding in session.findings + session.lost_edges():
-            if finding[0] == "escaped-value" and finding[1] != "thread":
+            if finding.kind == Kind.ESCAPED_VALUE and finding.subject != "thread":
                 raise _ReadsElements
             _core.add_finding(graph, finding)
         return graph
@@ -187,7 +189,7 @@ class _Trial:
 
     @contextlib.contextmanager
     def _recording(self, session: Session) -> Iterator[None]:
-        generators = environment.Generators()
+        generators = Generators()
         is_cpp = self.way.source == "composite"
         session.is_inside_torch = self.way.source != "user"
         try:
@@ -195,7 +197,7 @@ class _Trial:
                 warnings.catch_warnings(action="ignore"),  # they would be about the stand-ins
                 torch.inference_mode(False),
                 _torch.without_autocast(),
-                _torch.with_symbolic_broadcasting(),
+                patches.applied(patches.for_broadcasting()),
                 session.recording(_Filter(self, session.recorder)),
                 _torch.without_function_modes() if is_cpp else contextlib.nullcontext(),
             ):

@@ -1,0 +1,126 @@
+"""Sees what a recorded run does besides operators: module calls, assignments and seeding."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from torch import nn
+
+from .. import _torch
+from .._call.state import State
+from .._findings import Kind, RatedFinding, Severity
+from .._record.session import Session
+from .._script.interpreter import Interpreter
+from .generators import Generators
+
+
+class Observer:
+    """Each method that takes `plain`, a function of PyTorch, gives what stands in for it."""
+
+    def __init__(self, session: Session, state: State) -> None:
+        self._session = session
+        self._state = state
+        self._thread = threading.get_ident()
+        self._weight_count = 0
+        self.assignments: dict[str, Any] = {}  # a location by path
+        self._seeded: tuple[Generators, Any] | None = None  # the states it set, and the location
+
+    def add_new_weights(self) -> None:
+        weights = self._state.weights
+        with _torch.Aside():
+            for origin, name, tensor, handle in weights[self._weight_count :]:
+                # One that cannot be captured is refused only if the model uses it.
+                if self._session.can_hold(tensor):
+                    self._session.add_weight(origin, name, tensor, handle)
+        self._weight_count = len(weights)
+
+    def _adopt(self, module: nn.Module) -> tuple[str, str]:
+        self._state.add_module(module, self._state.free_name(type(module).__name__))
+        self.add_new_weights()
+        return self._state.labels[id(module)]
+
+    def module_call(self, plain: Callable[..., Any]) -> Callable[..., Any]:
+        labels, recorder = self._state.labels, self._session.recorder
+        get_ident, call_module, thread = threading.get_ident, _torch.call_module, self._thread
+        enter, leave = recorder.enter, recorder.leave
+
+        def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
+            if get_ident() != thread:
+                with self._session.following((*args, *kwargs.values())):
+                    return plain(module, *args, **kwargs)
+            enter(*(labels.get(id(module)) or self._adopt(module)))
+            try:
+                return call_module(module)(*args, **kwargs)
+            finally:
+                leave()
+
+        return call
+
+    def _within_script(self, compiled: Any, call: Callable[[], Any]) -> Any:
+        module = self._state.scripted.get(compiled)
+        if module is None:
+            return call()
+        self._session.recorder.enter(*self._state.labels[id(module)])
+        try:
+            return call()
+        finally:
+            self._session.recorder.leave()
+
+    def script_call(self, plain: Callable[..., Any]) -> Callable[..., Any]:
+        interpreter = Interpreter(self._session, self._within_script)
+
+        def call(script: Any, /, *args: Any, **kwargs: Any) -> Any:
+            run = interpreter.call if threading.get_ident() == self._thread else plain
+            return run(script, *args, **kwargs)
+
+        return call
+
+    def module_setattr(self, plain: Callable[..., None]) -> Callable[..., None]:
+        def assign(module: nn.Module, name: str, value: Any) -> None:
+            path, _ = self._state.labels.get(id(module), (None, None))
+            if path is not None:
+                self.assignments[f"{path}.{name}" if path else name] = (
+                    self._session.recorder.location()
+                )
+            plain(module, name, value)
+
+        return assign
+
+    def reseeding(self, plain: Callable[..., Any], may_keep: bool = False) -> Callable[..., Any]:
+        """With `may_keep`, a call that sets the state that there is already does not count."""
+
+        def reseed(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() != self._thread:
+                return plain(*args, **kwargs)
+            with _torch.Aside():
+                before = Generators()
+                self.report_seed()
+                result = plain(*args, **kwargs)
+                if not may_keep or self._seeded or before.torch_has_drawn():
+                    self._seeded = Generators(), self._session.recorder.location()
+            return result
+
+        return reseed
+
+    def report_seed(self) -> None:
+        """The results depend on a seed only if something was drawn after it."""
+        if self._seeded:
+            generators, location = self._seeded
+            severity = Severity.BLOCKER if generators.torch_has_drawn() else Severity.WARNING
+            message = "The model seeds the generator, which a graph cannot. Seed it outside."
+            finding = RatedFinding(Kind.PYTHON_STATE, "seed", message, location, severity)
+            self._session.findings.append(finding)
+
+    def higher_order(self, name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
+        def refuse(*args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() != self._thread:
+                return plain(*args, **kwargs)
+            operator = name or args[0].name()
+            return self._session.refuse(
+                f"the higher-order operator `{operator}` cannot be captured. Python's own `if` "
+                "and `while` can, and leave guards."
+            )
+
+        return refuse

@@ -1,0 +1,129 @@
+"""Every global of PyTorch or Python that a capture changes, and the one way to change it."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import torch
+from torch import nn
+
+from .. import _torch
+from .._call.arguments import unwrapped
+from .._record.symbolic_builtins import SymbolicBuiltins
+from .observer import Observer
+
+_ABSENT = object()
+
+
+class Patch(NamedTuple):
+    """A place, as the two functions that read and set it, and what it is to hold for a while."""
+
+    read: Callable[[], Any]
+    write: Callable[[Any], object]
+    value: object
+
+
+@contextlib.contextmanager
+def applied(patches: Iterable[Patch]) -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for patch in patches:
+            stack.callback(patch.write, patch.read())
+            patch.write(patch.value)
+        yield
+
+
+def _attribute(owner: object, name: str, value: object) -> Patch:
+    return Patch(lambda: getattr(owner, name), lambda new: setattr(owner, name, new), value)
+
+
+def _wrapped(owner: object, name: str, wrap: Callable[[Any], object]) -> Patch:
+    return _attribute(owner, name, wrap(getattr(owner, name)))
+
+
+def _global(scope: dict[str, object], name: str, value: object) -> Patch:
+    def write(new: object) -> None:
+        if new is _ABSENT:
+            scope.pop(name, None)
+        else:
+            scope[name] = new
+
+    return Patch(lambda: scope.get(name, _ABSENT), write, value)
+
+
+def for_every_run() -> list[Patch]:
+    """Recorded or plain, a run takes no fused shortcut and talks to no other process."""
+    mha = torch.backends.mha
+    return [
+        Patch(mha.get_fastpath_enabled, mha.set_fastpath_enabled, False),
+        # Its cache would hand a run the casts of another.
+        Patch(torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled, False),
+        # The model may set another.
+        Patch(torch.get_default_dtype, torch.set_default_dtype, torch.get_default_dtype()),
+        _attribute(nn.parallel.DistributedDataParallel, "forward", _call_unwrapped),
+    ]
+
+
+def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]:
+    state_setting = functools.partial(observer.reseeding, may_keep=True)
+    return [
+        # Libraries then keep from reading tensors in Python to choose a shortcut.
+        *(_attribute(*flag, True) for flag in _torch.COMPILER_FLAGS),
+        # nn.Transformer compares its mask with a causal one, only to choose a faster kernel.
+        _attribute(*_torch.CAUSAL_MASK_TEST, _is_declared_causal),
+        *for_broadcasting(),
+        _wrapped(nn.Module, "__call__", observer.module_call),
+        _wrapped(nn.Module, "__setattr__", observer.module_setattr),
+        _wrapped(torch.ScriptMethod, "__call__", observer.script_call),
+        _wrapped(torch.jit.ScriptFunction, "__call__", observer.script_call),
+        _attribute(nn.DataParallel, "forward", _call_unwrapped),
+        _wrapped(torch, "manual_seed", observer.reseeding),
+        _wrapped(torch.random, "manual_seed", observer.reseeding),
+        _wrapped(torch, "set_rng_state", state_setting),
+        _wrapped(torch.random, "set_rng_state", state_setting),
+        _wrapped(torch, "cond", functools.partial(observer.higher_order, "cond")),
+        _wrapped(torch, "while_loop", functools.partial(observer.higher_order, "while_loop")),
+        _wrapped(
+            _torch.HigherOrderOperator, "__call__", functools.partial(observer.higher_order, "")
+        ),
+        *(_global(*substitution) for substitution in builtins.substitutions()),
+    ]
+
+
+def for_broadcasting() -> list[Patch]:
+    """PyTorch's own functions would ask whether a size is 1 even where it meets only itself."""
+    places = [
+        (torch, "broadcast_shapes", torch.Size),
+        (*_torch.BROADCASTING_IN_DECOMPOSITIONS, list),
+        (*_torch.BROADCASTING_IN_LOSSES, torch.Size),
+    ]
+    return [
+        _attribute(owner, name, functools.partial(_broadcast_shapes, getattr(owner, name), kind))
+        for owner, name, kind in places
+        if hasattr(owner, name)
+    ]
+
+
+def _broadcast_shapes(
+    plain: Callable[..., Sequence[int]], kind: Callable[[list[int]], Sequence[int]], *shapes: Any
+) -> Sequence[int]:
+    if not shapes or not all(isinstance(shape, list | tuple) for shape in shapes):
+        return plain(*shapes)
+    common = []
+    for sizes in itertools.zip_longest(*map(reversed, shapes), fillvalue=1):
+        first, *others = [size for size in sizes if type(size) is not int or size != 1] or [1]
+        if first < 0 or any(size != first for size in others):
+            return plain(*shapes)
+        common.append(first)
+    return kind(common[::-1])
+
+
+def _call_unwrapped(parallel: nn.Module, /, *args: object, **kwargs: object) -> object:
+    return unwrapped(parallel)(*args, **kwargs)
+
+
+def _is_declared_causal(mask: object, is_causal: bool | None = None, size: object = None) -> bool:
+    return is_causal is True
