@@ -6,12 +6,6 @@
 
 enum { TG_OPSET_FIRST = 18, TG_OPSET_DEFAULT = 20, TG_OPSET_LAST = 23 };
 
-/* Of the model: a line "condition (model.py:12)" for each guard. */
-#define TG_ONNX_GUARDS_KEY "truegraph.guards"
-
-/* How the name of a guard's node begins. */
-#define TG_ONNX_GUARD_PREFIX "truegraph_guard: "
-
 /* The writer holds at least one column of a matrix that it transposes. */
 enum { TG_TALLEST_TRANSPOSED = 1 << 20 };
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ir/element.h"
+#include "reading/literals.h"
 #include "view/diagram.h"
 
 enum { LISTED_ITEMS = 16 };

@@ -30,13 +30,10 @@ typedef TG_VEC(tg_change) tg_changes;
  * may be in different contexts. Takes time linear in them.
  *
  * Names, module paths and source lines only help to pair nodes; they are no changes. Neither are
- * the values of weights, or the types that follow from other changes. The list is always complete,
- * but after wide changes it need not be the shortest. */
+ * the values of weights, or the types that follow from other changes. A node that only stands for
+ * a constant is compared as part of its users. The list is always complete, but after wide changes
+ * it need not be the shortest. */
 tg_changes tg_diff(const tg_graph *before, const tg_graph *after, tg_arena *arena);
-
-/* What an operand stands for: the attribute of an ONNX Constant, or the weight behind an Identity.
- * Such nodes are part of their users, and are not compared on their own. */
-const tg_arg *tg_arg_source(const tg_arg *arg);
 
 /* Whether this is a constant that is small enough for its elements to be compared. */
 bool tg_is_small_constant(const tg_value *value);

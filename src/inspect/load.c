@@ -5,8 +5,10 @@
 
 #include "ir/verify.h"
 #include "onnx/proto.h"
+#include "onnx/read.h"
 #include "passes/passes.h"
 #include "reading/loader.h"
+#include "tensorboard/read.h"
 #include "text/text.h"
 
 typedef struct request {

@@ -10,15 +10,9 @@
 
 #include "base/protobuf.h"
 #include "ir/graph.h"
+#include "reading/purpose.h"
 
 typedef enum tg_file_kind { TG_FILE_TEXT, TG_FILE_ONNX, TG_FILE_EVENTS } tg_file_kind;
-
-/* How much of a file is read. */
-typedef enum tg_purpose {
-    TG_TO_SHOW,  /* its structure; it must hold a graph */
-    TG_TO_CHECK, /* also each record of an event file; that there is no graph is a finding */
-    TG_TO_EXPORT /* its structure and weights; what the IR cannot hold is a TG_BLOCKER */
-} tg_purpose;
 
 typedef struct tg_document {
     tg_file_kind kind;

@@ -2,8 +2,6 @@
 #ifndef TG_ONNX_PROTO_H
 #define TG_ONNX_PROTO_H
 
-#include "export/lower.h" /* for how guards are marked */
-
 enum {
     ONNX_MODEL_IR_VERSION = 1,
     ONNX_MODEL_PRODUCER_NAME = 2,
@@ -132,6 +130,12 @@ enum { ONNX_DIM_VALUE = 1, ONNX_DIM_PARAM = 2 };
 #define TG_ONNX_SCOPE_KEY "truegraph.scope"
 #define TG_ONNX_CLASS_KEY "truegraph.class"
 #define TG_ONNX_SOURCE_KEY "truegraph.source"
+
+/* Of the model: a line "condition (model.py:12)" for each guard. */
+#define TG_ONNX_GUARDS_KEY "truegraph.guards"
+
+/* How the name of a guard's node begins. */
+#define TG_ONNX_GUARD_PREFIX "truegraph_guard: "
 
 /* Of a weight that is not stored as the model has it: how it is. */
 #define TG_ONNX_STORED_KEY "truegraph.stored"

@@ -3,7 +3,9 @@
 #define TG_READING_LOADER_H
 
 #include "base/input.h"
-#include "inspect/load.h"
+#include "base/protobuf.h"
+#include "ir/graph.h"
+#include "reading/purpose.h"
 
 typedef struct tg_loader {
     tg_context *ctx;
@@ -21,14 +23,6 @@ typedef struct tg_loader {
 } tg_loader;
 
 typedef TG_VEC(tg_bytes) tg_messages;
-
-/* The readers. Each fills the loader's graph. */
-
-void tg_read_onnx(tg_loader *loader);
-void tg_read_events(tg_loader *loader);
-void tg_read_run(tg_loader *loader, const char *directory);
-
-bool tg_looks_like_events(tg_bytes bytes);
 
 /* Fields. */
 

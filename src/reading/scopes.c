@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "base/limits.h"
-#include "inspect/diff.h"
+#include "reading/literals.h"
 #include "reading/loader.h"
 
 const tg_scope *tg_loader_scope(tg_loader *loader, const tg_scope *parent, const char *segment,

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "export/lower/pass.h"
+#include "onnx/proto.h"
 #include "passes/passes.h"
 
 void tg_guard_input(tg_export_pass *pass, const char *text, tg_value *found, tg_sym wanted,

@@ -1,23 +1,9 @@
 #include "inspect/diff/outline.h"
 
+#include "onnx/operators.h"
+#include "reading/literals.h"
+
 enum { LARGEST_COMPARED_CONSTANT = 1024 /* bytes */ };
-
-static bool is_literal(const tg_node *node)
-{
-    if (node->op->schema || node->arg_count != 1 || node->result_count != 1)
-        return false;
-    const tg_arg *arg = &node->args[0];
-    if (arg->kind == TG_ARG_VALUE && tg_value_is_weight(arg->value))
-        return tg_equal(node->op->name, arg->name ? "onnx.Constant" : "onnx.Identity");
-    return arg->name && tg_equal(node->op->name, "onnx.Constant") &&
-           (arg->kind == TG_ARG_NUMBER || arg->kind == TG_ARG_STRING);
-}
-
-const tg_arg *tg_arg_source(const tg_arg *arg)
-{
-    const tg_node *node = arg->kind == TG_ARG_VALUE ? arg->value->node : NULL;
-    return node && is_literal(node) ? &node->args[0] : arg;
-}
 
 bool tg_is_small_constant(const tg_value *value)
 {
@@ -79,7 +65,7 @@ static void add_region(tg_outline *self, const tg_region *region, uint64_t place
         append(self, item);
     }
     for (size_t i = 0; i < region->nodes.count; i++) {
-        if (!is_literal(region->nodes.items[i]))
+        if (!tg_node_is_literal(region->nodes.items[i]))
             add_node(self, region->nodes.items[i], place);
     }
 }

@@ -45,10 +45,6 @@ tg_outline tg_outline_of(const tg_graph *graph, tg_arena *arena);
  * more exact as items are paired. */
 void tg_outline_label(tg_outline *outline);
 
-/* spelling.c: what one exporter writes in one way, and another in another. */
-bool tg_onnx_is_default(const tg_op *op, const tg_arg *attribute);
-bool tg_onnx_commutes(const tg_op *op);
-
 /* match.c: pairs as many items as it can, and leaves them labelled. */
 void tg_outline_match(tg_outline *before, tg_outline *after);
 

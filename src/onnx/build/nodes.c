@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "onnx/build/state.h"
+#include "onnx/infer.h"
 
 /* A node that is asked for. */
 typedef struct request {
@@ -161,6 +162,18 @@ static bool can_share(const tg_lower *lower, const tg_node *node, const request 
            same_args(node->args, wanted->args, node->arg_count);
 }
 
+/* No shape rule gives the sizes of the values inside a lowering. They let later reshapes take
+ * constant shapes, runtimes plan memory, and viewers label every edge. */
+static void infer_sizes(tg_lower *lower, const tg_onnx_operator *op, const tg_node *node)
+{
+    if (!(op->inferred & TG_INFER_WHEN_BUILT))
+        return;
+    tg_inference inference = {lower->ctx, lower->arena, node, op, .is_conservative = true};
+    tg_sizes shape = tg_infer_onnx_shape(&inference);
+    if (shape.is_known)
+        tg_onnx_declare(lower, node->results[0], shape.items, (size_t)shape.count);
+}
+
 static tg_node *find_or_make(tg_lower *lower, const request *wanted)
 {
     tg_onnx_builder *builder = lower->builder;
@@ -179,7 +192,7 @@ static tg_node *find_or_make(tg_lower *lower, const request *wanted)
         tg_node_add_result(builder->graph, node,
                            type.dtype ? type : (tg_type){.kind = TG_TYPE_NONE});
     }
-    tg_onnx_infer(lower, wanted->op->sizing, node);
+    infer_sizes(lower, wanted->op, node);
     return node;
 }
 
@@ -198,27 +211,17 @@ static tg_dtype main_dtype(const request *wanted)
     return TG_DTYPE_UNKNOWN;
 }
 
-static tg_dtype result_dtype(const request *wanted)
+static tg_dtype result_dtype(const tg_lower *lower, const request *wanted)
 {
-    static const char *const attributes[] = {"to", "dtype", "output_datatype"};
-    if (wanted->op->result)
-        return wanted->op->result;
-    for (size_t i = 0; i < TG_COUNT(attributes); i++) {
-        const tg_arg *code = find_attribute(wanted, attributes[i]);
-        if (code)
-            return tg_dtype_from_onnx(code->number->hint.i);
+    for (size_t i = wanted->input_count; i < wanted->arg_count; i++) {
+        if (wanted->args[i].kind != TG_ARG_REGION)
+            continue;
+        /* A Loop's body gives its condition first. */
+        size_t first_result = tg_equal(wanted->op->name, "Loop") ? 1 : 0;
+        return wanted->args[i].region->outputs.items[first_result].arg.value->type.dtype;
     }
-    if (wanted->op->typed_outputs)
-        return main_dtype(wanted);
-    const tg_arg *fill = find_attribute(wanted, "value");
-    if (fill)
-        return fill->value->type.dtype;
-    for (size_t i = wanted->input_count; i < wanted->arg_count; i++)
-        if (wanted->args[i].kind == TG_ARG_REGION)
-            return wanted->args[i]
-                .region->outputs.items[wanted->args[i].region->inputs.count > 1]
-                .arg.value->type.dtype;
-    return tg_equal(wanted->op->name, "Multinomial") ? TG_I32 : TG_F32;
+    tg_node node = {.args = wanted->args, .arg_count = wanted->arg_count};
+    return tg_infer_onnx_dtype(&(tg_inference){lower->ctx, lower->arena, &node, wanted->op});
 }
 
 static tg_dtype working_dtype(tg_lower *lower, request *wanted, tg_dtype dtype)
@@ -279,7 +282,7 @@ static void emit(tg_lower *lower, request *wanted, const tg_dtype *dtypes, tg_va
 tg_value *tg_onnx_node(tg_lower *lower, const char *op, tg_onnx_attrs attrs, tg_onnx_values inputs)
 {
     request wanted = make_request(lower, op, attrs, inputs);
-    tg_dtype dtype = result_dtype(&wanted);
+    tg_dtype dtype = result_dtype(lower, &wanted);
     if (!dtype)
         tg_onnx_decline(lower, "the element type of %s's result is unknown", op);
     tg_value *result;

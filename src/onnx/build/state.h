@@ -40,9 +40,6 @@ bool tg_onnx_is_visible(const tg_lower *lower, const tg_value *value);
 /* Closes the current body as it is. */
 void tg_onnx_leave_body(tg_onnx_builder *builder);
 
-/* Declares the sizes of a new node's first result, as far as those of its inputs give them. */
-void tg_onnx_infer(tg_lower *lower, tg_onnx_sizing sizing, const tg_node *node);
-
 /* A constant of rank 0, or of rank 1 with one element. */
 tg_value *tg_onnx_exact(tg_lower *lower, tg_dtype dtype, tg_number number, int rank);
 

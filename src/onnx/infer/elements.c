@@ -1,5 +1,5 @@
 /* The elements of the short integer lists with which models compute shapes. */
-#include "onnx/infer/infer.h"
+#include "onnx/infer/rules.h"
 
 bool tg_slice_span(const tg_inference *self, int index, int64_t size, tg_span *out)
 {
@@ -127,15 +127,15 @@ static tg_sizes constant_elements(const tg_inference *self)
     return list;
 }
 
-const tg_onnx_rule tg_element_rules[] = {{"Identity Reshape Squeeze Unsqueeze ", first_elements},
-                                         {"Cast ", cast_elements},
-                                         {"Shape ", tg_shape_elements},
-                                         {"Gather ", gather_elements},
-                                         {"Concat ", concat_elements},
-                                         {"Slice ", slice_elements},
-                                         {"ConstantOfShape ", filled_elements},
-                                         {"Mul ", mul_elements},
-                                         {"Equal ", equal_elements},
-                                         {"Where ", where_elements},
-                                         {"Constant ", constant_elements},
-                                         {NULL}};
+tg_sizes tg_infer_onnx_elements(const tg_inference *self)
+{
+    static tg_size_rule *const rules[] = {
+        [TG_ELEMENTS_FIRST] = first_elements,       [TG_ELEMENTS_CAST] = cast_elements,
+        [TG_ELEMENTS_SHAPE] = tg_shape_elements,    [TG_ELEMENTS_GATHER] = gather_elements,
+        [TG_ELEMENTS_CONCAT] = concat_elements,     [TG_ELEMENTS_SLICE] = slice_elements,
+        [TG_ELEMENTS_FILLED] = filled_elements,     [TG_ELEMENTS_MUL] = mul_elements,
+        [TG_ELEMENTS_EQUAL] = equal_elements,       [TG_ELEMENTS_WHERE] = where_elements,
+        [TG_ELEMENTS_CONSTANT] = constant_elements,
+    };
+    return rules[self->op->elements](self);
+}

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "onnx/infer/infer.h"
+#include "onnx/infer/rules.h"
 
 static bool mark_axes(tg_sizes axes, int rank, bool *is_marked)
 {
@@ -24,22 +24,24 @@ static tg_sizes same(const tg_inference *self)
 }
 
 /* A name may stand for 1, so only a number outweighs it. */
-static tg_sym broadcast_size(tg_sym a, tg_sym b)
+static tg_sym broadcast_size(const tg_inference *self, tg_sym a, tg_sym b)
 {
     if (a == b || (b && tg_sym_is(b, 1)))
         return a;
     if (a && tg_sym_is(a, 1))
         return b;
+    if (self->is_conservative)
+        return NULL;
     return a && tg_sym_is_constant(a) ? a : b && tg_sym_is_constant(b) ? b : NULL;
 }
 
-static tg_sizes broadcast_two(tg_sizes a, tg_sizes b)
+static tg_sizes broadcast_two(const tg_inference *self, tg_sizes a, tg_sizes b)
 {
     tg_sizes longer = a.count >= b.count ? a : b;
     tg_sizes shorter = a.count >= b.count ? b : a;
     for (int i = 1; i <= shorter.count; i++)
         longer.items[longer.count - i] =
-            broadcast_size(longer.items[longer.count - i], shorter.items[shorter.count - i]);
+            broadcast_size(self, longer.items[longer.count - i], shorter.items[shorter.count - i]);
     return a.is_known && b.is_known ? longer : TG_UNKNOWN_SIZES;
 }
 
@@ -49,13 +51,23 @@ static tg_sizes broadcast(const tg_inference *self)
     if (tg_node_arg(self->node, "broadcast"))
         return shape; /* before opset 7 */
     for (size_t i = 1, count = tg_input_count(self); i < count; i++)
-        shape = broadcast_two(shape, tg_operand_shape(self, i));
+        shape = broadcast_two(self, shape, tg_operand_shape(self, i));
+    return shape;
+}
+
+static tg_sizes onto_first(const tg_inference *self)
+{
+    tg_sizes shape = same(self);
+    for (size_t i = 1; self->is_conservative && i < tg_input_count(self); i++) {
+        if (self->node->args[i].kind != TG_ARG_NONE)
+            shape = broadcast_two(self, shape, tg_operand_shape(self, i));
+    }
     return shape;
 }
 
 static tg_sizes expand(const tg_inference *self)
 {
-    return broadcast_two(same(self), tg_operand_elements(self, 1));
+    return broadcast_two(self, same(self), tg_operand_elements(self, 1));
 }
 
 /* Products and windows. */
@@ -64,10 +76,11 @@ static tg_sizes matmul(const tg_inference *self)
 {
     tg_sizes a = same(self);
     tg_sizes b = tg_operand_shape(self, 1);
-    if (a.count == 0 || b.count == 0)
+    int least_rank = self->is_conservative ? 2 : 1;
+    if (a.count < least_rank || b.count < least_rank)
         return TG_UNKNOWN_SIZES;
     tg_sizes shape =
-        broadcast_two(tg_sizes_part(a, 0, a.count - 2), tg_sizes_part(b, 0, b.count - 2));
+        broadcast_two(self, tg_sizes_part(a, 0, a.count - 2), tg_sizes_part(b, 0, b.count - 2));
     if (a.count > 1)
         shape = tg_sizes_join(self, shape, tg_sizes_part(a, a.count - 2, a.count - 1));
     return b.count > 1 ? tg_sizes_join(self, shape, tg_sizes_part(b, b.count - 1, b.count)) : shape;
@@ -188,7 +201,11 @@ static tg_sizes every_axis(const tg_inference *self, int rank)
 static tg_sizes reduce(const tg_inference *self)
 {
     tg_sizes axes;
-    if (!tg_setting_list(self, "axes", 1, &axes) || (axes.is_known && axes.count == 0))
+    bool has_no_axes =
+        !tg_setting_list(self, "axes", 1, &axes) || (axes.is_known && axes.count == 0);
+    if (has_no_axes && self->is_conservative)
+        return TG_UNKNOWN_SIZES;
+    if (has_no_axes)
         axes = every_axis(self,
                           tg_setting_int(self, "noop_with_empty_axes", 0) ? 0 : same(self).count);
     return without_axes(self, axes, tg_setting_int(self, "keepdims", 1) != 0);
@@ -307,11 +324,26 @@ static tg_sizes flatten(const tg_inference *self)
 
 /* Joining and picking. */
 
+/* Leaves in `shape` only the sizes that every input has. False if their ranks are not all its. */
+static bool keep_common_sizes(const tg_inference *self, tg_sizes shape)
+{
+    for (size_t i = 1, count = tg_input_count(self); i < count; i++) {
+        tg_sizes part = tg_operand_shape(self, i);
+        if (part.count != shape.count)
+            return false;
+        for (int axis = 0; axis < shape.count; axis++) {
+            if (part.items[axis] != shape.items[axis])
+                shape.items[axis] = NULL;
+        }
+    }
+    return true;
+}
+
 static tg_sizes concat(const tg_inference *self)
 {
     tg_sizes shape = same(self);
     int axis = tg_axis_in(tg_setting_int(self, "axis", 1), shape.count);
-    if (axis < 0)
+    if (axis < 0 || (self->is_conservative && !keep_common_sizes(self, shape)))
         return TG_UNKNOWN_SIZES;
     int64_t total = 0;
     for (size_t i = 0, count = tg_input_count(self); i < count && total >= 0; i++) {
@@ -441,42 +473,35 @@ static tg_sizes range(const tg_inference *self)
     return tg_sizes_one(self, counts_up && limit.count == 1 ? limit.items[0] : NULL);
 }
 
-const tg_onnx_rule tg_shape_rules[] = {
-    {"Abs Acos Acosh Asin Asinh Atan Atanh BatchNormalization Ceil Celu Clip Cos Cosh CumSum "
-     "Dropout Elu Erf Exp Floor Gelu GroupNormalization HardSigmoid HardSwish Hardmax Identity "
-     "InstanceNormalization LRN LayerNormalization LeakyRelu Log LogSoftmax LpNormalization Mish "
-     "Neg Not PRelu Reciprocal Relu Round ScatterElements ScatterND Selu Sigmoid Sign Sin Sinh "
-     "Softmax Softplus Softsign Sqrt Tan Tanh ThresholdedRelu Trilu ",
-     same},
-    {"IsInf IsNaN ", same, TG_AS_BOOL},
-    {"Cast ", same, TG_AS_TOLD},
-    {"CastLike ", same, TG_AS_SECOND},
-    {"Add BitwiseAnd BitwiseOr BitwiseXor Div Max Mean Min Mod Mul Pow Sub Sum ", broadcast},
-    {"And Equal Greater GreaterOrEqual Less LessOrEqual Or Xor ", broadcast, TG_AS_BOOL},
-    {"Where ", broadcast, TG_AS_SECOND},
-    {"Expand ", expand},
-    {"MatMul ", matmul},
-    {"Gemm ", gemm},
-    {"Conv ConvTranspose ", convolution},
-    {"AveragePool LpPool MaxPool ", pool},
-    {"GlobalAveragePool GlobalMaxPool ", global_pool},
-    {"ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
-     "ReduceSum ReduceSumSquare ",
-     reduce},
-    {"ArgMax ArgMin ", arg_reduce, TG_AS_I64},
-    {"Squeeze ", squeeze},
-    {"Unsqueeze ", unsqueeze},
-    {"Reshape ", reshape},
-    {"Flatten ", flatten},
-    {"Transpose ", transpose},
-    {"Concat ", concat},
-    {"Gather ", gather},
-    {"GatherElements ", same_as_second},
-    {"Slice ", slice},
-    {"Pad ", pad},
-    {"Resize ", resize},
-    {"Shape ", shape_of_shape, TG_AS_I64},
-    {"Constant ", constant, TG_AS_TOLD},
-    {"ConstantOfShape ", told_shape, TG_AS_TOLD},
-    {"Range ", range},
-    {NULL}};
+tg_sizes tg_infer_onnx_shape(const tg_inference *self)
+{
+    static tg_size_rule *const rules[] = {
+        [TG_SIZES_FIRST] = same,
+        [TG_SIZES_SECOND] = same_as_second,
+        [TG_SIZES_ONTO_FIRST] = onto_first,
+        [TG_SIZES_BROADCAST] = broadcast,
+        [TG_SIZES_EXPAND] = expand,
+        [TG_SIZES_MATMUL] = matmul,
+        [TG_SIZES_GEMM] = gemm,
+        [TG_SIZES_CONVOLUTION] = convolution,
+        [TG_SIZES_POOL] = pool,
+        [TG_SIZES_GLOBAL_POOL] = global_pool,
+        [TG_SIZES_REDUCE] = reduce,
+        [TG_SIZES_ARG_REDUCE] = arg_reduce,
+        [TG_SIZES_SQUEEZE] = squeeze,
+        [TG_SIZES_UNSQUEEZE] = unsqueeze,
+        [TG_SIZES_RESHAPE] = reshape,
+        [TG_SIZES_FLATTEN] = flatten,
+        [TG_SIZES_TRANSPOSE] = transpose,
+        [TG_SIZES_CONCAT] = concat,
+        [TG_SIZES_GATHER] = gather,
+        [TG_SIZES_SLICE] = slice,
+        [TG_SIZES_PAD] = pad,
+        [TG_SIZES_RESIZE] = resize,
+        [TG_SIZES_SHAPE] = shape_of_shape,
+        [TG_SIZES_CONSTANT] = constant,
+        [TG_SIZES_GIVEN] = told_shape,
+        [TG_SIZES_RANGE] = range,
+    };
+    return rules[self->op->sizing](self);
+}

@@ -1,4 +1,5 @@
 /* An ONNX model: what it says of itself, its functions and its graph. */
+#include "onnx/read.h"
 #include "onnx/read/reader.h"
 
 #include <inttypes.h>

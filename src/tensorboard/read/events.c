@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "tensorboard/read.h"
 #include "tensorboard/read/graph_def.h"
 #include "tensorboard/run_directory.h"
 #include "tensorboard/write.h"

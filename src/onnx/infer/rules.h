@@ -1,47 +1,12 @@
-/* Works out the types that an ONNX file leaves out, for the common operators.
- *
- * It is no checker: it takes the model to be valid, never changes what the file declares, and
- * makes no expressions. A size that is neither a number nor one of the file's names is unknown. */
-#ifndef TG_ONNX_INFER_INFER_H
-#define TG_ONNX_INFER_INFER_H
+/* What the rules of inference are written with. */
+#ifndef TG_ONNX_INFER_RULES_H
+#define TG_ONNX_INFER_RULES_H
 
-#include "reading/loader.h"
-
-/* A shape, or the elements of a short list, as models compute shapes with. Zeroed, it is unknown;
- * so is an item that is NULL. */
-typedef struct tg_sizes {
-    bool is_known;
-    int count; /* at most TG_MAX_RANK */
-    tg_sym *items;
-} tg_sizes;
-
-typedef struct tg_inference {
-    tg_context *ctx;
-    tg_arena *arena;
-    const tg_node *node;
-    tg_sizes *elements; /* by value id */
-} tg_inference;
+#include "onnx/infer.h"
 
 typedef tg_sizes tg_size_rule(const tg_inference *self);
 
-/* Where the first result's element type comes from. */
-typedef enum tg_dtype_source {
-    TG_AS_FIRST,
-    TG_AS_SECOND,
-    TG_AS_BOOL,
-    TG_AS_I64,
-    TG_AS_TOLD
-} tg_dtype_source;
-
-typedef struct tg_onnx_rule {
-    const char *ops;       /* each with a space after it; NULL ends a table */
-    tg_size_rule *apply;   /* to the first result */
-    tg_dtype_source dtype; /* only in the rules for shapes */
-} tg_onnx_rule;
-
-extern const tg_onnx_rule tg_shape_rules[], tg_element_rules[];
-
-/* infer.c. The lists that these return are the caller's to change. */
+/* operands.c. The lists that these return are the caller's to change. */
 
 /* `count` unknown items; an unknown list if that is no rank. */
 tg_sizes tg_sizes_new(const tg_inference *self, int64_t count);
@@ -75,7 +40,6 @@ tg_sizes tg_shape_elements(const tg_inference *self);
 /* For writing rules. */
 
 #define TG_NO_INPUT SIZE_MAX
-#define TG_UNKNOWN_SIZES ((tg_sizes){0})
 
 /* Sums and products of two of these cannot overflow. */
 static inline bool tg_sizes_modest(tg_sizes list, int index, int64_t *out)
