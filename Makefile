@@ -24,7 +24,7 @@ RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
 .PHONY: build release demo pictures bench dist test test-c test-python test-versions test-install fuzz lint \
-	lint-style lint-types lint-c format help clean
+	lint-style lint-layers lint-types lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on
 	cmake --build build/dev
@@ -133,12 +133,15 @@ fuzz: build/fuzz/build.ninja ## Fuzz each of FUZZ_READERS for FUZZ_SECONDS
 			-print_final_stats=1 -artifact_prefix=build/fuzz/$$reader- || exit; \
 	done
 
-lint: lint-style lint-types lint-c ## Run the three linting targets below
+lint: lint-style lint-layers lint-types lint-c ## Run the four linting targets below
 
 lint-style: $(VENV)/.installed ## Check all code with clang-format and ruff
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
 	$(BIN)/ruff format --check --quiet
 	$(BIN)/ruff check --quiet
+
+lint-layers: $(VENV)/.installed ## Check that includes and imports point down only
+	$(BIN)/python scripts/check_layers.py
 
 lint-types: $(VENV)/.installed ## Check the Python package with mypy
 	$(BIN)/mypy
