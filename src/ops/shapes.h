@@ -47,4 +47,10 @@ tg_shape *tg_rule_result_bounded(tg_rule *rule, const tg_type *self, int axis, t
 /* The argument `name`. Fails if it cannot be a positive integer. */
 tg_sym tg_rule_positive_sym(const tg_rule *rule, const char *name);
 
+/* No size comes near this, so a bound beyond it is no bound, and sums within it cannot overflow. */
+#define TG_NO_BOUND (INT64_C(1) << 62)
+
+/* `negative` where `index` is below 0, and `otherwise` elsewhere. */
+tg_sym tg_by_sign(tg_context *ctx, tg_sym index, tg_sym negative, tg_sym otherwise);
+
 #endif

@@ -334,8 +334,8 @@ static void add_nodes(builder *b, const tg_region *region, place at)
 
 static bool is_detach_of_a_result(const tg_node *node)
 {
-    return node->op->schema && tg_equal(node->op->name, "aten.detach.default") &&
-           node->arg_count == 1 && node->result_count == 1 && node->args[0].kind == TG_ARG_VALUE &&
+    return (node->op->traits & TG_TRAIT_DETACHES) && node->arg_count == 1 &&
+           node->result_count == 1 && node->args[0].kind == TG_ARG_VALUE &&
            node->args[0].value->node;
 }
 

@@ -50,7 +50,7 @@ struct tg_box {
     size_t operator_count; /* in the box, at any depth */
     size_t begin, end;     /* see tg_diagram_list */
     size_t repeats;        /* see tg_fold_repeats */
-    tg_box *twin;
+    tg_box *original;
 };
 
 typedef TG_VEC(tg_box *) tg_boxes;

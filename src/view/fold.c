@@ -127,10 +127,10 @@ static void hide_repeats(folder *f, const run *r)
 {
     for (size_t offset = r->stride; offset < r->repeats * r->stride; offset++) {
         tg_box *box = f->boxes.items[r->begin + offset];
-        box->twin = f->boxes.items[r->begin + offset % r->stride];
+        box->original = f->boxes.items[r->begin + offset % r->stride];
         size_t kept = 0;
         for (size_t i = 0; i < box->wires.count; i++) {
-            const tg_wire *wire = &box->wires.items[i], *like = &box->twin->wires.items[i];
+            const tg_wire *wire = &box->wires.items[i], *like = &box->original->wires.items[i];
             if (repeat_of(r, wire, r->repeats - 1) == SIZE_MAX &&
                 (wire->from != like->from || wire->slot != like->slot))
                 box->wires.items[kept++] = *wire;
@@ -168,8 +168,8 @@ static void fold_in(folder *f, tg_box *group)
 
 tg_box *tg_unfolded(tg_box *box)
 {
-    while (box->twin)
-        box = box->twin;
+    while (box->original)
+        box = box->original;
     return box;
 }
 

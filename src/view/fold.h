@@ -9,8 +9,8 @@
  * others, and is fed by the one before it.
  *
  * Returns all boxes as they were listed before. Each that is now hidden has its counterpart in the
- * first repeat as its `twin`, and keeps only the wires from outside the run that the twin lacks.
- * No wire starts at a hidden box. */
+ * first repeat as its `original`, and keeps only the wires from outside the run that the original
+ * lacks. No wire starts at a hidden box. */
 tg_boxes tg_fold_repeats(tg_diagram *diagram);
 
 /* `box`, or the one that is shown for it. */

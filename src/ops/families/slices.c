@@ -1,24 +1,10 @@
 /* Views that show part of a tensor, and the operators that write such a part back. */
 #include "ops/onnx.h"
 
-/* No size comes near this, so a bound beyond it is no bound, and sums within it cannot overflow. */
-#define UNBOUNDED (INT64_C(1) << 62)
-
-/* `negative` where `index` is below 0, and `otherwise` elsewhere. */
-static tg_sym by_sign(tg_context *ctx, tg_sym index, tg_sym negative, tg_sym otherwise)
-{
-    return tg_sym_where(ctx, tg_sym_lt(ctx, index, tg_sym_int(ctx, 0)), negative, otherwise);
-}
-
 static tg_sym wrap_index(tg_context *ctx, tg_sym index, tg_sym size)
 {
-    return index->range.low >= 0 ? index : by_sign(ctx, index, tg_sym_add(ctx, index, size), index);
-}
-
-void tg_rule_result_selected(tg_rule *rule, const tg_type *self, int axis, tg_sym index)
-{
-    tg_rule_result_spliced(rule, self, axis, 1, NULL, 0)->view =
-        (tg_view){.kind = TG_VIEW_SELECT, .axis = axis, .start = index};
+    return index->range.low >= 0 ? index
+                                 : tg_by_sign(ctx, index, tg_sym_add(ctx, index, size), index);
 }
 
 static void infer_select(tg_rule *rule)
@@ -37,54 +23,9 @@ static void onnx_select(tg_lower *lower)
                                          tg_onnx_input_as(lower, "index", TG_I64)));
 }
 
-tg_shape *tg_rule_result_piece(tg_rule *rule, const tg_type *self, int axis, tg_sym start,
-                               tg_sym length)
-{
-    tg_shape *shape = tg_rule_result_spliced(rule, self, axis, 1, &length, 1);
-    shape->view = (tg_view){
-        .kind = TG_VIEW_SLICE, .axis = axis, .start = start, .step = tg_sym_int(rule->ctx, 1)};
-    return shape;
-}
-
-tg_shape *tg_rule_result_bounded(tg_rule *rule, const tg_type *self, int axis, tg_sym start,
-                                 tg_sym end)
-{
-    tg_context *ctx = rule->ctx;
-    tg_sym size = self->sizes[axis], zero = tg_sym_int(ctx, 0);
-    if (start && (start == zero || start->range.high < -UNBOUNDED))
-        start = NULL;
-    if (end && (end == size || end->range.low > UNBOUNDED))
-        end = NULL;
-    if (!start && !end)
-        return tg_rule_result_piece(rule, self, axis, zero, size);
-
-    /* Each bound is clamped on one side only; the length's own clamp does for the other. */
-    tg_sym low = zero, high = size;
-    if (start)
-        low = by_sign(ctx, start, tg_sym_max(ctx, tg_sym_add(ctx, start, size), zero), start);
-    if (end)
-        high = by_sign(ctx, end, tg_sym_add(ctx, end, size), tg_sym_min(ctx, end, size));
-    if (start && start->range.high < 0) {
-        tg_sym tail = tg_sym_min(ctx, tg_sym_neg(ctx, start), size);
-        return tg_rule_result_piece(rule, self, axis, low,
-                                    end ? tg_sym_max(ctx, tg_sym_sub(ctx, high, low), zero) : tail);
-    }
-    return tg_rule_result_piece(rule, self, axis, start ? tg_sym_min(ctx, low, size) : zero,
-                                tg_sym_max(ctx, tg_sym_sub(ctx, high, low), zero));
-}
-
 static tg_sym optional_sym(const tg_rule *rule, const char *name)
 {
     return tg_rule_has(rule, name) ? tg_rule_sym(rule, name) : NULL;
-}
-
-tg_sym tg_rule_positive_sym(const tg_rule *rule, const char *name)
-{
-    tg_sym sym = tg_rule_sym(rule, name);
-    if (sym->kind != TG_NUMBER_INT || sym->range.high < 1)
-        tg_fail_at(rule->ctx, rule->node, TG_INVALID, "%s is %s, but must be a positive integer",
-                   name, tg_sym_text(rule->arena, sym));
-    return sym;
 }
 
 static void infer_slice(tg_rule *rule)
@@ -95,8 +36,8 @@ static void infer_slice(tg_rule *rule)
     tg_sym step = tg_rule_positive_sym(rule, "step");
     tg_shape *shape = tg_rule_result_bounded(rule, self, axis, optional_sym(rule, "start"),
                                              optional_sym(rule, "end"));
-    if (step->range.low > UNBOUNDED)
-        step = tg_sym_int(ctx, UNBOUNDED);
+    if (step->range.low > TG_NO_BOUND)
+        step = tg_sym_int(ctx, TG_NO_BOUND);
     if (!tg_sym_is(step, 1))
         shape->sizes[axis] = tg_sym_ceil_div(ctx, shape->sizes[axis], step);
     shape->view.step = step;
@@ -268,7 +209,7 @@ static void onnx_slice_scatter(tg_lower *lower)
     tg_sym start = optional_sym(lower->rule, "start"), end = optional_sym(lower->rule, "end");
     if (tg_sym_is(shape->view.start, 0))
         start = NULL;
-    if (end && (end == size || end->range.low > UNBOUNDED ||
+    if (end && (end == size || end->range.low > TG_NO_BOUND ||
                 tg_sym_add(lower->ctx, shape->view.start, length) == size))
         end = NULL;
     bool is_ordered = start && end && start->range.high <= end->range.low &&
