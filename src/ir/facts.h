@@ -7,6 +7,10 @@
 typedef struct tg_facts tg_facts;
 
 tg_facts *tg_facts_new(tg_arena *arena);
+
+/* Knows the same, and learns on its own: for a region, whose guards say nothing outside it. */
+tg_facts *tg_facts_copy(tg_arena *arena, const tg_facts *facts);
+
 void tg_facts_assume(tg_facts *facts, tg_sym condition);
 
 /* True only if `condition` holds whenever all that was assumed does. */

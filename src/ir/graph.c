@@ -8,6 +8,7 @@ tg_graph *tg_graph_new(tg_context *ctx, const char *name)
     graph->ctx = ctx;
     graph->arena = arena;
     graph->name = tg_intern(ctx, name ? name : "");
+    graph->current = &graph->body;
     graph->facts = tg_facts_new(arena);
     return graph;
 }
@@ -141,7 +142,7 @@ void tg_region_append(tg_graph *graph, tg_region *region, tg_node *node)
 {
     TG_PUSH(graph->arena, &region->nodes, node);
     tg_sym condition = tg_node_condition(node);
-    if (condition && region == &graph->body)
+    if (condition && region == graph->current)
         tg_facts_assume(graph->facts, condition);
 }
 
@@ -150,7 +151,7 @@ tg_value *tg_graph_emit(tg_graph *graph, const tg_op *op, const tg_arg *args, si
 {
     tg_node *node = tg_node_new(graph, op, args, count, site);
     tg_value *result = tg_node_add_result(graph, node, type);
-    tg_region_append(graph, &graph->body, node);
+    tg_region_append(graph, graph->current, node);
     return result;
 }
 

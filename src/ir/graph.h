@@ -191,8 +191,9 @@ struct tg_graph {
     TG_VEC(tg_value *) weights; /* every parameter, buffer and constant, used or not */
     TG_VEC(tg_finding) findings;
     TG_VEC(tg_property) properties; /* what a file says of itself: producer, opset */
-    tg_facts *facts;                /* what the guards say */
-    tg_map found;                   /* private: keeps findings from repeating */
+    tg_region *current; /* gets new guards and recorded nodes: the body, or a region being built */
+    tg_facts *facts;    /* what is known at the end of `current` */
+    tg_map found;       /* private: keeps findings from repeating */
     uint32_t value_count, node_count;
     bool is_profiled;
 };
@@ -242,10 +243,10 @@ tg_node *tg_node_from_named(tg_graph *graph, const tg_op *op, tg_arg *args, tg_s
 
 tg_value *tg_node_add_result(tg_graph *graph, tg_node *node, tg_type type);
 
-/* A guard that is appended to the body becomes one of the graph's facts. */
+/* A guard that is appended to the current region becomes one of the graph's facts. */
 void tg_region_append(tg_graph *graph, tg_region *region, tg_node *node);
 
-/* Appends a node with one result to the body, and returns that. */
+/* Appends a node with one result to the current region, and returns that. */
 tg_value *tg_graph_emit(tg_graph *graph, const tg_op *op, const tg_arg *args, size_t count,
                         tg_type type, tg_site site);
 
@@ -276,7 +277,8 @@ tg_arg tg_arg_map(tg_graph *graph, tg_arg arg, tg_value *(*map)(void *state, tg_
 #define TG_GUARD_SCHEMA "truegraph::guard(SymBool condition) -> ()"
 #define TG_GUARD_STRIDES_SCHEMA "truegraph::guard_strides(Tensor self, SymInt[] strides) -> ()"
 
-/* Appends a guard to the body, unless the earlier ones imply it. Returns whether it did. */
+/* Appends a guard to the current region, unless the earlier ones imply it. Returns whether it did.
+ */
 bool tg_graph_guard(tg_graph *graph, tg_sym condition, tg_site site);
 void tg_graph_guard_strides(tg_graph *graph, tg_value *input, const tg_sym *strides, tg_site site);
 

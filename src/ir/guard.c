@@ -7,7 +7,7 @@ static void append_guard(tg_graph *graph, const char *name, const char *schema, 
     const tg_op *op = tg_op_interned(graph->ctx, name);
     if (!op)
         op = tg_op_parse(graph->ctx, schema);
-    tg_region_append(graph, &graph->body, tg_node_new(graph, op, args, count, site));
+    tg_region_append(graph, graph->current, tg_node_new(graph, op, args, count, site));
 }
 
 bool tg_graph_guard(tg_graph *graph, tg_sym condition, tg_site site)

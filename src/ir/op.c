@@ -217,6 +217,10 @@ tg_op *tg_op_parse(tg_context *ctx, const char *schema)
     if (tg_equal(op.name, "truegraph.guard.default") ||
         tg_equal(op.name, "truegraph.guard_strides.default"))
         op.flags = TG_OP_GUARD;
+    else if (tg_equal(op.name, "truegraph.if.default"))
+        op.flags = TG_OP_IF;
+    else if (tg_equal(op.name, "truegraph.loop.default"))
+        op.flags = TG_OP_LOOP;
     tg_op *made = TG_COPY(ctx->arena, tg_op, &op, 1);
     entry_for(ctx, op.name, false)->pointer = made;
     return made;

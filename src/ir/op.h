@@ -64,7 +64,9 @@ enum {
     TG_OP_OTHER_SHAPE_ONLY = 1 << 6, /* the same for its second operand: expand_as, type_as */
     TG_OP_UPDATES_STATS = 1 << 7,    /* see tg_node_writes */
     TG_OP_MAY_COPY = 1 << 8,         /* a view or a copy, as the layout has it: reshape */
-    TG_OP_COMPLEX = 1 << 9           /* its ONNX lowering handles complex tensors */
+    TG_OP_COMPLEX = 1 << 9,          /* its ONNX lowering handles complex tensors */
+    TG_OP_IF = 1 << 10,              /* the two operators in ir/control.h */
+    TG_OP_LOOP = 1 << 11
 };
 
 /* The operator with this schema, such as "aten::relu(Tensor self) -> Tensor"; or the one that

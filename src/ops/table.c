@@ -6,10 +6,14 @@
 #include "ops/families.def"
 #undef FAMILY
 
+#include "ir/control.h"
+
 /* The operators that truegraph itself puts into graphs. */
 static const char *const builtin_schemas[] = {
     TG_GUARD_SCHEMA,
     TG_GUARD_STRIDES_SCHEMA,
+    TG_IF_SCHEMA,
+    TG_LOOP_SCHEMA,
     ("truegraph::overlay(Tensor self, Tensor written, Tensor self_place, Tensor written_place) "
      "-> Tensor"),
 };

@@ -9,8 +9,9 @@
     X(on_object)                                                                                   \
     X(before_write)                                                                                \
     X(on_aliased_write)                                                                            \
-    X(new_write_mask) X(on_same_object) X(on_comparison) X(on_pin) X(is_asserting) X(on_raise)     \
-        X(retry_pinned) X(with_numbers_as_tensors) X(under_autocast)
+    X(new_write_mask)                                                                              \
+    X(on_same_object) X(on_comparison) X(on_pin) X(is_asserting) X(on_raise) X(retry_pinned)       \
+        X(with_numbers_as_tensors) X(under_autocast)
 
 /* The function behind one of those methods. */
 #define PY_SESSION_METHOD(recorder, name) ((recorder)->context->state->session.name)

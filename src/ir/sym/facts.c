@@ -45,6 +45,25 @@ tg_facts *tg_facts_new(tg_arena *arena)
     return facts;
 }
 
+tg_facts *tg_facts_copy(tg_arena *arena, const tg_facts *facts)
+{
+    tg_facts *copy = TG_COPY(arena, tg_facts, facts, 1);
+    copy->arena = arena;
+    copy->known.entries = TG_COPY(arena, tg_map_entry, facts->known.entries, facts->known.capacity);
+    copy->excluded.entries =
+        TG_COPY(arena, tg_map_entry, facts->excluded.entries, facts->excluded.capacity);
+    for (size_t i = 0; i < copy->known.capacity; i++) {
+        tg_map_entry *entry = &copy->known.entries[i];
+        if (!entry->pointer)
+            continue;
+        knowledge *known = entry->pointer = TG_COPY(arena, knowledge, entry->pointer, 1);
+        known->mentions.items =
+            TG_COPY(arena, tg_sym, known->mentions.items, known->mentions.count);
+        known->mentions.capacity = known->mentions.count;
+    }
+    return copy;
+}
+
 static knowledge *knowledge_of(tg_facts *facts, tg_sym sym)
 {
     knowledge *known = tg_map_get(&facts->known, sym);
