@@ -3,15 +3,23 @@
 #ifndef TG_PYTHON_SESSION_H
 #define TG_PYTHON_SESSION_H
 
-#define PY_SESSION_METHODS(X)                                                                      \
-    X(adopt)                                                                                       \
-    X(refuse_tensor)                                                                               \
-    X(on_object)                                                                                   \
-    X(before_write)                                                                                \
-    X(on_aliased_write)                                                                            \
-    X(new_write_mask)                                                                              \
-    X(on_same_object) X(on_comparison) X(on_pin) X(is_asserting) X(on_raise) X(retry_pinned)       \
-        X(with_numbers_as_tensors) X(under_autocast)
+// clang-format off
+#define PY_SESSION_METHODS(X) \
+    X(adopt) \
+    X(refuse_tensor) \
+    X(on_object) \
+    X(before_write) \
+    X(on_aliased_write) \
+    X(new_write_mask) \
+    X(on_same_object) \
+    X(on_comparison) \
+    X(on_pin) \
+    X(is_asserting) \
+    X(on_raise) \
+    X(retry_pinned) \
+    X(with_numbers_as_tensors) \
+    X(under_autocast)
+// clang-format on
 
 /* The function behind one of those methods. */
 #define PY_SESSION_METHOD(recorder, name) ((recorder)->context->state->session.name)

@@ -7,24 +7,39 @@
 #include "record/record.h"
 
 /* What `_core.configure` takes, each under this name. See python/truegraph/_setup.py. */
-#define PY_CONFIGURED(X)                                                                           \
-    X(torch)                                                                                       \
-    X(Tensor)                                                                                      \
-    X(Parameter)                                                                                   \
-    X(Size)                                                                                        \
-    X(SymInt)                                                                                      \
-    X(SymFloat)                                                                                    \
-    X(SymBool)                                                                                     \
-    X(Session)                                                                                     \
-    X(Wrapper)                                                                                     \
-    X(Int)                                                                                         \
-    X(Float)                                                                                       \
-    X(UsageError)                                                                                  \
-    X(UnsupportedError)                                                                            \
-    X(GuardError) X(kernels) X(shortcuts) X(get_item) X(push_dispatch_mode) X(pop_dispatch_mode)   \
-        X(intercepts) X(describe_operator) X(classify_file) X(make_wrapper) X(storage_address)     \
-            X(is_autocast_on) X(allow_lazy_negation) X(push_function_mode) X(pop_function_mode)    \
-                X(is_function_mode_on) X(MethodType)
+// clang-format off
+#define PY_CONFIGURED(X) \
+    X(torch) \
+    X(Tensor) \
+    X(Parameter) \
+    X(Size) \
+    X(SymInt) \
+    X(SymFloat) \
+    X(SymBool) \
+    X(Session) \
+    X(Wrapper) \
+    X(Int) \
+    X(Float) \
+    X(UsageError) \
+    X(UnsupportedError) \
+    X(GuardError) \
+    X(kernels) \
+    X(shortcuts) \
+    X(get_item) \
+    X(push_dispatch_mode) \
+    X(pop_dispatch_mode) \
+    X(intercepts) \
+    X(describe_operator) \
+    X(classify_file) \
+    X(make_wrapper) \
+    X(storage_address) \
+    X(is_autocast_on) \
+    X(allow_lazy_negation) \
+    X(push_function_mode) \
+    X(pop_function_mode) \
+    X(is_function_mode_on) \
+    X(MethodType)
+// clang-format on
 
 /* Attributes of the torch module. */
 #define PY_TORCH_NAMES(X) X(dtype) X(device) X(layout) X(memory_format) X(strided)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ops/table.h"
 #include "passes/liveness.h"
 
 enum { LISTED_ITEMS = 12 };

@@ -46,11 +46,18 @@ def enclosing(code: CodeType, offset: int) -> list[ast.AST]:
     return path
 
 
-def compiled(module: ast.Module, like: CodeType) -> CodeType:
+def compiled(statements: list[ast.stmt], like: CodeType) -> CodeType:
     """As the file of `like` was compiled."""
-    flags = like.co_flags & __future__.annotations.compiler_flag
+    return _compiled(statements, like.co_filename, _future_flags(like))
+
+
+def _compiled(statements: list[ast.stmt], filename: str, flags: int) -> CodeType:
     with warnings.catch_warnings(action="ignore"):  # the import has shown them
-        return compile(module, like.co_filename, "exec", flags, dont_inherit=True)
+        return compile(ast.Module(statements, []), filename, "exec", flags, dont_inherit=True)
+
+
+def _future_flags(code: CodeType) -> int:
+    return code.co_flags & __future__.annotations.compiler_flag
 
 
 def nested_code(code: CodeType) -> Iterator[CodeType]:
@@ -73,26 +80,30 @@ def _parsed(text: str) -> ast.Module | None:
 @functools.lru_cache(maxsize=1024)
 def _verified(code: CodeType, filename: str) -> ast.stmt | None:
     module = _parsed("".join(linecache.getlines(filename)))
-    if module is None:
-        return None
-    imports = [
+    flags = _future_flags(code)
+    for statement in module.body if module else ():
+        # Calls on imported names compile otherwise, but a notebook compiles each statement alone.
+        if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0) and (
+            code in _code_of(statement, module, flags) or code in _code_of(statement, None, flags)
+        ):
+            return statement
+    return None
+
+
+@functools.lru_cache(maxsize=256)
+def _code_of(statement: ast.stmt, module: ast.Module | None, flags: int) -> list[CodeType]:
+    """All the code that the statement compiles to, after the imports of `module`."""
+    imports: list[ast.stmt] = [
         node
-        for statement in module.body
-        if not isinstance(statement, ast.FunctionDef | ast.ClassDef)
-        for node in ast.walk(statement)
+        for other in (module.body if module else ())
+        if not isinstance(other, ast.FunctionDef | ast.ClassDef)
+        for node in ast.walk(other)
         if isinstance(node, ast.Import | ast.ImportFrom)
     ]
-    for statement in module.body:
-        if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
-            continue
-        # Calls on imported names compile otherwise, but a notebook compiles each statement alone.
-        for body in ([*imports, statement], [statement]):
-            try:
-                if code in nested_code(compiled(ast.Module(list(body), []), code)):
-                    return statement
-            except SyntaxError:
-                continue
-    return None
+    try:
+        return list(nested_code(_compiled([*imports, statement], "", flags)))
+    except SyntaxError:
+        return []
 
 
 def _first_line(node: ast.stmt | ast.expr) -> int:
