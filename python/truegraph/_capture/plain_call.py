@@ -75,7 +75,8 @@ def difference(got: Tensor, want: Tensor) -> str | None:
     for a, b in zip(got.flatten().split(_CHUNK), want.flatten().split(_CHUNK), strict=True):
         if a.element_size() < 4:
             a, b = a.float(), b.float()
-        scale = float(b.nan_to_num(0, 0, 0).abs().median())
+        magnitudes = b.nan_to_num(0, 0, 0).abs()
+        scale = float(magnitudes[magnitudes > 0].median().nan_to_num())
         if not torch.allclose(a, b, tolerance, tolerance * (scale + 1e-3), equal_nan=True):
             return f"differs by up to {float((a - b).abs().nan_to_num(torch.inf).max()):.3g}"
     return None

@@ -107,18 +107,21 @@ class _Replay:
     @staticmethod
     def of(graph: _core.Graph, inputs: Sequence[Any]) -> _Replay:
         order = _core.onnx_output_order(graph)
+        has_draw = _core.random_outputs(graph)
         generators = Generators()
         try:
             with torch.no_grad(), _torch.without_autocast():
                 first = again = _core.run(graph, tuple(inputs))
-                if generators.torch_has_drawn():
+                if generators.torch_has_drawn():  # a custom operator need not say that it draws
                     again = _core.run(graph, tuple(inputs))
         finally:
             generators.restore()
         outputs = [_as_stored(first[at][1]) for at in order]
         is_random = [
-            again is not first
-            and plain_call.difference(_as_stored(again[at][1]), output) is not None
+            has_draw[at]
+            or (
+                again is not first and bool(plain_call.difference(_as_stored(again[at][1]), output))
+            )
             for at, output in zip(order, outputs, strict=True)
         ]
         targets = {id(t): t for role, _, t in first if role != "gradient" and t is not None}

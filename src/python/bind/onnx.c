@@ -1,6 +1,7 @@
 /* Writing ONNX files, and what verifying one needs to know of a graph. */
 #include "export/write.h"
 #include "passes/liveness.h"
+#include "passes/randomness.h"
 #include "python/state.h"
 
 typedef struct onnx_job {
@@ -102,6 +103,15 @@ static void onnx_output_order(tg_context *ctx, void *state)
         py_append(ctx, job->reply, PyLong_FromSize_t(order[i]));
 }
 
+/* For each output of a functional graph, whether it depends on a random draw. */
+static void random_outputs(tg_context *ctx, void *state)
+{
+    py_request *job = state;
+    const bool *is_random = tg_random_outputs(job->graph, tg_scratch(ctx));
+    for (size_t i = 0; i < job->graph->body.outputs.count; i++)
+        py_append(ctx, job->reply, PyBool_FromLong(is_random[i]));
+}
+
 /* A copy of the graph whose outputs are all the tensors that it computes and uses; and then, for
  * each of those, its (operator, module, location). */
 static void with_probes(tg_context *ctx, void *state)
@@ -127,11 +137,13 @@ static void with_probes(tg_context *ctx, void *state)
 }
 
 PY_SERVED(onnx_output_order)
+PY_SERVED(random_outputs)
 PY_SERVED(with_probes)
 
 PyMethodDef py_onnx_functions[] = {
     {"write_onnx", (PyCFunction)(void (*)(void))write_onnx, METH_VARARGS | METH_KEYWORDS},
     {"onnx_output_order", serve_onnx_output_order, METH_VARARGS},
+    {"random_outputs", serve_random_outputs, METH_VARARGS},
     {"with_probes", serve_with_probes, METH_VARARGS},
     {NULL},
 };

@@ -1,5 +1,6 @@
 """`verify`: ONNX Runtime against PyTorch, before anything is written."""
 
+import contextlib
 import importlib.util
 import io
 import itertools
@@ -9,6 +10,7 @@ import torch
 import truegraph
 from exported import BATCH, Exported, line_here
 from torch import nn
+from torch.nn import functional as F
 
 
 @torch.library.custom_op("test_verify::center", mutates_args=())
@@ -135,6 +137,40 @@ def test_random_outputs_are_compared_by_type_only():
     )
     assert len(file.warnings) == 1
     assert "the output `output.1` is random" in file.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "draw",
+    [
+        lambda x: (torch.rand_like(x) < 1e-9).float(),
+        lambda x: x.new_ones((torch.rand_like(x) < 1e-9).nonzero().shape[0]),
+        lambda x: x + (torch.rand(()) < 1e-9).sum().item(),
+        lambda x: F.dropout(x, 1e-9),
+    ],
+    ids=["elements", "size", "number", "dropout"],
+)
+def test_an_output_is_random_even_if_two_draws_agree(draw):
+    file = Exported(draw, torch.ones(4), verify=True)
+    assert "the output `output` is random" in "".join(file.warnings)
+
+
+def test_what_draws_nothing_is_compared_beside_what_does():
+    def model(x):
+        noise = torch.rand_like(x)
+        attended = F.scaled_dot_product_attention(x, x, x)
+        return noise, F.dropout(attended, training=False) + torch.zeros_like(noise)
+
+    (warning,) = Exported(model, torch.ones(1, 2, 2), verify=True).warnings
+    assert "`output.0`" in warning
+    assert "`output.1`" not in warning
+
+
+@pytest.mark.parametrize(("error", "is_accepted"), [(1e-5, True), (0.1, False)])
+def test_zeros_are_compared_on_the_scale_of_the_other_elements(error, is_accepted):
+    x = torch.tensor([-5.0, 0, 0, 0, 5])
+    wrong = {torch.ops.test_verify.center.default: lambda x: x - x.mean(0) + error}
+    with contextlib.nullcontext() if is_accepted else pytest.raises(truegraph.Error):
+        Exported(lambda x: center(x).relu(), x, verify=True, decompositions=wrong)
 
 
 @pytest.mark.parametrize("state_as_inputs", [False, True])
