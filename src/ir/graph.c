@@ -34,6 +34,7 @@ tg_graph *tg_graph_like(const tg_graph *graph)
 {
     tg_graph *like = tg_graph_new(graph->ctx, graph->name);
     like->is_profiled = graph->is_profiled;
+    like->is_measured = graph->is_measured;
     for (size_t i = 0; i < graph->findings.count; i++)
         tg_graph_add_finding(like, graph->findings.items[i]);
     for (size_t i = 0; i < graph->properties.count; i++)
@@ -93,6 +94,7 @@ tg_value *tg_graph_import(tg_graph *graph, const tg_value *value)
     copy->data = value->data;
     copy->data_size = value->data_size;
     copy->handle = value->handle;
+    copy->statistics = value->statistics;
     return copy;
 }
 

@@ -16,6 +16,7 @@
 #include "ir/dtype.h"
 #include "ir/facts.h"
 #include "ir/op.h"
+#include "ir/statistics.h"
 #include "ir/sym.h"
 
 enum { TG_MAX_RANK = 64 };
@@ -89,6 +90,8 @@ struct tg_value {
     const void *data;
     size_t data_size;
     uint32_t handle;
+
+    const tg_statistics *statistics; /* of its elements before any write; may be NULL */
 };
 
 typedef enum tg_arg_kind {
@@ -141,6 +144,8 @@ struct tg_node {
     tg_value **results; /* lists flattened; returns that are written arguments left out */
     size_t result_count;
     int64_t nanoseconds; /* measured, in a profiled graph */
+    /* In a measured graph: of each tensor that the node writes, afterwards, in their order. */
+    TG_VEC(const tg_statistics *) written;
 };
 
 typedef enum tg_role {
@@ -195,7 +200,7 @@ struct tg_graph {
     tg_facts *facts;    /* what is known at the end of `current` */
     tg_map found;       /* private: keeps findings from repeating */
     uint32_t value_count, node_count;
-    bool is_profiled;
+    bool is_profiled, is_measured;
 };
 
 /* Building. */

@@ -197,6 +197,8 @@ static void parse_annotations(tg_parser *self, tg_node *node)
             node->name = tg_scan_name(self);
         else if (tg_take_word(self, "took"))
             node->nanoseconds = tg_scan_integer(self, 0, INT64_MAX);
+        else if (tg_take_word(self, "wrote"))
+            TG_PUSH(self->graph->arena, &node->written, tg_parse_statistics(self));
         else
             break;
     }

@@ -67,6 +67,10 @@ tg_sym tg_parse_sym(tg_parser *self);
 void tg_parse_symbol_declaration(tg_parser *self);
 void tg_parse_let(tg_parser *self);
 
+/* statistics.c. Reads from after the keyword. */
+
+const tg_statistics *tg_parse_statistics(tg_parser *self);
+
 /* parse_value.c */
 
 tg_value *tg_parse_use(tg_parser *self);

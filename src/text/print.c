@@ -118,6 +118,8 @@ static void print_definition(tg_printer *self, const tg_value *value)
     }
     if (value->overlap_group != 0)
         tg_buffer_printf(&self->line, " overlap %" PRIu32, value->overlap_group);
+    if (value->statistics)
+        tg_print_statistics(&self->line, "measured", value->statistics);
     print_data(self, value);
 }
 
@@ -263,6 +265,8 @@ static void print_node(tg_printer *self, const tg_node *node, int depth)
     tg_print_flags(&self->line, " ", tg_node_flag_words, node->flags);
     if (node->nanoseconds != 0)
         tg_buffer_printf(&self->line, " took %" PRId64, node->nanoseconds);
+    for (size_t i = 0; i < node->written.count; i++)
+        tg_print_statistics(&self->line, "wrote", node->written.items[i]);
     tg_print_site(self, node->site);
     end_line(self, depth);
 }
@@ -320,7 +324,7 @@ static void print_finding(tg_printer *self, const tg_finding *finding)
 
 static void print_header(tg_buffer *out, const tg_graph *graph)
 {
-    tg_buffer_printf(out, "truegraph %d\n", TG_TEXT_VERSION);
+    tg_buffer_printf(out, "truegraph %d\n", graph->is_measured ? TG_TEXT_VERSION : 1);
     if (*graph->name) {
         tg_buffer_puts(out, "graph ");
         tg_print_name(out, graph->name);

@@ -27,6 +27,9 @@ void tg_print_name(tg_buffer *out, const char *name);
 /* Appends each word whose bit is set, after `before`. */
 void tg_print_flags(tg_buffer *out, const char *before, const tg_word *words, unsigned flags);
 
+/* statistics.c. Appends ` keyword(count=8, ...)`. */
+void tg_print_statistics(tg_buffer *out, const char *keyword, const tg_statistics *statistics);
+
 /* These append to the statement, and declare what that needs. */
 void tg_print_sym(tg_printer *self, tg_sym sym);
 void tg_print_site(tg_printer *self, tg_site site);

@@ -4,7 +4,7 @@
 
 #include "ir/graph.h"
 
-enum { TG_TEXT_VERSION = 1 };
+enum { TG_TEXT_VERSION = 2 };
 
 /* A list of words ends with one that has no text. */
 typedef struct tg_word {

@@ -127,6 +127,7 @@ static void define_results(functionalizer *f, const tg_node *node, tg_node *made
         const tg_value *old = node->results[i];
         tg_value *result = tg_node_add_result(f->rewrite.graph, made, old->type);
         result->name = old->name;
+        result->statistics = old->statistics;
         if (old->view_of) {
             bool is_first =
                 node->args[0].kind == TG_ARG_VALUE && node->args[0].value == old->view_of;
@@ -300,6 +301,8 @@ static void write_results(functionalizer *f, tg_node *made, value_list written)
     size_t first = made->result_count;
     for (size_t i = 0; i < written.count; i++)
         tg_node_add_result(f->rewrite.graph, made, written.items[i]->type);
+    for (size_t i = 0; i < written.count && i < f->rewrite.cause->written.count; i++)
+        made->results[first + i]->statistics = f->rewrite.cause->written.items[i];
     for (size_t i = 0; i < written.count; i++)
         tg_aliases_write(f->aliases, written.items[i], made->results[first + i]);
 }
@@ -346,6 +349,8 @@ static bool unroll_foreach(functionalizer *f, const tg_node *node)
         tg_node *single = TG_COPY(rewrite->arena, tg_node, node, 1);
         single->op = op;
         single->nanoseconds /= (int64_t)count;
+        single->written.count = item < node->written.count;
+        single->written.items = single->written.count ? node->written.items + item : NULL;
         single->arg_count = op->param_count;
         single->args = TG_ARRAY(rewrite->arena, tg_arg, op->param_count);
         for (size_t i = 0; i < op->param_count; i++) {

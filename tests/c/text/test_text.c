@@ -200,7 +200,7 @@ static void mistakes_are_named_with_their_place(void **state)
     (void)state;
     for (size_t i = 0; i < TG_COUNT(cases); i++)
         refuses(cases[i][0], TG_INVALID, cases[i][1]);
-    refuses("truegraph 2 and more", TG_UNSUPPORTED, "has version 2 of the text form");
+    refuses("truegraph 3 and more", TG_UNSUPPORTED, "has version 3 of the text form");
     refuses(WITH_X "add(%x, 1)", TG_UNSUPPORTED, "no operator called add; the table has add.");
 }
 
