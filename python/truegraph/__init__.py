@@ -3,6 +3,7 @@
 from . import _core, _setup
 from ._api.add_graph import add_graph
 from ._api.capture import capture
+from ._api.diff import diff
 from ._api.export_onnx import export_onnx
 from ._api.from_autograd import from_autograd
 from ._api.load import load
@@ -21,6 +22,7 @@ __all__ = [
     "UsageError",
     "add_graph",
     "capture",
+    "diff",
     "export_onnx",
     "from_autograd",
     "load",

@@ -4,51 +4,6 @@
 #include "cli/cli.h"
 #include "inspect/describe.h"
 
-static const char *const change_words[] = {[TG_ADDED] = "added",
-                                           [TG_REMOVED] = "removed",
-                                           [TG_CHANGED] = "changed",
-                                           [TG_REWIRED] = "rewired"};
-
-static void say_change(invocation *call, const tg_change *change)
-{
-    const char *before = tg_describe_part(call->arena, change->before);
-    const char *after = tg_describe_part(call->arena, change->after);
-    const char *word = change_words[change->kind];
-    if (before) {
-        say(call, PLAIN, "  %-8s", word);
-        say(call, RED, "- %s", before);
-        end_line(call);
-    }
-    if (after) {
-        say(call, PLAIN, "  %-8s", before ? "" : word);
-        say(call, GREEN, "+ %s", after);
-        end_line(call);
-    }
-}
-
-static void say_changes(invocation *call, tg_changes changes)
-{
-    size_t counts[TG_COUNT(change_words)] = {0};
-    for (size_t i = 0; i < changes.count; i++) {
-        const tg_change *change = &changes.items[i];
-        if (i == 0 || !tg_equal(change->module, change[-1].module)) {
-            say(call, BOLD, "%s", *change->module ? change->module : "(top level)");
-            end_line(call);
-        }
-        say_change(call, change);
-        counts[change->kind]++;
-    }
-    const char *separator = "";
-    for (size_t kind = 0; kind < TG_COUNT(counts); kind++) {
-        if (counts[kind] > 0) {
-            say(call, DIM, "%s%zu %s", separator, counts[kind], change_words[kind]);
-            separator = ", ";
-        }
-    }
-    if (changes.count > 0)
-        end_line(call);
-}
-
 static void json_part(tg_buffer *out, const char *key, tg_part part)
 {
     tg_arena *arena = out->arena;
@@ -70,7 +25,7 @@ static void json_changes(tg_buffer *out, tg_changes changes)
         const tg_change *change = &changes.items[i];
         tg_part part = change->kind == TG_REMOVED ? change->before : change->after;
         json_open(out, NULL, '{');
-        json_text(out, "change", change_words[change->kind]);
+        json_text(out, "change", tg_change_word(change->kind));
         json_text(out, "of", part.node ? "node" : part.input ? "input" : "output");
         json_text(out, "module", change->module);
         json_part(out, "before", change->before);
@@ -109,10 +64,10 @@ void run_diff(invocation *call)
 {
     tg_document before = read_apart(call, call->files.items[0]);
     tg_document after = read_apart(call, call->files.items[1]);
-    tg_changes changes = tg_diff(before.graph, after.graph, call->arena);
+    tg_changes changes = tg_compare(before.graph, after.graph, call->arena).changes;
     if (call->json)
         json_changes(&call->out, changes);
     else
-        say_changes(call, changes);
+        tg_print_changes(&call->out, changes, call->has_colour);
     call->status = changes.count > 0 ? EXIT_FOUND : EXIT_FINE;
 }

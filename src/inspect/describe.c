@@ -10,7 +10,9 @@ enum { LISTED_ITEMS = 16 };
 
 static void put_arg(tg_buffer *out, const tg_arg *arg);
 
-void tg_number_values(tg_graph *graph, tg_arena *arena)
+typedef TG_VEC(tg_value *) value_list;
+
+static void number_values(tg_graph *graph, tg_arena *arena, value_list *named)
 {
     size_t count = 0;
     for (size_t i = 0; i < graph->weights.count; i++)
@@ -19,10 +21,31 @@ void tg_number_values(tg_graph *graph, tg_arena *arena)
     for (size_t i = 0; i < nodes.count; i++) {
         for (size_t k = 0; k < nodes.items[i]->result_count; k++) {
             tg_value *result = nodes.items[i]->results[k];
-            if (!result->name)
-                result->name = tg_intern(graph->ctx, tg_format(arena, "%%%zu", count++));
+            if (result->name)
+                continue;
+            TG_PUSH(arena, named, result);
+            result->name = tg_intern(tg_arena_context(arena), tg_format(arena, "%%%zu", count++));
         }
     }
+}
+
+void tg_number_values(tg_graph *graph, tg_arena *arena)
+{
+    number_values(graph, arena, &(value_list){0});
+}
+
+static void forget_names(void *list)
+{
+    const value_list *named = list;
+    for (size_t i = 0; i < named->count; i++)
+        named->items[i]->name = NULL;
+}
+
+void tg_number_values_for_now(tg_graph *graph, tg_arena *arena)
+{
+    value_list *named = TG_NEW(arena, value_list);
+    tg_defer(tg_arena_context(arena), forget_names, named);
+    number_values(graph, arena, named);
 }
 
 const char *tg_value_label(tg_arena *arena, const tg_value *value)

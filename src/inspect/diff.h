@@ -15,16 +15,32 @@ typedef enum tg_change_kind {
     TG_ADDED,
     TG_REMOVED,
     TG_CHANGED, /* its operator, settings, small constants or weights' types; an input's type */
-    TG_REWIRED  /* it is the same, but takes other operands that both graphs have */
+    TG_REWIRED  /* it is the same, but takes other operands, or shares other parameters */
 } tg_change_kind;
+
+typedef struct tg_operand {
+    const tg_value *value;
+    const tg_node *other_user; /* of a parameter that is shared in this graph alone */
+} tg_operand;
 
 typedef struct tg_change {
     tg_change_kind kind;
     const char *module; /* the path; "" for the model itself */
     tg_part before, after;
+
+    /* Of a rewiring: the first operand that differs, if any is in both graphs, and what the old one
+     * is in the second graph. */
+    tg_operand old_operand, new_operand;
+    const tg_value *old_operand_now;
 } tg_change;
 
 typedef TG_VEC(tg_change) tg_changes;
+
+typedef struct tg_comparison {
+    const tg_graph *before, *after;
+    tg_changes changes;
+    tg_map partners; /* from each paired node, input and result of either graph to the other's */
+} tg_comparison;
 
 /* The changes from one graph to the other, grouped by module and else in program order. The graphs
  * may be in different contexts. Takes time linear in them.
@@ -33,7 +49,7 @@ typedef TG_VEC(tg_change) tg_changes;
  * the values of weights, or the types that follow from other changes. A node that only stands for
  * a constant is compared as part of its users. The list is always complete, but after wide changes
  * it need not be the shortest. */
-tg_changes tg_diff(const tg_graph *before, const tg_graph *after, tg_arena *arena);
+tg_comparison tg_compare(const tg_graph *before, const tg_graph *after, tg_arena *arena);
 
 /* Whether this is a constant that is small enough for its elements to be compared. */
 bool tg_is_small_constant(const tg_value *value);

@@ -37,7 +37,7 @@ static void list_and_compare(tg_context *ctx, void *state)
     tg_node_list nodes = tg_region_flatten(&graph->body, arena);
     for (size_t i = 0; i < nodes.count; i++)
         tg_describe_node(arena, nodes.items[i]);
-    if (tg_diff(graph, graph, arena).count > 0)
+    if (tg_compare(graph, graph, arena).changes.count > 0)
         tg_fail(ctx, TG_INVALID, "the graph differs from itself");
 }
 
@@ -51,7 +51,7 @@ static void check_and_draw(tg_context *ctx, void *state)
     tg_verify(dataflow);
     tg_print_dot(&out, dataflow, TG_DEPTH_AUTO);
     tg_tensorboard_events(dataflow, arena);
-    tg_diff(document.graph, dataflow, arena);
+    tg_compare(document.graph, dataflow, arena);
 }
 
 static void discard(tg_sink *sink, const void *bytes, size_t size)

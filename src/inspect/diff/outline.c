@@ -34,6 +34,10 @@ static void add_operands(tg_outline *self, tg_item *item, const tg_arg *arg)
         TG_PUSH(self->arena, &item->operands, self->sources[arg->value->id]);
         self->sources[arg->value->id].from->is_used = true;
     }
+    const tg_arg *source = tg_arg_source(arg);
+    if (source->kind == TG_ARG_VALUE && tg_value_is_weight(source->value) &&
+        !tg_is_small_constant(source->value))
+        TG_PUSH(self->arena, &item->weights, arg->value);
     for (size_t i = 0; arg->kind == TG_ARG_LIST && i < arg->count; i++)
         add_operands(self, item, &arg->items[i]);
     if (arg->kind != TG_ARG_REGION)

@@ -16,6 +16,7 @@ struct tg_item {
     tg_part part;
     size_t index; /* in the outline */
     TG_VEC(tg_edge) operands;
+    TG_VEC(const tg_value *) weights; /* but for small constants */
     bool is_used;
     bool is_region_input;
 

@@ -78,7 +78,7 @@ static void read_check_and_compare(tg_context *ctx, void *state)
     tg_problems problems = tg_check(document, tg_scratch(ctx));
     assert_int_equal(problems.count, 1);
     assert_string_equal(problems.items[0].kind, file->problem);
-    assert_int_equal(tg_diff(document.graph, document.graph, tg_scratch(ctx)).count, 0);
+    assert_int_equal(tg_compare(document.graph, document.graph, tg_scratch(ctx)).changes.count, 0);
 }
 
 static int lowest_free_descriptor(void)
