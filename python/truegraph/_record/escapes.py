@@ -9,6 +9,7 @@ from torch import Tensor
 
 from .. import _torch
 from .._findings import Kind, Severity
+from . import messages
 from .numbers import pinned
 from .wrapper import real
 
@@ -82,6 +83,17 @@ def to_list(session: Session, tensor: Tensor) -> Any:
         return [follow(session.record(aten.select.int, part, 0, at)) for at in range(part.shape[0])]
 
     return follow(tensor)
+
+
+def to_text(session: Session, tensor: Tensor, **options: Any) -> str:
+    if not messages.is_for_message():
+        if tensor.is_meta:
+            for size in tensor.shape:
+                pinned(size)
+        else:
+            _lose(session, tensor, "str")
+    with _torch.Aside():
+        return Tensor.__repr__(real(tensor), **options)
 
 
 def address(session: Session, tensor: Tensor) -> int:

@@ -143,6 +143,7 @@ _METHODS: dict[str, Handler] = {
     "storage_offset": _storage_offset,
     "backward": _BACKWARD,
     "__format__": _format,
+    "__repr__": escapes.to_text,
     "__deepcopy__": _deep_copy,
     **{name: _of_real(name) for name in ("is_conj", "is_neg")},
     **{name: _converted(name) for name in ("__int__", "__index__", "__float__", "__complex__")},
@@ -162,7 +163,6 @@ INTERCEPTS: dict[Any, Handler] = {
     Tensor.__getitem__: indexing.get_item,
     Tensor.__setitem__: indexing.set_item,
     torch.unravel_index: indexing.unravel_index,
-    Tensor.__repr__: _of_real("__repr__"),
     torch.autograd.grad: _grad,
     torch.autograd.backward: _BACKWARD,
     **{

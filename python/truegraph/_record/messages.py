@@ -1,4 +1,4 @@
-"""Tells when a number is made text only for a message, which needs no guard.
+"""Tells when a number or a tensor is made text only for a message, which needs no guard.
 
 Models print shapes, and libraries pass `f"wrong height {height}"` to checks that never show it.
 Text that goes anywhere else, such as into a key, may decide what the model does.
@@ -6,53 +6,77 @@ Text that goes anywhere else, such as into a key, may decide what the model does
 
 from __future__ import annotations
 
-import dis
-import functools
-import re
+import ast
+import logging
 import sys
-from types import CodeType, FrameType
+import types
+from collections.abc import Iterator
+from types import FrameType
 
 from .. import _locations
+from . import running, source
+from .text_flow import Flow
 
-_TELLS = re.compile(
-    r"(^|_)(p?print|log|debug|info|warn|warning|error|exception|critical|assert|check)($|_)"
-    r"|^record_function$"
-)
-_NAME_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_ATTR", "LOAD_METHOD", "LOAD_DEREF")
-_ENDS_A_STATEMENT = ("POP_TOP", "BEFORE_WITH")
-
-_Span = tuple[tuple[int, int], tuple[int, int]]
-
-
-def _span(step: dis.Instruction) -> _Span | None:
-    line, end_line, column, end_column = step.positions or (None,) * 4
-    if line is None or end_line is None or column is None or end_column is None:
-        return None
-    return (line, column), (end_line, end_column)
-
-
-@functools.lru_cache(maxsize=1024)
-def _is_in_message(code: CodeType, offset: int) -> bool:
-    """Whether the instruction is part of a statement such as `print(...)` or `log.info(...)`."""
-    steps = [(step, span) for step in dis.get_instructions(code) if (span := _span(step))]
-    earlier = [(step, span) for step, span in steps if step.offset <= offset]
-    if not earlier:
-        return False
-    start, end = earlier[-1][1]
-    for at in range(len(earlier) - 1, len(steps) - 1):
-        (step, (first, last)), (following, _) = steps[at], steps[at + 1]
-        is_around = step.opname.startswith("CALL") and first <= start and end <= last
-        if is_around and following.opname in _ENDS_A_STATEMENT:
-            names = [
-                s.argval for s, span in earlier if span[0] == first and s.opname in _NAME_LOADS
-            ]
-            return bool(names and _TELLS.search(names[-1]))
-    return False
+_CONVERSIONS = ("__repr__", "__str__", "__format__")
+_ENTRY_POINTS = "truegraph._api"
 
 
 def is_for_message() -> bool:
     """Whether the nearest code that may be a model's wants text only to show it."""
-    frame: FrameType | None = sys._getframe(1)
-    while frame and not _locations.may_be_model(frame.f_code.co_filename):
+    if _locations.caller().f_code is logging.LogRecord.getMessage.__code__:
+        return True
+    frame = next(_model_frames(sys._getframe(1)), None)
+    return frame is not None and _makes_message(frame)
+
+
+def _model_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame and frame.f_globals.get("__package__") != _ENTRY_POINTS:
+        if _locations.may_be_model(frame.f_code.co_filename):
+            yield frame
         frame = frame.f_back
-    return frame is not None and _is_in_message(frame.f_code, frame.f_lasti)
+
+
+def _flow(here: running.Running) -> Flow:
+    flow = Flow(
+        here.scope,
+        here.function,
+        may_return=lambda: _result_is_only_shown(here.home),
+        may_raise=lambda: _errors_are_only_shown(here.home, flow, here.function),
+    )
+    return flow
+
+
+def _makes_message(frame: FrameType) -> bool:
+    here = running.expression(frame)
+    if here is None:
+        return False
+    if running.operation(frame) in running.FORMATTING:
+        return _flow(here).is_only_shown(here.node)
+    return _flow(here).makes_message(here.node)
+
+
+def _result_is_only_shown(frame: FrameType) -> bool:
+    caller = next(_model_frames(frame.f_back), None)
+    here = running.expression(caller) if caller else None
+    if caller is None or here is None:
+        return False
+    if isinstance(here.node, ast.Call):
+        callee = here.scope.meaning(here.node.func)
+        callee = callee.__func__ if isinstance(callee, types.MethodType) else callee
+        if isinstance(callee, types.FunctionType) and callee.__code__ is frame.f_code:
+            return _flow(here).is_only_shown(here.node)
+    return frame.f_code.co_name in _CONVERSIONS and _makes_message(caller)
+
+
+def _errors_are_only_shown(frame: FrameType, flow: Flow, function: source.Function | None) -> bool:
+    """Whether no function of the model's that is under way reads an exception that it catches."""
+    if function is not None and not flow.handlers_only_show(function):
+        return False
+    callers = (one for one in _model_frames(frame.f_back) if one.f_code.co_exceptiontable)
+    caller = next(callers, None)
+    if caller is None:
+        return True
+    here = running.expression(caller)
+    if here is None:
+        return _errors_are_only_shown(caller, flow, None)
+    return _errors_are_only_shown(here.home, _flow(here), here.function)

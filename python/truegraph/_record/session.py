@@ -15,7 +15,7 @@ from torch import Tensor
 from .. import _core, _locations, _memory, _torch
 from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
-from . import branches, races
+from . import branches, messages, races, running
 from .symbolic_builtins import SymbolicBuiltins
 from .wrapper import Wrapper, has_symbols, mapped, operands, real, with_fixed_sizes
 
@@ -266,10 +266,14 @@ class Session:
         frame = _locations.caller()
         return _torch.is_tensor_check(frame.f_code) or branches.is_assertion(frame)
 
-    def on_pin(self) -> None:
-        """Python is about to get a plain number for a symbolic one."""
+    def on_pin(self) -> bool:
+        """Python is about to get a plain number for a symbolic one. Does that need a guard?"""
+        # `"%d" % n` asks for the plain number, not for its text.
+        if running.operation(_locations.caller()) == "BINARY_OP" and messages.is_for_message():
+            return False
         if self._builtins is not None:
             self._builtins.note_pin()
+        return True
 
     def on_raise(self, operator: str, error: BaseException) -> None:
         """The real kernel has raised. The finding counts only if the model goes on."""

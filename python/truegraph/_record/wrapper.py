@@ -68,10 +68,6 @@ class Wrapper(Tensor):
             raise TypeError("len() of a 0-d tensor")
         return pinned(self._link.shape[0])
 
-    def __repr__(self) -> str:  # type: ignore[override]
-        with _torch.Aside():
-            return repr(self._link.real)
-
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
         cls, operator: Any, types: Any, args: Any = (), kwargs: Any = None

@@ -78,9 +78,10 @@ tg_number py_decide(py_recorder *recorder, tg_sym condition, bool is_assertion)
 static PyObject *pin_for_python(py_recorder *recorder, tg_sym sym)
 {
     tg_context *ctx = recorder->context->ctx;
-    if (!tg_sym_is_constant(sym) && recorder->session)
-        py_temporary(ctx, PY_ASK(recorder, on_pin));
-    return py_temporary(ctx, py_from_number(py_decide(recorder, sym, false)));
+    bool needs_guard = !tg_sym_is_constant(sym) && recorder->session &&
+                       py_temporary(ctx, PY_ASK(recorder, on_pin)) == Py_True;
+    tg_number plain = needs_guard ? py_decide(recorder, sym, false) : sym->hint;
+    return py_temporary(ctx, py_from_number(plain));
 }
 
 /* What Python gets for a comparison. The session may know an answer that suits every size. */
