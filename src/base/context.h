@@ -37,6 +37,7 @@ struct tg_context {
     struct tg_sym_table *syms;
     struct tg_op_table *ops;
 
+    uint32_t scope_count;    /* of the module calls made so far */
     struct tg_input *inputs; /* the mapped files that its graphs borrow weights from */
 };
 

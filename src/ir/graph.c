@@ -39,16 +39,23 @@ tg_graph *tg_graph_like(const tg_graph *graph)
         tg_graph_add_finding(like, graph->findings.items[i]);
     for (size_t i = 0; i < graph->properties.count; i++)
         TG_PUSH(like->arena, &like->properties, graph->properties.items[i]);
+    for (size_t i = 0; i < graph->empty_calls.count; i++)
+        TG_PUSH(like->arena, &like->empty_calls, graph->empty_calls.items[i]);
+    like->nanoseconds = graph->nanoseconds;
     return like;
 }
 
-const tg_scope *tg_scope_new(tg_context *ctx, const tg_scope *parent, const char *name,
-                             const char *path, const char *class_name)
+tg_scope *tg_scope_new(tg_context *ctx, const tg_scope *parent, const char *name, const char *path,
+                       const char *class_name)
 {
     if (!path)
         path = parent ? tg_format(tg_scratch(ctx), "%s.%s", parent->path, name) : name;
-    tg_scope scope = {parent, tg_intern(ctx, name), tg_intern(ctx, path),
-                      tg_intern(ctx, class_name ? class_name : ""), parent ? parent->depth + 1 : 1};
+    tg_scope scope = {parent,
+                      tg_intern(ctx, name),
+                      tg_intern(ctx, path),
+                      tg_intern(ctx, class_name ? class_name : ""),
+                      parent ? parent->depth + 1 : 1,
+                      ctx->scope_count++};
     return TG_COPY(ctx->arena, tg_scope, &scope, 1);
 }
 
@@ -94,6 +101,7 @@ tg_value *tg_graph_import(tg_graph *graph, const tg_value *value)
     copy->data = value->data;
     copy->data_size = value->data_size;
     copy->handle = value->handle;
+    copy->is_frozen = value->is_frozen;
     copy->statistics = value->statistics;
     return copy;
 }

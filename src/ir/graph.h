@@ -33,6 +33,9 @@ typedef struct tg_scope {
     const char *path;       /* the path from the model, as in `state_dict` */
     const char *class_name; /* "" if unknown */
     int depth;              /* 1 for a child of the model */
+    uint32_t number;        /* higher for a later call */
+    const char *returned;   /* the types of the tensors that the call returned; NULL if unknown */
+    int64_t nanoseconds;    /* of the whole call, Python included, in a profiled graph */
 } tg_scope;
 
 typedef struct tg_location {
@@ -90,6 +93,7 @@ struct tg_value {
     const void *data;
     size_t data_size;
     uint32_t handle;
+    bool is_frozen; /* a parameter that requires no gradient */
 
     const tg_statistics *statistics; /* of its elements before any write; may be NULL */
 };
@@ -195,7 +199,9 @@ struct tg_graph {
     tg_region body;
     TG_VEC(tg_value *) weights; /* every parameter, buffer and constant, used or not */
     TG_VEC(tg_finding) findings;
-    TG_VEC(tg_property) properties; /* what a file says of itself: producer, opset */
+    TG_VEC(const tg_scope *) empty_calls; /* those without a node, in the order that they ended */
+    int64_t nanoseconds;                  /* of the model's own call, if it is a profiled module */
+    TG_VEC(tg_property) properties;       /* what a file says of itself: producer, opset */
     tg_region *current; /* gets new guards and recorded nodes: the body, or a region being built */
     tg_facts *facts;    /* what is known at the end of `current` */
     tg_map found;       /* private: keeps findings from repeating */
@@ -215,8 +221,8 @@ tg_graph *tg_graph_temporary(tg_graph *graph);
 tg_graph *tg_graph_like(const tg_graph *graph);
 
 /* `path` may be NULL, for the parent's path and `name` joined by a dot. */
-const tg_scope *tg_scope_new(tg_context *ctx, const tg_scope *parent, const char *name,
-                             const char *path, const char *class_name);
+tg_scope *tg_scope_new(tg_context *ctx, const tg_scope *parent, const char *name, const char *path,
+                       const char *class_name);
 
 /* These borrow `sizes`; a value made with the type has its own copy. */
 tg_type tg_tensor_type(tg_dtype dtype, int rank, const tg_sym *sizes);
@@ -347,6 +353,18 @@ bool tg_type_same_sizes(const tg_type *a, const tg_type *b);
 /* `f32[batch, 4, 4]`, `int`. An unknown size is `?`, and an unknown rank is `f32[*]`. */
 void tg_type_print(tg_buffer *out, const tg_type *type);
 const char *tg_type_text(tg_arena *arena, const tg_type *type);
+
+/* The first few of some types, and how many there are. */
+enum { TG_LISTED_TYPES = 3 };
+typedef struct tg_type_list {
+    const tg_type *first[TG_LISTED_TYPES];
+    size_t count;
+} tg_type_list;
+
+void tg_type_list_add(tg_type_list *list, const tg_type *type);
+
+/* "f32[1, 8], i64[1]", or "f32[1, 8] and 24 more". */
+const char *tg_type_list_text(tg_arena *arena, const tg_type_list *list);
 
 /* "model.py:12", with or without the file's folders; "" if unknown. */
 const char *tg_location_text(tg_arena *arena, tg_location location, bool with_folders);

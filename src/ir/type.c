@@ -79,3 +79,28 @@ const char *tg_type_text(tg_arena *arena, const tg_type *type)
     tg_type_print(&out, type);
     return tg_buffer_text(&out);
 }
+
+void tg_type_list_add(tg_type_list *list, const tg_type *type)
+{
+    if (list->count < TG_LISTED_TYPES)
+        list->first[list->count] = type;
+    list->count++;
+}
+
+const char *tg_type_list_text(tg_arena *arena, const tg_type_list *list)
+{
+    enum { LONGEST_LIST = 40 }; /* bytes */
+    tg_buffer text = {.arena = arena};
+    size_t first_size = 0;
+    for (size_t i = 0; i < list->count && i < TG_LISTED_TYPES; i++) {
+        if (i > 0)
+            tg_buffer_puts(&text, ", ");
+        tg_type_print(&text, list->first[i]);
+        first_size = i == 0 ? text.size : first_size;
+    }
+    if (list->count > TG_LISTED_TYPES || (list->count > 1 && text.size > LONGEST_LIST)) {
+        text.size = first_size;
+        tg_buffer_printf(&text, " and %zu more", list->count - 1);
+    }
+    return tg_buffer_text(&text);
+}

@@ -162,11 +162,19 @@ static bool does_work(const tg_node *node)
              (node->results[0]->view_of || tg_type_numel_hint(&node->results[0]->type) == 0));
 }
 
+/* Dead code in an installed package is not the user's to remove. */
+static bool is_in_library(const tg_node *node)
+{
+    const char *file = node->site.location.file;
+    return file && (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"));
+}
+
 static void lint_node(linter *lint, const tg_node *node)
 {
     tg_need need = lint->live.nodes[node->id];
     tg_sym condition = tg_node_condition(node);
-    if (need == TG_NEED_NOTHING && does_work(node) && is_first_here(lint, "dead-code", node->site))
+    if (need == TG_NEED_NOTHING && does_work(node) && !is_in_library(node) &&
+        is_first_here(lint, "dead-code", node->site))
         report(lint, "dead-code", TG_NOTE, subject_of(node), node->site,
                tg_format(lint->arena, "No output depends on the result of `%s`.", node->op->base));
     if (need == TG_NEED_CONTENTS && node->flags & TG_NODE_READS_UNINITIALIZED &&

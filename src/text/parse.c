@@ -241,7 +241,13 @@ static void parse_module(tg_parser *self)
     const tg_scope *parent = tg_take_word(self, "in") ? parse_scope_use(self) : NULL;
     const char *name =
         tg_take_word(self, "named") ? tg_scan_name(self) : tg_usual_scope_name(parent, label.name);
-    const tg_scope *scope = tg_scope_new(self->ctx, parent, name, label.name, class_name);
+    tg_scope *scope = tg_scope_new(self->ctx, parent, name, label.name, class_name);
+    if (tg_take_word(self, "returns"))
+        scope->returned = tg_scan_name(self);
+    if (tg_take_word(self, "took"))
+        scope->nanoseconds = tg_scan_integer(self, 0, INT64_MAX);
+    if (tg_take_word(self, "empty"))
+        TG_PUSH(self->graph->arena, &self->graph->empty_calls, scope);
     tg_check_limit(self, (size_t)scope->depth, TG_MAX_SCOPE_DEPTH, "levels of nested modules");
     tg_define_label(self, &self->scopes, label, start, scope);
 }
@@ -283,6 +289,8 @@ static void parse_graph_name(tg_parser *self)
 static void parse_profiled(tg_parser *self)
 {
     self->graph->is_profiled = true;
+    if (tg_take_word(self, "took"))
+        self->graph->nanoseconds = tg_scan_integer(self, 0, INT64_MAX);
 }
 
 static void parse_finding(tg_parser *self, tg_severity severity)

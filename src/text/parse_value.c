@@ -72,6 +72,7 @@ tg_value *tg_parse_definition(tg_parser *self, tg_origin origin, tg_label *label
     TG_PUSH(self->arena, &self->defined, value);
     if (origin == TG_ORIGIN_RESULT && tg_take_word(self, "view"))
         value->view_of = tg_parse_use(self);
+    value->is_frozen = origin == TG_ORIGIN_PARAMETER && tg_take_word(self, "frozen");
     if (tg_take_word(self, "overlap"))
         value->overlap_group = (uint32_t)tg_scan_integer(self, 1, UINT32_MAX);
     if (tg_take_word(self, "measured"))

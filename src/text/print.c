@@ -116,6 +116,7 @@ static void print_definition(tg_printer *self, const tg_value *value)
         put(self, " view ");
         tg_print_value(self, value->view_of);
     }
+    put(self, value->is_frozen ? " frozen" : "");
     if (value->overlap_group != 0)
         tg_buffer_printf(&self->line, " overlap %" PRIu32, value->overlap_group);
     if (value->statistics)
@@ -322,15 +323,32 @@ static void print_finding(tg_printer *self, const tg_finding *finding)
     end_line(self, 0);
 }
 
+/* Whether it has what version 1 could not say of calls and parameters. */
+static bool describes_calls(const tg_graph *graph)
+{
+    for (size_t i = 0; i < graph->weights.count; i++)
+        if (graph->weights.items[i]->is_frozen)
+            return true;
+    for (size_t i = 0; i < graph->body.nodes.count; i++)
+        for (const tg_scope *at = graph->body.nodes.items[i]->site.scope; at; at = at->parent)
+            if (at->returned || at->nanoseconds > 0)
+                return true;
+    return graph->empty_calls.count > 0 || graph->nanoseconds > 0;
+}
+
 static void print_header(tg_buffer *out, const tg_graph *graph)
 {
-    tg_buffer_printf(out, "truegraph %d\n", graph->is_measured ? TG_TEXT_VERSION : 1);
+    tg_buffer_printf(out, "truegraph %d\n",
+                     graph->is_measured || describes_calls(graph) ? TG_TEXT_VERSION : 1);
     if (*graph->name) {
         tg_buffer_puts(out, "graph ");
         tg_print_name(out, graph->name);
         tg_buffer_putc(out, '\n');
     }
-    tg_buffer_puts(out, graph->is_profiled ? "profiled\n" : "");
+    if (graph->nanoseconds > 0)
+        tg_buffer_printf(out, "profiled took %" PRId64 "\n", graph->nanoseconds);
+    else if (graph->is_profiled)
+        tg_buffer_puts(out, "profiled\n");
     for (size_t i = 0; i < graph->properties.count; i++) {
         tg_buffer_puts(out, "property ");
         tg_print_name(out, graph->properties.items[i].key);
@@ -349,7 +367,7 @@ static void print_graph(tg_context *ctx, void *state)
 {
     const request *asked = state;
     const tg_graph *graph = asked->graph;
-    tg_printer self = {.ctx = ctx, .arena = tg_scratch(ctx), .out = asked->out};
+    tg_printer self = {.ctx = ctx, .arena = tg_scratch(ctx), .out = asked->out, .graph = graph};
     self.line.arena = self.arena;
     self.spare = tg_graph_temporary(tg_graph_new(ctx, NULL));
 
@@ -357,6 +375,7 @@ static void print_graph(tg_context *ctx, void *state)
     print_sources(&self, graph->body.inputs.items, graph->body.inputs.count, 0);
     print_sources(&self, graph->weights.items, graph->weights.count, 0);
     print_nodes_and_outputs(&self, &graph->body, 0);
+    tg_declare_empty_calls(&self, UINT32_MAX);
     for (size_t i = 0; i < graph->findings.count; i++)
         print_finding(&self, &graph->findings.items[i]);
 }

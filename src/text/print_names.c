@@ -148,6 +148,8 @@ void tg_print_sym(tg_printer *self, tg_sym sym)
     tg_sym_print_named(&self->line, sym, &self->sym_labels);
 }
 
+enum { IS_EMPTY = 1 }; /* the tag, among the labels, of a call that has no node */
+
 static const char *declare_scope(tg_printer *self, const tg_scope *scope)
 {
     const char *label = tg_map_get(&self->labels, scope);
@@ -166,8 +168,25 @@ static const char *declare_scope(tg_printer *self, const tg_scope *scope)
         tg_buffer_puts(self->out, " named ");
         tg_print_string(self->out, scope->name);
     }
-    tg_buffer_putc(self->out, '\n');
+    if (scope->returned) {
+        tg_buffer_puts(self->out, " returns ");
+        tg_print_string(self->out, scope->returned);
+    }
+    if (scope->nanoseconds > 0)
+        tg_buffer_printf(self->out, " took %" PRId64, scope->nanoseconds);
+    tg_buffer_puts(self->out, tg_map_find(&self->labels, scope, IS_EMPTY) ? " empty\n" : "\n");
     return label;
+}
+
+void tg_declare_empty_calls(tg_printer *self, uint32_t before)
+{
+    const tg_scope *const *calls = self->graph->empty_calls.items;
+    size_t first = self->declared_calls, end = first;
+    for (; end < self->graph->empty_calls.count && calls[end]->number < before; end++)
+        tg_map_insert(self->arena, &self->labels, calls[end], IS_EMPTY);
+    self->declared_calls = end;
+    for (size_t i = first; i < end; i++)
+        declare_scope(self, calls[i]);
 }
 
 static const char *declare_file(tg_printer *self, const char *path)
@@ -187,8 +206,10 @@ static const char *declare_file(tg_printer *self, const char *path)
 
 void tg_print_site(tg_printer *self, tg_site site)
 {
-    if (site.scope)
+    if (site.scope) {
+        tg_declare_empty_calls(self, site.scope->number);
         tg_buffer_printf(&self->line, " in %s", declare_scope(self, site.scope));
+    }
     if (site.location.file)
         tg_buffer_printf(&self->line, " at %s:%d", declare_file(self, site.location.file),
                          site.location.line);

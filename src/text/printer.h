@@ -16,6 +16,8 @@ typedef struct tg_printer {
     /* What has been given a label, and how many have asked for each name. */
     tg_map labels, claims;
     tg_map sym_labels, sym_sizes;
+    const tg_graph *graph;
+    size_t declared_calls; /* of its empty ones */
     size_t unnamed_values, shared_expressions;
 } tg_printer;
 
@@ -35,6 +37,9 @@ void tg_print_sym(tg_printer *self, tg_sym sym);
 void tg_print_site(tg_printer *self, tg_site site);
 void tg_print_op(tg_printer *self, const tg_op *op);
 void tg_print_value(tg_printer *self, const tg_value *value);
+
+/* Declares the calls without a node that began before the call with this number. */
+void tg_declare_empty_calls(tg_printer *self, uint32_t before);
 
 bool tg_has_label(const tg_printer *self, const tg_value *value);
 

@@ -44,7 +44,7 @@ class Observer:
     def module_call(self, plain: Callable[..., Any]) -> Callable[..., Any]:
         labels, recorder = self._state.labels, self._session.recorder
         get_ident, call_module, thread = threading.get_ident, _torch.call_module, self._thread
-        enter, leave = recorder.enter, recorder.leave
+        enter, returning, leave = recorder.enter, recorder.returning, recorder.leave
 
         def call(module: nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             if get_ident() != thread:
@@ -52,7 +52,7 @@ class Observer:
                     return plain(module, *args, **kwargs)
             enter(*(labels.get(id(module)) or self._adopt(module)))
             try:
-                return call_module(module)(*args, **kwargs)
+                return returning(call_module(module)(*args, **kwargs))
             finally:
                 leave()
 
@@ -64,7 +64,7 @@ class Observer:
             return call()
         self._session.recorder.enter(*self._state.labels[id(module)])
         try:
-            return call()
+            return self._session.recorder.returning(call())
         finally:
             self._session.recorder.leave()
 

@@ -1,8 +1,6 @@
 /* The hot path: one operator of the model's run becomes one node. */
 #include "python/record/recorder.h"
 
-#include <time.h>
-
 typedef struct operator_info {
     tg_op *op;
     PyObject *kernel;
@@ -246,9 +244,7 @@ static int64_t nanoseconds_now(const call *c)
 {
     tg_context *ctx = c->recorder->context->ctx;
     py_temporary(ctx, PyObject_CallNoArgs(c->recorder->synchronize));
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
+    return py_nanoseconds();
 }
 
 static PyObject *run_kernel(tg_context *ctx, call *c)
@@ -270,6 +266,7 @@ static PyObject *run_kernel(tg_context *ctx, call *c)
     py_temporary(ctx, result);
     if (recorder->synchronize)
         c->node->nanoseconds = nanoseconds_now(c) - start;
+    recorder->kernel_nanoseconds += recorder->synchronize ? c->node->nanoseconds : 0;
     return result;
 }
 
@@ -441,9 +438,13 @@ static PyObject *dispatch(call c)
     if (c.kwargs && !(PyDict_Check(c.kwargs) && PyDict_Size(c.kwargs) > 0))
         c.kwargs = NULL;
     int step = PyThread_get_thread_ident() == recorder->thread;
+    bool is_timed = recorder->synchronize && step > 0 && recorder->busy == 0;
+    int64_t start = is_timed ? py_nanoseconds() - recorder->kernel_nanoseconds : 0;
     recorder->busy += step;
     bool is_done = py_try(recorder->context, record_call, &c);
     recorder->busy -= step;
+    if (is_timed)
+        recorder->own_nanoseconds += py_nanoseconds() - recorder->kernel_nanoseconds - start;
     return is_done ? c.result : NULL;
 }
 

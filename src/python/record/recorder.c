@@ -125,6 +125,9 @@ METHOD(add_weight)
         recorder->graph, (tg_origin)index_of(ctx, origin, origins, TG_COUNT(origins)),
         py_intern(ctx, name), tg_observed_type(ctx, &observed));
     value->handle = py_add_handle(recorder->context, handle);
+    value->is_frozen =
+        value->origin == TG_ORIGIN_PARAMETER &&
+        py_temporary(ctx, PyObject_GetAttrString(tensor, "requires_grad")) == Py_False;
     int64_t bits = tg_dtype_about(observed.dtype)->bits;
     if (is_literal && tg_type_numel_hint(&value->type) <= (int64_t)SMALL_CONSTANT * 8 / bits)
         keep_bytes(recorder->context, value, tensor);
@@ -293,14 +296,25 @@ METHOD(enter)
         return Py_None;
     const tg_scope *scope = current_scope(recorder);
     const char *path = py_intern(ctx, path_text);
+    tg_scope *called = NULL;
     if (*path) {
         size_t prefix = scope ? strlen(scope->path) : 0;
         bool is_inside = scope && tg_starts_with(path, scope->path) && path[prefix] == '.';
-        scope = tg_scope_new(ctx, scope, is_inside ? path + prefix + 1 : path, path,
-                             py_intern(ctx, class_name));
+        scope = called = tg_scope_new(ctx, scope, is_inside ? path + prefix + 1 : path, path,
+                                      py_intern(ctx, class_name));
     }
     TG_PUSH(recorder->arena, &recorder->scopes, scope);
+    py_open_call(recorder, called);
     return Py_None;
+}
+
+METHOD(returning)
+{
+    PyObject *result = NULL;
+    PARSE("O", &result);
+    if (PyThread_get_thread_ident() == recorder->thread)
+        py_note_return(recorder, result);
+    return result;
 }
 
 static PyObject *leave(PyObject *self, PyObject *unused)
@@ -309,6 +323,8 @@ static PyObject *leave(PyObject *self, PyObject *unused)
     py_recorder *recorder = (py_recorder *)self;
     if (PyThread_get_thread_ident() == recorder->thread && recorder->scopes.count > 0)
         recorder->scopes.count--;
+    if (PyThread_get_thread_ident() == recorder->thread && recorder->calls.count > 0)
+        recorder->calls.count--;
     return Py_NewRef(Py_None);
 }
 
@@ -435,6 +451,7 @@ static PyMethodDef methods[] = {
     {"__torch_dispatch__", PY_FAST(py_dispatch_mode)},
     {"__torch_function__", PY_FAST(py_function_mode)},
     {"record", PY_FAST(py_record)},
+    {"returning", serve_returning, METH_VARARGS},
     {"leave", leave, METH_NOARGS},
     {"close", recorder_close, METH_NOARGS},
     SERVED(symbol),

@@ -20,6 +20,13 @@ typedef struct py_history {
     tg_map mirrors;       /* a forward scope to its counterpart under `root` */
 } py_history;
 
+/* A call of a module that has not yet returned. */
+typedef struct py_call {
+    tg_scope *scope;     /* NULL for the model's own */
+    uint32_t node_count; /* of the graph, when it began */
+    int64_t start;
+} py_call;
+
 typedef struct py_recorder {
     PyObject ob_base;
     py_context *context;
@@ -39,6 +46,8 @@ typedef struct py_recorder {
     PyFrameObject *boundary; /* the frame that calls the model; only compared */
     tg_location fixed;       /* if set, stands for every line */
     TG_VEC(const tg_scope *) scopes;
+    TG_VEC(py_call) calls;
+    int64_t kernel_nanoseconds, own_nanoseconds; /* so far, in a profiled run */
     int busy;              /* how deep that thread is in the recorder's own work */
     unsigned node_flags;   /* for new nodes */
     PyObject *synchronize; /* in a profiled run: waits for the device */
@@ -108,6 +117,14 @@ PyObject *py_wrap(py_recorder *recorder, tg_value *value, PyObject *real);
 
 /* The value of a wrapper or a plain tensor, and the real tensor. */
 tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real);
+
+/* calls.c */
+
+int64_t py_nanoseconds(void);
+void py_open_call(py_recorder *recorder, tg_scope *scope);
+
+/* The innermost open call is returning `result`. */
+void py_note_return(py_recorder *recorder, PyObject *result);
 
 /* locate.c */
 

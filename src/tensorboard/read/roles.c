@@ -23,6 +23,10 @@ tg_def_role tg_role_of(const tg_node_def *node)
                  {"Port", TG_DEF_OPERATOR, TG_DEF_PORT},
                  {"prim::Constant", TG_DEF_SETTING},
                  {"prim::ListConstruct", TG_DEF_LIST, TG_DEF_LIST}};
+    /* Early releases of tensorboardX tell an input from a weight only by its name. */
+    if (tg_equal(node->op, "Parameter") && !node->path && node->inputs.count == 0 &&
+        tg_starts_with(node->name, "input/"))
+        return TG_DEF_INPUT;
     for (size_t i = 0; i < TG_COUNT(roles); i++) {
         if (tg_equal(node->op, roles[i].op))
             return node->inputs.count > 0 ? roles[i].with_inputs : roles[i].without_inputs;

@@ -73,7 +73,7 @@ def test_a_saved_graph_loads_as_it_was(name, tmp_path):
 
 def test_the_text_names_what_a_person_would_look_for():
     text = str(capture("assign").functionalize())
-    assert text.startswith("truegraph 1\ngraph Assign\n")
+    assert text.startswith("truegraph 2\ngraph Assign\n")
     assert "input %x: f32[batch, 4]\n" in text
     assert ": f32[batch, 2] = linear(%x, %fc.weight, bias=%fc.bias) in @fc at test_text.py:" in text
     assert ": f32[batch, 4] = slice_scatter(" in text
