@@ -31,6 +31,7 @@ C_LEVELS = [
 ]
 PYTHON_LEVELS = [
     ["_core"],
+    ["_undo"],
     ["_torch"],
     ["_errors"],
     ["_locations"],

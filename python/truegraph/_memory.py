@@ -119,11 +119,12 @@ class Journal:
 
     def restore(self) -> None:
         while self._copies:
-            _, (storage, copy) = self._copies.popitem()
+            storage, copy = next(reversed(self._copies.values()))
             if storage.nbytes() != copy.nbytes():
                 storage.resize_(copy.nbytes())
             if not _same_bytes(storage, copy):  # it may be mapped read-only
                 storage.copy_(copy)
+            self._copies.popitem()
 
 
 def _same_bytes(a: torch.UntypedStorage, b: torch.UntypedStorage) -> bool:

@@ -5,13 +5,15 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from operator import attrgetter
 from types import CodeType
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+
+from . import _undo
 
 _C: Any = torch._C
 _Key = _C.DispatchKey
@@ -37,6 +39,7 @@ HOOKS = ("_forward_hooks", "_forward_pre_hooks")
 
 # Globals that a capture replaces, each as its owner and its name.
 COMPILER_FLAGS = (torch.compiler, "_is_compiling_flag"), (torch.compiler, "_is_exporting_flag")
+MODE_POPPING = torch.overrides, "_pop_mode_temporarily"
 CAUSAL_MASK_TEST = nn.modules.transformer, "_detect_is_causal_mask"
 BROADCASTING_IN_DECOMPOSITIONS = torch._refs, "_broadcast_shapes"
 BROADCASTING_IN_LOSSES = nn.functional, "_infer_size"  # only older releases have it
@@ -132,39 +135,89 @@ def without_function_modes() -> contextlib.AbstractContextManager[Any]:
     return _C.DisableTorchFunction()
 
 
-class Aside:
+class Aside(_undo.Scope):
     """Tensor operations in here are not seen by any mode or subclass."""
 
     def __enter__(self) -> None:
-        self._guards = _C._DisableTorchDispatch(), _C.DisableTorchFunction()
-        for guard in self._guards:
-            guard.__enter__()
-
-    def __exit__(self, *_: object) -> None:
-        for guard in reversed(self._guards):
-            guard.__exit__(None, None, None)
+        super().__enter__()
+        _undo.enter(_C._DisableTorchDispatch)
+        _undo.later(_C._set_torch_function_state, _C._get_torch_function_state())
+        _C._set_torch_function_state(_C._TorchFunctionState.ALL_DISABLED)
 
 
 # The modes go onto PyTorch's stacks directly: a subclass of TorchDispatchMode would cost a Python
 # frame for each operator, and import torch._dynamo.
 
 
-@contextlib.contextmanager
-def dispatch_mode(mode: object) -> Iterator[None]:
+@_undo.scoped
+def dispatch_mode(mode: object) -> Generator[None, None, None]:
+    _undo.later(_pop_dispatch_modes, _C._len_torch_dispatch_stack())
     push_dispatch_mode(mode)
-    try:
-        yield
-    finally:
+    yield
+
+
+@_undo.scoped
+def function_mode(mode: object) -> Generator[None, None, None]:
+    _undo.later(_pop_function_modes, _C._len_torch_function_stack())
+    push_function_mode(mode)
+    yield
+
+
+class FunctionModePopped(_undo.Scope):
+    """Does the job of MODE_POPPING, which an interrupt can make push the mode back much later."""
+
+    def __enter__(self) -> Any:
+        super().__enter__()
+        count = _C._len_torch_function_stack()
+        _undo.later(_push_function_mode_back, _C._get_function_stack_at(count - 1), count)
+        return pop_function_mode()
+
+
+def _push_function_mode_back(mode: object, count: int) -> None:
+    if _C._len_torch_function_stack() < count:
+        push_function_mode(mode)
+
+
+def _pop_dispatch_modes(kept: int) -> None:
+    while _C._len_torch_dispatch_stack() > kept:
         pop_dispatch_mode(None)
 
 
-@contextlib.contextmanager
-def function_mode(mode: object) -> Iterator[None]:
-    push_function_mode(mode)
-    try:
-        yield
-    finally:
+def _pop_function_modes(kept: int) -> None:
+    while _C._len_torch_function_stack() > kept:
         pop_function_mode()
+
+
+def innermost_dispatch_mode() -> object:
+    count = _C._len_torch_dispatch_stack()
+    return _C._get_dispatch_stack_at(count - 1) if count else None
+
+
+def set_grad_mode(is_enabled: bool) -> None:
+    """Until the innermost scope of `_undo` ends."""
+    _undo.later(_C._set_grad_enabled, torch.is_grad_enabled())
+    _C._set_grad_enabled(is_enabled)
+
+
+def use_kernels_as_they_are() -> None:
+    """No autograd and no autocast, until the innermost scope of `_undo` ends."""
+    set_grad_mode(False)
+    _undo.enter(without_autocast)
+
+
+def add_pre_hook(module: nn.Module, hook: Callable[[nn.Module, Any], None]) -> None:
+    """A forward pre-hook, until the innermost scope of `_undo` ends."""
+    hooks: Any = module._forward_pre_hooks
+    _undo.later(hooks.pop, hook, None)
+    hooks[hook] = hook
+
+
+def leave_inference_mode() -> None:
+    """Until the innermost scope of `_undo` ends, which also puts back all this thread's modes."""
+    _undo.later(_pop_function_modes, _C._len_torch_function_stack())
+    _undo.later(_pop_dispatch_modes, _C._len_torch_dispatch_stack())
+    _undo.later(_C._set_torch_function_state, _C._get_torch_function_state())
+    _undo.enter(_C._InferenceMode, False)  # saves the dispatch keys and autograd's settings
 
 
 def is_tensor_check(code: CodeType) -> bool:
@@ -172,11 +225,34 @@ def is_tensor_check(code: CodeType) -> bool:
     return code is torch._check_tensor_all_with.__code__
 
 
-def without_compilation() -> contextlib.AbstractContextManager[Any]:
-    """Compiled functions run as they are written. None exists until dynamo is imported."""
-    if "torch._dynamo" not in sys.modules:
-        return contextlib.nullcontext()
-    return torch.compiler.set_stance("force_eager")
+def eager_stance() -> tuple[Callable[[], object], Callable[[Any], object], object] | None:
+    """What reads and what sets the compiler's stance, and the stance that compiles nothing.
+
+    There is none until dynamo is imported, and no compiled function either.
+    """
+    frames = sys.modules.get("torch._dynamo.eval_frame")
+    if frames is None:
+        return None
+    return lambda: frames._stance, frames._set_stance, frames.DynamoStance("force_eager")
+
+
+def _is_compiling() -> bool:
+    # TorchScript compiles only the first side.
+    if torch.jit.is_scripting():  # type: ignore[attr-defined]
+        return False
+    else:
+        return bool(torch.compiler._is_compiling_flag)
+
+
+def _is_exporting() -> bool:
+    return bool(torch.compiler._is_exporting_flag)
+
+
+# The functions that read COMPILER_FLAGS, each with code that takes any object for its flag.
+COMPILER_FLAG_READERS = (
+    (torch.compiler.is_compiling, _is_compiling.__code__),
+    (torch.compiler.is_exporting, _is_exporting.__code__),
+)
 
 
 def uncompiled(model: Any) -> Any:

@@ -6,14 +6,14 @@ import contextlib
 import copy
 import inspect
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .. import _torch
+from .. import _torch, _undo
 from .._errors import GuardError, UsageError
 from . import trees
 from .trees import Branch, Constant, Leaf, Path, Tree
@@ -172,10 +172,13 @@ class Call:
                         f"{place} is {size}. One name means one size; give them different names."
                     )
 
-    @contextlib.contextmanager
-    def with_inputs(self, inputs: Sequence[Any]) -> Iterator[tuple[list[Any], dict[str, Any]]]:
+    @_undo.scoped
+    def with_inputs(
+        self, inputs: Sequence[Any]
+    ) -> Generator[tuple[list[Any], dict[str, Any]], None, None]:
         """The caller's own arguments, holding `inputs` for now. Only tuples are made anew."""
         before = [(container, trees.contents(container)) for _, container in self.containers]
+        _undo.later(_put_back, before)
         builder = trees.Builder(inputs)
         seen: set[int] = set()
 
@@ -192,14 +195,15 @@ class Call:
             into = None if isinstance(value, tuple) else value
             return builder.assemble(tree, into, lambda child, at: put(child, old[at]))
 
-        try:
-            values = [put(self.trees[name], value) for name, value in self.arguments.items()]
-            named = list(zip(self.arguments, values, strict=True))
-            yield values[: len(self.args)], dict(named[len(self.args) :])
-        finally:
-            for container, contents in before:
-                if differ(contents, trees.contents(container)):
-                    trees.fill(container, *contents)
+        values = [put(self.trees[name], value) for name, value in self.arguments.items()]
+        named = list(zip(self.arguments, values, strict=True))
+        yield values[: len(self.args)], dict(named[len(self.args) :])
+
+
+def _put_back(saved: list[tuple[Any, tuple[trees.Entries, trees.Entries]]]) -> None:
+    for container, contents in saved:
+        if differ(contents, trees.contents(container)):
+            trees.fill(container, *contents)
 
 
 def differ(a: tuple[trees.Entries, ...], b: tuple[trees.Entries, ...]) -> bool:

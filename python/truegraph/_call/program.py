@@ -6,10 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import torch
 from torch import Tensor
 
-from .. import _core, _memory, _torch
+from .. import _core, _memory, _torch, _undo
 from .._errors import GuardError
 from .arguments import Matcher, Parameters
 from .trees import Branch, Builder, Constant, Tree
@@ -33,10 +32,12 @@ class Program:
         matcher.call(self.arguments, self.parameters.defaults, self.parameters.bind(args, kwargs))
         return matcher
 
+    @_undo.guarded
     def run(self, functional: _core.Graph, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         call = self.match(args, kwargs)
         inputs = tuple(call.inputs)
-        with torch.no_grad(), _torch.without_autocast():
+        with _undo.Scope():
+            _torch.use_kernels_as_they_are()
             _check_overlaps(_core.places(functional, inputs))
             outputs = self._replay(functional, inputs)
             # Nothing has changed so far, and nothing below fails.
@@ -61,7 +62,8 @@ class Program:
         if not self.has_autograd:
             return _core.run(functional, inputs)
         # Some kernels, such as oneDNN's LSTM, give what their gradient needs only in grad mode.
-        with _torch.below_autograd(), torch.enable_grad():
+        with _undo.Scope(), _torch.below_autograd():
+            _torch.set_grad_mode(True)
             return _core.run(functional, inputs)
 
 

@@ -3,43 +3,82 @@
 from __future__ import annotations
 
 import contextlib
+import functools
+import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Generator
+from typing import ParamSpec, TypeVar
 
 import torch
 
-from .. import _torch
+from .. import _torch, _undo
 from .._call.state import State
 from .._errors import UsageError
 from . import patches
 from .generators import Generators
 
-_lock = threading.Lock()
-_holder = threading.local()
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
 
 
-@contextlib.contextmanager
-def exclusive() -> Iterator[None]:
+class _Turn:
     """A capture changes process-wide settings, so captures take turns."""
-    if getattr(_holder, "is_capturing", False):
-        raise UsageError("a capture cannot start inside the model that is being captured")
-    with _lock:
-        _holder.is_capturing = True
-        try:
-            yield
-        finally:
-            _holder.is_capturing = False
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()  # which, unlike a Lock, only its holder can release
+        self._holder: int | None = None
+
+    def take(self) -> None:
+        if self._holder == threading.get_ident():
+            raise UsageError("a capture cannot start inside the model that is being captured")
+        _undo.later(self._give_up)
+        self._lock.acquire()
+        self._holder = threading.get_ident()
+
+    def _give_up(self) -> None:
+        if self._holder == threading.get_ident():
+            self._holder = None
+        with contextlib.suppress(RuntimeError):
+            self._lock.release()
+
+    def after_fork(self) -> None:
+        """A child has only the thread that forked, so another's capture never ends there."""
+        if self._holder != threading.get_ident():
+            self._lock, self._holder = threading.RLock(), None
+            patches.revert_all()
 
 
-@contextlib.contextmanager
-def eager(state: State) -> Iterator[Generators]:
+_turn = _Turn()
+if hasattr(os, "register_at_fork"):  # Windows does not fork
+    os.register_at_fork(after_in_child=_turn.after_fork)
+
+
+def exclusive(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
+    """For a function that applies patches. It runs in its turn, and outside inference mode.
+
+    However it ends, all that it told `_undo` is undone, and the thread's modes are as they were.
+    """
+
+    @_undo.guarded
+    @functools.wraps(function)
+    def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        _turn.take()
+        _torch.leave_inference_mode()
+        return function(*args, **kwargs)
+
+    return call
+
+
+@_undo.scoped
+def eager(state: State) -> Generator[Generators, None, None]:
     """What every run of the model has: no compiler, no fused shortcut, and no lasting effect."""
     generators = Generators()
-    try:
-        with _torch.without_compilation(), patches.applied(patches.for_every_run()):
-            torch.clear_autocast_cache()
-            yield generators
-    finally:
-        torch.clear_autocast_cache()
-        state.restore()
-        generators.restore()
+    _undo.later(generators.restore)
+    _undo.later(state.restore)
+    # Its cache would hand a run the casts of another. Each thread has its own.
+    _undo.later(torch.clear_autocast_cache)
+    _undo.later(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
+    torch.set_autocast_cache_enabled(False)
+    torch.clear_autocast_cache()
+    with patches.applied(patches.for_every_run()):
+        yield generators

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import contextlib
 import functools
 import itertools
-from collections.abc import Callable, Iterable, Iterator, Sequence
+import threading
+import warnings
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
-from .. import _torch
+from .. import _core, _torch, _undo
 from .._call.arguments import unwrapped
 from .._record.symbolic_builtins import SymbolicBuiltins
 from .observer import Observer
@@ -27,13 +28,52 @@ class Patch(NamedTuple):
     value: object
 
 
-@contextlib.contextmanager
-def applied(patches: Iterable[Patch]) -> Iterator[None]:
-    with contextlib.ExitStack() as stack:
-        for patch in patches:
-            stack.callback(patch.write, patch.read())
-            patch.write(patch.value)
-        yield
+_in_force: list[tuple[Patch, object]] = []  # oldest first, each with the value that it replaced
+
+
+@_undo.scoped
+def applied(patches: Iterable[Patch]) -> Generator[None, None, None]:
+    """Use it below a function that is `environment.exclusive`; then no interrupt leaves a patch.
+
+    A patch's `write` may be given the old value twice, and also when it never got the new one.
+    """
+    _undo.later(_revert, len(_in_force))
+    for patch in patches:
+        _in_force.append((patch, patch.read()))
+        patch.write(patch.value)
+    yield
+
+
+def _revert(kept: int) -> None:
+    while len(_in_force) > kept:
+        patch, before = _in_force[-1]
+        patch.write(before)
+        _in_force.pop()
+
+
+def revert_all() -> None:
+    _revert(0)
+
+
+class _InRun:
+    """True in the thread that makes it, and in others while they work on a recorded run."""
+
+    def __init__(self) -> None:
+        self._thread = threading.get_ident()
+
+    def __bool__(self) -> bool:
+        is_following = isinstance(_torch.innermost_dispatch_mode(), _core.Recorder)
+        return is_following or threading.get_ident() == self._thread
+
+
+def _in_run(owner: object, name: str, stand_in: Callable[..., object]) -> Patch:
+    """Replaces a function for the run, but not for the rest of the process."""
+    plain, is_in_run = getattr(owner, name), _InRun()
+
+    def either(*args: object, **kwargs: object) -> object:
+        return (stand_in if is_in_run else plain)(*args, **kwargs)
+
+    return _attribute(owner, name, either)
 
 
 def _attribute(owner: object, name: str, value: object) -> Patch:
@@ -56,14 +96,14 @@ def _global(scope: dict[str, object], name: str, value: object) -> Patch:
 
 def for_every_run() -> list[Patch]:
     """Recorded or plain, a run takes no fused shortcut and talks to no other process."""
-    mha = torch.backends.mha
+    mha, stance = torch.backends.mha, _torch.eager_stance()
     return [
-        Patch(mha.get_fastpath_enabled, mha.set_fastpath_enabled, False),
-        # Its cache would hand a run the casts of another.
-        Patch(torch.is_autocast_cache_enabled, torch.set_autocast_cache_enabled, False),
-        # The model may set another.
+        *([Patch(*stance)] if stance else []),
+        _in_run(mha, "get_fastpath_enabled", lambda: False),
+        # The model may set these.
+        Patch(mha.get_fastpath_enabled, mha.set_fastpath_enabled, mha.get_fastpath_enabled()),
         Patch(torch.get_default_dtype, torch.set_default_dtype, torch.get_default_dtype()),
-        _attribute(nn.parallel.DistributedDataParallel, "forward", _call_unwrapped),
+        _in_run(nn.parallel.DistributedDataParallel, "forward", _call_unwrapped),
     ]
 
 
@@ -71,15 +111,16 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
     state_setting = functools.partial(observer.reseeding, may_keep=True)
     return [
         # Libraries then keep from reading tensors in Python to choose a shortcut.
-        *(_attribute(*flag, True) for flag in _torch.COMPILER_FLAGS),
+        *(_attribute(reader, "__code__", code) for reader, code in _torch.COMPILER_FLAG_READERS),
+        *(_attribute(*flag, _InRun()) for flag in _torch.COMPILER_FLAGS),
         # nn.Transformer compares its mask with a causal one, only to choose a faster kernel.
-        _attribute(*_torch.CAUSAL_MASK_TEST, _is_declared_causal),
-        *for_broadcasting(),
+        _in_run(*_torch.CAUSAL_MASK_TEST, _is_declared_causal),
+        *for_every_recording(),
         _wrapped(nn.Module, "__call__", observer.module_call),
         _wrapped(nn.Module, "__setattr__", observer.module_setattr),
         _wrapped(torch.ScriptMethod, "__call__", observer.script_call),
         _wrapped(torch.jit.ScriptFunction, "__call__", observer.script_call),
-        _attribute(nn.DataParallel, "forward", _call_unwrapped),
+        _in_run(nn.DataParallel, "forward", _call_unwrapped),
         _wrapped(torch, "manual_seed", observer.reseeding),
         _wrapped(torch.random, "manual_seed", observer.reseeding),
         _wrapped(torch, "set_rng_state", state_setting),
@@ -93,7 +134,12 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
     ]
 
 
-def for_broadcasting() -> list[Patch]:
+def for_every_recording() -> list[Patch]:
+    """Of a model, or of a decomposition."""
+    return [_attribute(*_torch.MODE_POPPING, _torch.FunctionModePopped), *_for_broadcasting()]
+
+
+def _for_broadcasting() -> list[Patch]:
     """PyTorch's own functions would ask whether a size is 1 even where it meets only itself."""
     places = [
         (torch, "broadcast_shapes", torch.Size),
@@ -105,6 +151,10 @@ def for_broadcasting() -> list[Patch]:
         for owner, name, kind in places
         if hasattr(owner, name)
     ]
+
+
+def ignoring_warnings() -> Patch:
+    return _attribute(warnings, "filters", [("ignore", None, Warning, None, 0)])
 
 
 def _broadcast_shapes(

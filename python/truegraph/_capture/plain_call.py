@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _memory
+from .. import _memory, _torch, _undo
 from .._call import trees
 from .._call.arguments import same_constant
 from .._call.trees import Branch, Constant, Leaf, Tree
@@ -51,15 +51,11 @@ def run(attempt: Attempt) -> tuple[Tree, list[Any]]:
         tensors.append(session.journal.apart(value))
         return Leaf(len(tensors) - 1)
 
-    try:
-        with (
-            environment.eager(state),
-            call.with_inputs(inputs) as (args, kwargs),
-            torch.set_grad_enabled(session.has_autograd),
-        ):
+    with _undo.Scope():
+        _undo.later(session.undo)
+        _torch.set_grad_mode(session.has_autograd)
+        with environment.eager(state), call.with_inputs(inputs) as (args, kwargs):
             return trees.Flattener(leaf).walk(call.model(*args, **kwargs), ()), tensors
-    finally:
-        session.undo()
 
 
 def difference(got: Tensor, want: Tensor) -> str | None:

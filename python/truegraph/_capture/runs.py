@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .. import _core, _locations, _memory
+from .. import _core, _locations, _memory, _torch, _undo
 from .._call.arguments import Call
 from .._call.program import Program
 from .._call.state import State
@@ -36,14 +36,14 @@ def checked(call: Call, options: Options) -> Capture:
     return captured
 
 
+@environment.exclusive
 def unchecked(call: Call, options: Options) -> Capture:
     """Leaves the plain call to the caller, who may have a better time for it."""
-    with environment.exclusive(), torch.inference_mode(False):
-        attempt, graph = _best_attempt(call, _materialized(call), options)
+    attempt, graph = _best_attempt(call, _materialized(call), options)
 
+    @environment.exclusive
     def comparison() -> RatedFinding | None:
-        with environment.exclusive(), torch.inference_mode(False):
-            return _compare(attempt, graph) if options.check else None
+        return _compare(attempt, graph) if options.check else None
 
     return Capture(graph, attempt.program, comparison)
 
@@ -63,15 +63,14 @@ def _materialized(call: Call) -> State:
         for buffer in module.buffers(recurse=False):
             journal.save(buffer)
 
-    hooks = [module.register_forward_pre_hook(save) for module in lazy]
     inputs = [plain_alias(i.value) if torch.is_tensor(i.value) else i.value for i in call.inputs]
-    try:
-        with environment.eager(state), call.with_inputs(inputs) as (args, kwargs), torch.no_grad():
+    with _undo.Scope():
+        _undo.later(journal.restore)
+        _torch.set_grad_mode(False)
+        for module in lazy:
+            _torch.add_pre_hook(module, save)
+        with environment.eager(state), call.with_inputs(inputs) as (args, kwargs):
             call.model(*args, **kwargs)
-    finally:
-        journal.restore()
-        for hook in hooks:
-            hook.remove()
     return State(call.model)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import io
 import os
 import sys
@@ -10,9 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from typing import IO, Any
 
-import torch
-
-from .. import _core, _torch
+from .. import _core, _torch, _undo
 from .._errors import UnsupportedError, UsageError
 from .._findings import Comparison, RatedFinding
 
@@ -34,6 +31,7 @@ def checked_target(f: Any) -> Destination:
         found = "a text file" if hasattr(f, "write") else type(f).__name__
         raise UsageError(f"`f` must be a path or a file opened with 'wb', not {found}")
 
+    @_undo.guarded
     def write(data: bytes) -> None:
         taken = f.write(data)
         # Only an unbuffered file may take less than it is given.
@@ -107,7 +105,7 @@ class FileOptions:
         """Returns the findings of the file's own. `comparison` runs while the disk is busy."""
         from .decompositions.decomposer import decomposer
 
-        bar, modes = _ProgressBar(), contextlib.ExitStack()
+        bar, modes = _ProgressBar(), _undo.Scope()
 
         def last_check() -> None:
             modes.close()  # the model is called as its user would call it
@@ -116,8 +114,7 @@ class FileOptions:
 
         try:
             with modes:
-                modes.enter_context(torch.no_grad())
-                modes.enter_context(_torch.without_autocast())
+                _torch.use_kernels_as_they_are()
                 own = _core.write_onnx(
                     graph,
                     destination,

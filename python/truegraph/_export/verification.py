@@ -13,7 +13,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _core, _torch
+from .. import _core, _torch, _undo
 from .._call.arguments import Call
 from .._call.program import Program
 from .._capture import plain_call, runs
@@ -105,17 +105,16 @@ class _Replay:
     state: list[Tensor]  # the weights that the call changes, as they are before it
 
     @staticmethod
+    @_undo.guarded
     def of(graph: _core.Graph, inputs: Sequence[Any]) -> _Replay:
         order = _core.onnx_output_order(graph)
         has_draw = _core.random_outputs(graph)
         generators = Generators()
-        try:
-            with torch.no_grad(), _torch.without_autocast():
-                first = again = _core.run(graph, tuple(inputs))
-                if generators.torch_has_drawn():  # a custom operator need not say that it draws
-                    again = _core.run(graph, tuple(inputs))
-        finally:
-            generators.restore()
+        _undo.later(generators.restore)
+        _torch.use_kernels_as_they_are()
+        first = again = _core.run(graph, tuple(inputs))
+        if generators.torch_has_drawn():  # a custom operator need not say that it draws
+            again = _core.run(graph, tuple(inputs))
         outputs = [_as_stored(first[at][1]) for at in order]
         is_random = [
             has_draw[at]

@@ -6,13 +6,13 @@ import contextlib
 import functools
 import sys
 import weakref
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from .. import _core, _locations, _memory, _torch
+from .. import _core, _locations, _memory, _torch, _undo
 from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
 from . import branches, messages, races, running
@@ -50,9 +50,15 @@ class Session:
         self._refusal: UnsupportedError | None = None
 
     def __enter__(self) -> Session:
+        self._scope = _undo.Scope()
+        self._scope.__enter__()
+        _undo.later(self._close)
         return self
 
     def __exit__(self, *_: object) -> None:
+        self._scope.close()
+
+    def _close(self) -> None:
         self.recorder.close()
         self._refusal = self._kernel_error = None
         self._watched.clear()
@@ -67,12 +73,12 @@ class Session:
         for generator, state, _ in self.generators.values():
             generator.set_state(state)
 
-    @contextlib.contextmanager
-    def recording(self, front: object = None) -> Iterator[None]:
+    @_undo.scoped
+    def recording(self, front: object = None) -> Generator[None, None, None]:
         """PyTorch's calls in this thread go to the recorder, or to a mode in `front` of it."""
+        _torch.set_grad_mode(self.has_autograd)
         with (
             contextlib.nullcontext() if self.has_autograd else _torch.below_autograd(),
-            torch.set_grad_enabled(self.has_autograd),
             _torch.dispatch_mode(front or self.recorder),
             _torch.function_mode(self.recorder),
         ):

@@ -10,16 +10,15 @@ import contextlib
 import functools
 import itertools
 import re
-import warnings
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Generator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import torch
 from torch import Tensor
 
-from ... import _core, _kernels, _torch
-from ..._capture import patches
+from ... import _core, _kernels, _torch, _undo
+from ..._capture import environment, patches
 from ..._capture.generators import Generators
 from ..._errors import UsageError
 from ..._findings import Kind
@@ -150,6 +149,7 @@ class _Trial:
             return self._record("meta", _FILLS[0])
         raise errors[0]
 
+    @environment.exclusive
     def _record(self, device: str, fill: tuple[float, int]) -> _core.Graph:
         with Session(functools.partial(_core.open_decomposition, self.request)) as session:
             args, kwargs = self._arguments(session.recorder, device, fill)
@@ -187,23 +187,19 @@ class _Trial:
         args = [given.pop(argument.name) for argument in declared if not argument.kwarg_only]
         return args, given
 
-    @contextlib.contextmanager
-    def _recording(self, session: Session) -> Iterator[None]:
-        generators = Generators()
+    @_undo.scoped
+    def _recording(self, session: Session) -> Generator[None, None, None]:
+        _undo.later(Generators().restore)
         is_cpp = self.way.source == "composite"
         session.is_inside_torch = self.way.source != "user"
-        try:
-            with (
-                warnings.catch_warnings(action="ignore"),  # they would be about the stand-ins
-                torch.inference_mode(False),
-                _torch.without_autocast(),
-                patches.applied(patches.for_broadcasting()),
-                session.recording(_Filter(self, session.recorder)),
-                _torch.without_function_modes() if is_cpp else contextlib.nullcontext(),
-            ):
-                yield
-        finally:
-            generators.restore()
+        with (
+            _torch.without_autocast(),
+            # Warnings would be about the stand-ins.
+            patches.applied([*patches.for_every_recording(), patches.ignoring_warnings()]),
+            session.recording(_Filter(self, session.recorder)),
+            _torch.without_function_modes() if is_cpp else contextlib.nullcontext(),
+        ):
+            yield
 
 
 @dataclass(frozen=True)
