@@ -75,6 +75,17 @@ def on_copies(
     return functional
 
 
+def owns_memory(tensor: Tensor) -> bool:
+    """Whether no other tensor shows this one's memory, and none of its elements share a place."""
+    return (
+        type(tensor) is Tensor
+        and tensor.layout is torch.strided
+        and not tensor.requires_grad
+        and tensor.is_contiguous()
+        and _torch.is_sole_owner(tensor)
+    )
+
+
 def current(handle: Tensor | tuple[Any, Any, str]) -> Any:
     """A weight: itself, or whatever its (container, key, name) holds now."""
     if isinstance(handle, Tensor):

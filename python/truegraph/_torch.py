@@ -302,6 +302,13 @@ def saved_operands(node: Any) -> Iterator[Tensor]:
                     yield item.data
 
 
+def is_sole_owner(tensor: Tensor) -> bool:
+    """Whether PyTorch allocated the tensor's memory, and nothing in PyTorch shares either."""
+    storage = tensor.untyped_storage()
+    others = _C._storage_Use_Count(storage._cdata) - 2  # less `tensor` and `storage`
+    return others == 0 and tensor._use_count() == 1 and storage.resizable()
+
+
 def view_base(tensor: Tensor) -> Tensor:
     return tensor if tensor._base is None else tensor._base
 

@@ -1,6 +1,8 @@
 /* Building graphs, and questions about their nodes. */
 #include "ir/graph.h"
 
+#include "ir/control.h"
+
 tg_graph *tg_graph_new(tg_context *ctx, const char *name)
 {
     tg_arena *arena = tg_arena_new(ctx);
@@ -259,13 +261,21 @@ static void bind_values(tg_arena *arena, tg_map *bindings, tg_value *const *valu
     }
 }
 
+static void bind_region(tg_arena *arena, tg_map *bindings, const tg_region *region)
+{
+    bind_values(arena, bindings, region->inputs.items, region->inputs.count);
+    for (size_t i = 0; i < region->nodes.count; i++) {
+        const tg_node *node = region->nodes.items[i];
+        tg_regions nested = tg_control_regions(node);
+        for (size_t k = 0; k < nested.count; k++)
+            bind_region(arena, bindings, nested.items[k]);
+        bind_values(arena, bindings, node->results, node->result_count);
+    }
+}
+
 tg_map tg_graph_bindings(const tg_graph *graph, tg_arena *arena)
 {
     tg_map bindings = {0};
-    bind_values(arena, &bindings, graph->body.inputs.items, graph->body.inputs.count);
-    for (size_t i = 0; i < graph->body.nodes.count; i++) {
-        const tg_node *node = graph->body.nodes.items[i];
-        bind_values(arena, &bindings, node->results, node->result_count);
-    }
+    bind_region(arena, &bindings, &graph->body);
     return bindings;
 }

@@ -342,11 +342,15 @@ typedef struct tg_binding {
     int axis; /* -1 if the symbol is the value's number */
 } tg_binding;
 
-/* Maps each symbol of the body to its `tg_binding *`. */
+/* Maps each symbol, those of branches and loops too, to its `tg_binding *`. */
 tg_map tg_graph_bindings(const tg_graph *graph, tg_arena *arena);
 
 /* The number of elements in the example; -1 if that is unknown or beyond 64 bits. */
 int64_t tg_type_numel_hint(const tg_type *type);
+
+/* The sizes of a tensor, of which unknown ones are NULL, or the expression of a number. */
+size_t tg_type_numbers(const tg_type *type, const tg_sym **out);
+
 bool tg_type_is_static(const tg_type *type);
 bool tg_type_same_sizes(const tg_type *a, const tg_type *b);
 

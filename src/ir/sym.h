@@ -164,10 +164,18 @@ const char *tg_sym_function_name(tg_sym_op op);
 void tg_sym_visit(tg_arena *arena, tg_map *seen, tg_sym sym,
                   void (*visit)(void *state, tg_sym symbol), void *state);
 
+/* `sym` with each symbol that `replacements` maps to an expression replaced by that. The map also
+ * remembers the parts that are done, so a symbol must be in it before its first use. */
+tg_sym tg_sym_substitute(tg_arena *arena, tg_map *replacements, tg_sym sym);
+
+/* Whether some value of its symbols could make Python raise in some part of `sym`. */
+bool tg_sym_may_fail(tg_arena *arena, tg_sym sym);
+
 /* Values of symbols, and of the expressions evaluated so far. Start as `{.arena = arena}`. */
 typedef struct tg_env {
     tg_arena *arena;
     tg_map values;
+    const struct tg_env *outer; /* has the symbols of the regions around; may be NULL */
 } tg_env;
 
 void tg_env_bind(tg_env *env, tg_sym symbol, tg_number value);

@@ -104,3 +104,12 @@ const char *tg_type_list_text(tg_arena *arena, const tg_type_list *list)
     }
     return tg_buffer_text(&text);
 }
+
+size_t tg_type_numbers(const tg_type *type, const tg_sym **out)
+{
+    bool is_number = type->kind == TG_TYPE_NUMBER;
+    *out = is_number ? &type->number : type->sizes;
+    if (is_number)
+        return 1;
+    return type->kind == TG_TYPE_TENSOR && type->rank > 0 ? (size_t)type->rank : 0;
+}

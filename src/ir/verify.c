@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/control.h"
+
 /* Deeper than any reader allows; it stops a list that holds itself. */
 enum { MAX_DEPTH = 256 };
 
@@ -21,7 +23,9 @@ typedef struct verifier {
     const tg_node *first_writer;
     value_state *values;
     bool *nodes_seen;
-    tg_map bound, checked; /* symbols; expressions whose symbols are all bound */
+    tg_map bound, checked;   /* symbols; expressions whose symbols are all bound */
+    TG_VEC(tg_sym) in_scope; /* the bound symbols, in order */
+    tg_map ended;            /* the symbols of the branches and loops that have ended */
 } verifier;
 
 static void check_region(verifier *self, const tg_region *region, int depth);
@@ -48,6 +52,8 @@ static const char *describe(const verifier *self, const tg_value *value)
 static void check_bound(void *state, tg_sym symbol)
 {
     const verifier *self = state;
+    if (tg_map_get(&self->ended, symbol))
+        fault(self, "the symbol `%s` is used outside the region that binds it", symbol->name);
     if (!tg_map_get(&self->bound, symbol))
         fault(self, "the symbol `%s` is used before any value has it as a size or as its number",
               symbol->name);
@@ -62,8 +68,10 @@ static void check_number(verifier *self, tg_sym number)
 
 static void bind(verifier *self, tg_sym sym)
 {
-    if (sym && sym->op == TG_SYM_SYMBOL)
-        tg_map_put(self->arena, &self->bound, sym, sym);
+    if (!sym || sym->op != TG_SYM_SYMBOL || tg_map_get(&self->bound, sym))
+        return;
+    tg_map_put(self->arena, &self->bound, sym, sym);
+    TG_PUSH(self->arena, &self->in_scope, sym);
 }
 
 static bool is_fully_known(const tg_type *type)
@@ -148,6 +156,24 @@ static void check_use(verifier *self, const tg_value *value)
     state->last_user = self->node;
 }
 
+/* A foreign operator's regions share their names for sizes with the rest of the file. */
+static void check_nested(verifier *self, const tg_region *region, int depth)
+{
+    bool has_own_symbols = self->node && tg_node_is_control(self->node);
+    size_t outer_count = self->in_scope.count;
+    tg_map outer_checked = self->checked;
+    if (has_own_symbols)
+        self->checked = (tg_map){0};
+    check_region(self, region, depth);
+    if (!has_own_symbols)
+        return;
+    self->checked = outer_checked;
+    while (self->in_scope.count > outer_count) {
+        tg_sym symbol = self->in_scope.items[--self->in_scope.count];
+        tg_map_put(self->arena, &self->ended, symbol, symbol);
+    }
+}
+
 static void check_arg(verifier *self, const tg_arg *arg, int depth)
 {
     if (depth > MAX_DEPTH)
@@ -157,7 +183,7 @@ static void check_arg(verifier *self, const tg_arg *arg, int depth)
     else if (arg->kind == TG_ARG_NUMBER)
         check_number(self, arg->number);
     else if (arg->kind == TG_ARG_REGION)
-        check_region(self, arg->region, depth + 1);
+        check_nested(self, arg->region, depth + 1);
     for (size_t i = 0; arg->kind == TG_ARG_LIST && i < arg->count; i++)
         check_arg(self, &arg->items[i], depth + 1);
 }
@@ -273,6 +299,19 @@ static void check_guard(const verifier *self, const tg_node *node)
         fault(self, "a guard on strides needs a tensor, and one stride for each of its axes");
 }
 
+static void check_new_numbers(const verifier *self, tg_value *const *values, size_t count)
+{
+    tg_map taken = {0};
+    for (size_t i = 0; i < count; i++) {
+        tg_sym number = values[i]->type.number;
+        if (values[i]->type.kind == TG_TYPE_NUMBER && number &&
+            (number->op != TG_SYM_SYMBOL || tg_map_get(&self->bound, number) ||
+             tg_map_insert(self->arena, &taken, number, 0)->number++ > 0))
+            fault(self, "%s is `%s`, but a number of a branch or loop must be a new symbol",
+                  describe(self, values[i]), tg_sym_text(self->arena, number));
+    }
+}
+
 static void check_results(verifier *self, const tg_node *node)
 {
     for (size_t i = 0; i < node->result_count; i++) {
@@ -305,6 +344,8 @@ static void check_node(verifier *self, const tg_node *node, int depth)
         self->node = node; /* a region has moved these */
         *self->culprit = node;
     }
+    if (tg_node_is_control(node))
+        check_new_numbers(self, node->results, node->result_count);
     check_results(self, node);
     if (!node->op->schema)
         return;
@@ -312,6 +353,8 @@ static void check_node(verifier *self, const tg_node *node, int depth)
     check_returns(self, node);
     if (tg_node_is_guard(node))
         check_guard(self, node);
+    if (tg_node_is_control(node))
+        tg_verify_control(self->ctx, node);
     if (!self->first_writer && tg_node_is_mutating(node))
         self->first_writer = node;
 }
@@ -360,6 +403,8 @@ static void hide(const verifier *self, tg_value *const *values, size_t count)
 
 static void check_region(verifier *self, const tg_region *region, int depth)
 {
+    if (self->node && tg_node_is_control(self->node))
+        check_new_numbers(self, region->inputs.items, region->inputs.count);
     self->node = NULL;
     define_sources(self, region->inputs.items, region->inputs.count, false);
     if (region == &self->graph->body)

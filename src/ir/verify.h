@@ -16,4 +16,7 @@ void tg_verify_arguments(tg_context *ctx, const tg_node *node);
 /* What each pass calls on its result: `tg_verify` in builds with TG_CHECKED, else nothing. */
 void tg_verify_pass(const tg_graph *graph, const char *pass);
 
+/* Checks that the arguments, regions and results of an `if` or a loop fit one another. */
+void tg_verify_control(tg_context *ctx, const tg_node *node);
+
 #endif

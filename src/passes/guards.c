@@ -1,6 +1,7 @@
 /* Puts guards in order, and picks those that a user should see. */
 #include <string.h>
 
+#include "ir/control.h"
 #include "ir/verify.h"
 #include "passes/passes.h"
 
@@ -102,8 +103,9 @@ size_t tg_reported_guards(const tg_graph *graph, tg_arena *arena, const tg_node 
 {
     TG_VEC(const tg_node *) reported = {0};
     tg_map seen = {0};
-    for (size_t i = 0; i < graph->body.nodes.count; i++) {
-        const tg_node *node = graph->body.nodes.items[i];
+    tg_node_list nodes = tg_control_flatten(&graph->body, arena);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const tg_node *node = nodes.items[i];
         if (!tg_node_is_guard(node))
             continue;
         if (tg_map_insert(arena, &seen, graph, (uintptr_t)hash_guard(node))->number++ == 0)

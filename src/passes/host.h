@@ -14,6 +14,11 @@ typedef struct tg_frame {
     tg_object **objects; /* by value id */
     tg_env env;
     uint32_t object_count; /* the values that the graph had when the frame was made */
+
+    /* Private to replay. */
+    tg_arena *arena;    /* outlasts `env`, which is a region's own while that runs */
+    tg_map plans;       /* by region */
+    bool is_functional; /* nothing writes, so values may share memory */
 } tg_frame;
 
 /* What an object is. */
@@ -39,7 +44,7 @@ struct tg_host {
     tg_object *(*weight)(const tg_host *host, const tg_value *weight);
 
     /* Runs `node` on the frame's objects, and stores its results there, with the declared element
-     * types. */
+     * types. An operator that writes does so in place. */
     void (*run)(const tg_host *host, tg_frame *frame, const tg_node *node);
 
     void (*describe)(const tg_host *host, tg_object *object, tg_concrete *out);
@@ -49,6 +54,12 @@ struct tg_host {
      * released. There is no copy if the tensor is contiguous and in main memory. */
     tg_object *(*bytes)(const tg_host *host, tg_object *tensor, const void **data, size_t *size);
 
+    tg_object *(*number)(const tg_host *host, tg_number number);
+
+    /* Another reference to `tensor` if the caller's is the only way to its memory; else a copy. */
+    tg_object *(*unshared)(const tg_host *host, tg_object *tensor);
+
+    tg_object *(*retain)(tg_object *object);
     void (*release)(tg_object *object);
 
     /* Another way to compute `node`: a new graph in the same context, which may write. Its inputs
@@ -61,13 +72,19 @@ struct tg_host {
 
     /* Called now and then in long work. It fails if the user has interrupted. */
     void (*progress)(const tg_host *host, uint64_t done, uint64_t total);
+
+    /* The same for work that has no known end. */
+    void (*check_interrupt)(const tg_host *host);
 };
 
 /* A frame whose objects are released when the innermost `tg_try` returns. */
 tg_frame *tg_frame_new(const tg_graph *graph, const tg_host *host);
 
 /* Runs one node, fetching the weights that it uses. Binds the symbols that its results bind, and
- * fails with TG_GUARD if a result's type is not the declared one or the node is a broken guard. */
+ * fails with TG_GUARD if a result's type is not the declared one or the node is a broken guard.
+ *
+ * A branch or loop runs whole, also in a graph with writes. The frame must have the objects and
+ * symbols from around it that it uses, and keeps them. Its results have memory of their own. */
 void tg_frame_run(tg_frame *frame, const tg_node *node);
 
 #endif

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/control.h"
 #include "passes/liveness.h"
 
 typedef struct linter {
@@ -41,18 +42,10 @@ static const char *name_of(const tg_value *value)
 
 /* Inputs. */
 
-/* A value's sizes, or its number. */
-static size_t symbols_of(const tg_type *type, const tg_sym **symbols)
-{
-    bool is_number = type->kind == TG_TYPE_NUMBER;
-    *symbols = is_number ? &type->number : type->sizes;
-    return is_number ? 1 : type->rank > 0 ? (size_t)type->rank : 0;
-}
-
 static void supply_symbols(const linter *lint, tg_map *supplied, const tg_value *input)
 {
     const tg_sym *symbols;
-    for (size_t i = symbols_of(&input->type, &symbols); i-- > 0;)
+    for (size_t i = tg_type_numbers(&input->type, &symbols); i-- > 0;)
         if (symbols[i])
             tg_map_put(lint->arena, supplied, symbols[i], input);
 }
@@ -60,7 +53,7 @@ static void supply_symbols(const linter *lint, tg_map *supplied, const tg_value 
 static bool has_wanted_symbol(const linter *lint, const tg_map *supplied, const tg_value *input)
 {
     const tg_sym *symbols;
-    for (size_t i = symbols_of(&input->type, &symbols); i-- > 0;)
+    for (size_t i = tg_type_numbers(&input->type, &symbols); i-- > 0;)
         if (symbols[i] && tg_map_find(&lint->live.symbols, symbols[i], 0) &&
             !tg_map_get(supplied, symbols[i]))
             return true;
@@ -157,7 +150,7 @@ static void lint_parameters(const linter *lint)
 /* A view costs nothing, and is often taken only to ask for its sizes. Nor does an empty tensor. */
 static bool does_work(const tg_node *node)
 {
-    return !(node->flags & TG_NODE_SYNTHETIC) &&
+    return !(node->flags & TG_NODE_SYNTHETIC) && !tg_node_is_control(node) &&
            !(node->result_count > 0 &&
              (node->results[0]->view_of || tg_type_numel_hint(&node->results[0]->type) == 0));
 }
@@ -232,7 +225,7 @@ static symbol_list pinned_symbols(const linter *lint)
     tg_map seen = {0};
     for (size_t i = 0; i < body->inputs.count; i++) {
         const tg_sym *symbols;
-        size_t count = symbols_of(&body->inputs.items[i]->type, &symbols);
+        size_t count = tg_type_numbers(&body->inputs.items[i]->type, &symbols);
         for (size_t k = 0; k < count; k++) {
             tg_sym symbol = symbols[k];
             if (symbol && symbol->op == TG_SYM_SYMBOL && symbol->kind == TG_NUMBER_INT &&
@@ -275,8 +268,9 @@ void tg_lint(tg_graph *graph)
     lint_changed_inputs(&lint);
     lint_pinned_sizes(&lint);
     excuse_escapes(&lint);
-    for (size_t i = 0; i < graph->body.nodes.count; i++)
-        lint_node(&lint, graph->body.nodes.items[i]);
+    tg_node_list nodes = tg_control_flatten(&graph->body, lint.arena);
+    for (size_t i = 0; i < nodes.count; i++)
+        lint_node(&lint, nodes.items[i]);
     lint_parameters(&lint);
 }
 

@@ -12,11 +12,17 @@ typedef struct tg_liveness {
     tg_map symbols;  /* has an entry for each symbol that is needed */
 } tg_liveness;
 
-/* `kept` is NULL, or says by node id which other nodes to count as needed. */
+/* `kept` is NULL, or says by node id which other nodes to count as needed. A branch or loop is
+ * needed only for its results or for the nodes inside it. */
 tg_liveness tg_find_live(const tg_graph *graph, tg_arena *arena, tg_dead_policy policy,
                          const bool *kept);
 
-/* Removes the body's nodes of which nothing is needed. Returns whether there were any. */
+/* Whether result number `place` of a branch is needed; or that of a loop, or its value in a pass.
+ */
+bool tg_place_is_live(const tg_liveness *liveness, const tg_node *node, size_t place);
+
+/* Removes the nodes, results of branches and carried values of which nothing is needed, and turns
+ * a branch that is left with only guards into plain ones. Returns whether anything changed. */
 bool tg_remove_unneeded(tg_graph *graph, const tg_liveness *liveness);
 
 #endif

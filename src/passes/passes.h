@@ -28,6 +28,11 @@ typedef enum tg_dead_policy {
  * Keeps: every input and weight, and the order of nodes. Returns whether it removed any. */
 bool tg_remove_dead(tg_graph *graph, tg_dead_policy policy);
 
+/* For a recording that has ended, outputs and all; it may write. Removes the results of branches
+ * and the carried values that nothing needs, with the synthetic nodes that served them, and puts
+ * the nodes of a branch whose sides are the same in its place. Keeps: the user's dead code. */
+void tg_prune_regions(tg_graph *graph);
+
 /* Moves the guards that depend on inputs' sizes alone to the front, and drops those among them
  * that the others imply. */
 void tg_tidy_guards(tg_graph *graph);

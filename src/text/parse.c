@@ -3,6 +3,7 @@
 #include <limits.h>
 #include <string.h>
 
+#include "ir/control.h"
 #include "ir/verify.h"
 #include "ops/table.h"
 #include "text/parser.h"
@@ -173,6 +174,39 @@ static const tg_op *parse_op(tg_parser *self)
     return op;
 }
 
+static tg_arg parse_braces(tg_parser *self)
+{
+    if (tg_peek(self) != '{')
+        tg_expected(self, "`{`");
+    return parse_arg(self);
+}
+
+static tg_node *parse_if(tg_parser *self)
+{
+    tg_arg args[TG_IF_OTHERWISE + 1];
+    args[TG_IF_CONDITION] = tg_arg_number(tg_parse_sym(self));
+    args[TG_IF_THEN] = parse_braces(self);
+    args[TG_IF_OTHERWISE] =
+        tg_take_word(self, "else")
+            ? parse_braces(self)
+            : (tg_arg){TG_ARG_REGION, .region = TG_NEW(self->graph->arena, tg_region)};
+    const tg_op *op = tg_op_named(self->ctx, "truegraph.if.default");
+    return tg_node_new(self->graph, op, args, TG_COUNT(args), (tg_site){0});
+}
+
+static tg_node *parse_loop(tg_parser *self)
+{
+    tg_arg args[TG_LOOP_BODY + 1];
+    args[TG_LOOP_COUNT] = tg_take_word(self, "for") ? parse_arg(self) : tg_arg_none();
+    args[TG_LOOP_CONDITION] =
+        tg_take_word(self, "while") ? parse_arg(self) : tg_arg_number(tg_sym_bool(self->ctx, true));
+    args[TG_LOOP_INITIAL] =
+        tg_take_word(self, "from") ? parse_arg(self) : tg_arg_list(self->graph, 0);
+    args[TG_LOOP_BODY] = parse_braces(self);
+    const tg_op *op = tg_op_named(self->ctx, "truegraph.loop.default");
+    return tg_node_new(self->graph, op, args, TG_COUNT(args), (tg_site){0});
+}
+
 static tg_node *parse_call(tg_parser *self)
 {
     tg_check_limit(self, self->graph->node_count + 1, TG_MAX_NODES, "nodes");
@@ -183,6 +217,10 @@ static tg_node *parse_call(tg_parser *self)
         return tg_node_new(self->graph, op, &condition, 1, (tg_site){0});
     }
     self->at = start;
+    if (!is_at_operator(self) && tg_take_word(self, "if"))
+        return parse_if(self);
+    if (!is_at_operator(self) && tg_take_word(self, "loop"))
+        return parse_loop(self);
     const tg_op *op = parse_op(self);
     tg_expect(self, "(");
     return op->schema ? parse_schema_call(self, op) : parse_foreign_call(self, op);
@@ -351,6 +389,11 @@ static void parse_statement(tg_parser *self, tg_region *region, place_list *outp
             TG_PUSH(graph->arena, &graph->weights, value);
     } else if (may_be_keyword && tg_take_one_of(self, tg_role_words, &code)) {
         parse_output(self, region, (tg_role)code);
+        TG_PUSH(self->arena, output_places, start);
+    } else if (may_be_keyword && tg_take_word(self, "continue")) {
+        if (region == &graph->body || region->outputs.count > 0 || !tg_take_word(self, "if"))
+            tg_expected(self, "`continue if CONDITION`, before the outputs of a loop's body");
+        parse_output(self, region, TG_ROLE_RESULT);
         TG_PUSH(self->arena, output_places, start);
     } else if (!may_be_keyword || !parse_declaration(self)) {
         parse_node(self, region);

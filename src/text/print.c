@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/output.h"
+#include "ir/control.h"
 #include "ir/element.h"
 #include "text/printer.h"
 #include "text/text.h"
@@ -13,6 +14,7 @@
 enum { MAX_SHOWN_ELEMENTS = 256 };
 
 static void print_region(tg_printer *self, const tg_region *region, int depth);
+static void print_body(tg_printer *self, const tg_region *body, int depth);
 
 static void put(tg_printer *self, const char *text)
 {
@@ -246,6 +248,41 @@ static void print_call(tg_printer *self, const tg_node *node, int depth)
     put(self, ")");
 }
 
+static void print_if(tg_printer *self, const tg_node *node, int depth)
+{
+    const tg_region *otherwise = node->args[TG_IF_OTHERWISE].region;
+    put(self, "if ");
+    print_arg(self, &node->args[TG_IF_CONDITION], depth);
+    put(self, " ");
+    print_arg(self, &node->args[TG_IF_THEN], depth);
+    if (otherwise->nodes.count == 0 && otherwise->outputs.count == 0)
+        return;
+    put(self, " else ");
+    print_arg(self, &node->args[TG_IF_OTHERWISE], depth);
+}
+
+static void print_loop(tg_printer *self, const tg_node *node, int depth)
+{
+    const tg_arg *args = node->args;
+    put(self, "loop");
+    if (args[TG_LOOP_COUNT].kind != TG_ARG_NONE) {
+        put(self, " for ");
+        print_arg(self, &args[TG_LOOP_COUNT], depth);
+    }
+    if (!tg_sym_is(args[TG_LOOP_CONDITION].number, true)) {
+        put(self, " while ");
+        print_arg(self, &args[TG_LOOP_CONDITION], depth);
+    }
+    if (args[TG_LOOP_INITIAL].count > 0) {
+        put(self, " from ");
+        print_arg(self, &args[TG_LOOP_INITIAL], depth);
+    }
+    put(self, " {\n");
+    print_body(self, args[TG_LOOP_BODY].region, depth + 1);
+    start_line(self, depth);
+    put(self, "}");
+}
+
 static void print_node(tg_printer *self, const tg_node *node, int depth)
 {
     start_line(self, depth);
@@ -256,6 +293,10 @@ static void print_node(tg_printer *self, const tg_node *node, int depth)
     if (tg_node_condition(node)) {
         put(self, "guard ");
         tg_print_sym(self, tg_node_condition(node));
+    } else if (tg_node_is_if(node)) {
+        print_if(self, node, depth);
+    } else if (tg_node_is_loop(node)) {
+        print_loop(self, node, depth);
     } else {
         print_call(self, node, depth);
     }
@@ -311,6 +352,18 @@ static void print_region(tg_printer *self, const tg_region *region, int depth)
     print_nodes_and_outputs(self, region, depth);
 }
 
+static void print_body(tg_printer *self, const tg_region *body, int depth)
+{
+    tg_region statements = {.inputs = body->inputs, .nodes = body->nodes};
+    print_region(self, &statements, depth);
+    start_line(self, depth);
+    put(self, "continue if ");
+    print_arg(self, &body->outputs.items[0].arg, depth);
+    end_line(self, depth);
+    for (size_t i = TG_FIRST_CARRIED; i < body->outputs.count; i++)
+        print_output(self, &body->outputs.items[i], depth);
+}
+
 static void print_finding(tg_printer *self, const tg_finding *finding)
 {
     const char *const texts[] = {finding->kind, finding->subject, finding->message};
@@ -336,10 +389,19 @@ static bool describes_calls(const tg_graph *graph)
     return graph->empty_calls.count > 0 || graph->nanoseconds > 0;
 }
 
+/* The earliest that can hold the graph. */
+static int version_for(const tg_graph *graph)
+{
+    bool needs_newest = graph->is_measured || describes_calls(graph);
+    tg_node_list nodes = tg_region_flatten(&graph->body, tg_scratch(graph->ctx));
+    for (size_t i = 0; i < nodes.count; i++)
+        needs_newest |= tg_node_is_control(nodes.items[i]);
+    return needs_newest ? TG_TEXT_VERSION : 1;
+}
+
 static void print_header(tg_buffer *out, const tg_graph *graph)
 {
-    tg_buffer_printf(out, "truegraph %d\n",
-                     graph->is_measured || describes_calls(graph) ? TG_TEXT_VERSION : 1);
+    tg_buffer_printf(out, "truegraph %d\n", version_for(graph));
     if (*graph->name) {
         tg_buffer_puts(out, "graph ");
         tg_print_name(out, graph->name);

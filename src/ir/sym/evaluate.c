@@ -237,9 +237,17 @@ void tg_env_bind(tg_env *env, tg_sym symbol, tg_number value)
     tg_map_insert(env->arena, &env->values, NULL, BINDINGS)->number++;
 }
 
+static const tg_number *known_value(const tg_env *env, tg_sym sym)
+{
+    const tg_number *known = NULL;
+    for (; env && !known; env = env->outer)
+        known = tg_map_get(&env->values, sym);
+    return known;
+}
+
 bool tg_env_is_bound(const tg_env *env, tg_sym symbol)
 {
-    return tg_map_get(&env->values, symbol) != NULL;
+    return known_value(env, symbol) != NULL;
 }
 
 static bool value_in_env(void *env, tg_sym operand, tg_number *out)
@@ -249,7 +257,7 @@ static bool value_in_env(void *env, tg_sym operand, tg_number *out)
 
 bool tg_env_eval(tg_env *env, tg_sym sym, tg_number *out)
 {
-    const tg_number *known = tg_sym_is_constant(sym) ? &sym->hint : tg_map_get(&env->values, sym);
+    const tg_number *known = tg_sym_is_constant(sym) ? &sym->hint : known_value(env, sym);
     if (known) {
         *out = *known;
         return true;

@@ -1,5 +1,7 @@
 #include "passes/functionalize/aliases.h"
 
+#include "ir/control.h"
+
 typedef struct alias alias;
 
 /* Memory that changes. */
@@ -29,12 +31,20 @@ struct alias {
     tg_value *positions;
 };
 
+typedef struct saved_alias {
+    alias *place;
+    alias state;
+    memory shared;
+} saved_alias;
+
 struct tg_aliases {
     tg_rewrite *rewrite;
     alias *all;          /* by value id */
     tg_graph *spare;     /* takes the guards that shape rules repeat */
     tg_rule last_shapes; /* kept, since a split has many results */
     TG_VEC(alias *) stack;
+    TG_VEC(saved_alias) journal; /* what the open regions have changed */
+    size_t open_regions;
 };
 
 /* Finding what is written. */
@@ -59,8 +69,9 @@ static void find_bases_and_writes(tg_aliases *aliases, const tg_graph *source)
 {
     for (uint32_t id = 0; id < source->value_count; id++)
         aliases->all[id].base = &aliases->all[id];
-    for (size_t n = 0; n < source->body.nodes.count; n++) {
-        const tg_node *node = source->body.nodes.items[n];
+    tg_node_list nodes = tg_control_flatten(&source->body, aliases->rewrite->arena);
+    for (size_t n = 0; n < nodes.count; n++) {
+        const tg_node *node = nodes.items[n];
         for (size_t i = 0; i < node->arg_count; i++)
             if (tg_node_writes(node, i))
                 tg_arg_visit(&node->args[i], &(tg_visitor){note_written, NULL, aliases});
@@ -157,6 +168,32 @@ void tg_aliases_define(tg_aliases *aliases, const tg_value *value, tg_value *con
         self->anchor = self->parent;
 }
 
+/* Regions. */
+
+/* Call this before changing `self` or its memory. */
+static void remember(tg_aliases *aliases, alias *self)
+{
+    if (aliases->open_regions > 0)
+        TG_PUSH(aliases->rewrite->arena, &aliases->journal,
+                (saved_alias){self, *self, *self->base->memory});
+}
+
+size_t tg_aliases_enter(tg_aliases *aliases)
+{
+    aliases->open_regions++;
+    return aliases->journal.count;
+}
+
+void tg_aliases_leave(tg_aliases *aliases, size_t mark)
+{
+    aliases->open_regions--;
+    while (aliases->journal.count > mark) {
+        const saved_alias *saved = &aliases->journal.items[--aliases->journal.count];
+        *saved->place = saved->state;
+        *saved->place->base->memory = saved->shared;
+    }
+}
+
 /* Reading. */
 
 /* Carries the last write up to `ancestor`, which is on the path. */
@@ -164,6 +201,8 @@ static void carry_up(tg_aliases *aliases, memory *shared, const alias *ancestor)
 {
     while (shared->holder != ancestor) {
         alias *view = shared->holder, *parent = view->parent;
+        remember(aliases, view);
+        remember(aliases, parent);
         parent->contents =
             tg_view_step_undo(aliases->rewrite, view->step, parent->contents, view->contents);
         parent->version = shared->version;
@@ -187,6 +226,7 @@ static void refresh(tg_aliases *aliases, alias *self)
         carry_up(aliases, shared, self);
     while (aliases->stack.count > bottom) {
         alias *view = aliases->stack.items[--aliases->stack.count];
+        remember(aliases, view);
         view->contents = tg_view_step_take(rewrite, view->step, view->parent->contents);
         view->version = shared->version;
     }
@@ -212,17 +252,21 @@ static void move_path_to(tg_aliases *aliases, alias *self)
     refresh(aliases, joint);
     for (alias *view = self; view != joint; view = view->parent)
         refresh(aliases, view);
-    for (alias *view = self; view != joint; view = view->parent)
+    remember(aliases, self);
+    for (alias *view = self; view != joint; view = view->parent) {
+        remember(aliases, view);
         view->is_on_path = true;
+    }
     shared->holder = self;
 }
 
-static void store(alias *self, tg_value *contents, const tg_node *writer)
+static void store(tg_aliases *aliases, alias *self, tg_value *contents)
 {
     memory *shared = self->base->memory;
+    remember(aliases, self);
     self->contents = contents;
     self->version = ++shared->version;
-    shared->last_write = writer;
+    shared->last_write = aliases->rewrite->cause;
 }
 
 static tg_type flat_type(tg_aliases *aliases, const tg_type *type, tg_dtype dtype)
@@ -250,6 +294,7 @@ static tg_value *positions_of(tg_aliases *aliases, alias *self)
         tg_type flat = flat_type(aliases, &anchor->value->type, TG_I64);
         tg_value *numbers = TG_EMIT(rewrite, "aten.arange.default", flat,
                                     tg_arg_number(flat.sizes[0]), tg_arg_dtype(TG_I64));
+        remember(aliases, known);
         known->positions = tg_rewrite_reshape(rewrite, numbers, &anchor->value->type);
     }
     while (aliases->stack.count > bottom) {
@@ -259,6 +304,7 @@ static tg_value *positions_of(tg_aliases *aliases, alias *self)
                        "cannot follow a write through `%s`, which changes the elements, in this "
                        "chain of views; write to a clone and assign that back",
                        view->value->node->op->base);
+        remember(aliases, view);
         view->positions = tg_view_step_take(rewrite, view->step, view->parent->positions);
     }
     return self->positions;
@@ -289,7 +335,7 @@ static void update_overlaps(tg_aliases *aliases, alias *written)
         tg_value *contents = TG_EMIT(rewrite, "truegraph.overlay.default", other->value->type,
                                      tg_arg_value(other->contents), tg_arg_value(written->contents),
                                      tg_arg_value(other->initial), tg_arg_value(written->initial));
-        store(other, contents, rewrite->cause);
+        store(aliases, other, contents);
     }
 }
 
@@ -301,12 +347,30 @@ void tg_aliases_write(tg_aliases *aliases, const tg_value *value, tg_value *cont
         self = self->anchor;
     }
     move_path_to(aliases, self);
-    store(self, contents, aliases->rewrite->cause);
+    store(aliases, self, contents);
     if (self->base->memory->overlaps)
         update_overlaps(aliases, self->base);
 }
 
+void tg_aliases_replace(tg_aliases *aliases, const tg_value *base, tg_value *contents)
+{
+    alias *self = &aliases->all[base->id];
+    move_path_to(aliases, self);
+    store(aliases, self, contents);
+}
+
 /* Questions. */
+
+const tg_value *tg_aliases_base(const tg_aliases *aliases, const tg_value *value)
+{
+    return aliases->all[value->id].base->value;
+}
+
+const tg_value *tg_aliases_next_overlap(const tg_aliases *aliases, const tg_value *base)
+{
+    const alias *next = aliases->all[base->id].memory->overlaps;
+    return next ? next->value : base;
+}
 
 tg_value *tg_aliases_initial(const tg_aliases *aliases, const tg_value *value)
 {

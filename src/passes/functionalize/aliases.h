@@ -24,6 +24,21 @@ tg_value *tg_aliases_read(tg_aliases *aliases, const tg_value *value);
  * views that lead to `value` cannot be undone. */
 void tg_aliases_write(tg_aliases *aliases, const tg_value *value, tg_value *contents);
 
+/* Gives a base what a branch or loop has left in it. Unlike a write, this does not reach those that
+ * overlap it, which get their own new contents. */
+void tg_aliases_replace(tg_aliases *aliases, const tg_value *base, tg_value *contents);
+
+/* Leaving a region, with the mark that entering it gave, forgets the writes in it and the views
+ * that were taken again there. */
+size_t tg_aliases_enter(tg_aliases *aliases);
+void tg_aliases_leave(tg_aliases *aliases, size_t mark);
+
+/* The value whose memory `value` shows; NULL while that has not been defined. */
+const tg_value *tg_aliases_base(const tg_aliases *aliases, const tg_value *value);
+
+/* Leads round the bases that a write to `base` changes, and back to itself. */
+const tg_value *tg_aliases_next_overlap(const tg_aliases *aliases, const tg_value *base);
+
 /* What `value` held when it was defined. */
 tg_value *tg_aliases_initial(const tg_aliases *aliases, const tg_value *value);
 

@@ -1,28 +1,14 @@
 /* Turns each write into a new value. passes/functionalize/aliases.h knows which other values see
  * it. */
+#include "ir/control.h"
 #include "ir/verify.h"
-#include "passes/functionalize/aliases.h"
 #include "passes/functionalize/functional_form.h"
+#include "passes/functionalize/functionalizer.h"
 #include "passes/liveness.h"
-
-typedef TG_VEC(const tg_value *) value_list;
-
-typedef struct functionalizer {
-    const tg_graph *source;
-    tg_rewrite rewrite;
-    tg_aliases *aliases;
-    bool *is_used;           /* by source value id */
-    tg_map functional_forms; /* of each operator that writes */
-
-    /* The user's nodes that may have served only to be written to. */
-    TG_VEC(const tg_node *) targets;
-} functionalizer;
-
-static void rewrite_node(functionalizer *f, const tg_node *node);
 
 /* Arguments. */
 
-static tg_value *value_like(functionalizer *f, const tg_value *value)
+static tg_value *value_like(tg_functionalizer *f, const tg_value *value)
 {
     tg_value *copy = tg_value_new(f->rewrite.graph, value->origin, value->name, value->type);
     copy->data = value->data;
@@ -34,7 +20,7 @@ static tg_value *value_like(functionalizer *f, const tg_value *value)
 
 static tg_value *read_value(void *state, tg_value *value)
 {
-    functionalizer *f = state;
+    tg_functionalizer *f = state;
     tg_value *contents = tg_aliases_read(f->aliases, value);
     /* A foreign node's tensor attribute is in no list, so nothing has defined it. */
     return contents ? contents : value_like(f, value);
@@ -42,21 +28,19 @@ static tg_value *read_value(void *state, tg_value *value)
 
 static tg_value *initial_value(void *state, tg_value *value)
 {
-    functionalizer *f = state;
+    tg_functionalizer *f = state;
     return tg_aliases_initial(f->aliases, value);
 }
 
-static tg_arg read_arg(functionalizer *f, tg_arg arg);
-
-static tg_output read_output(functionalizer *f, tg_output output)
+static tg_output read_output(tg_functionalizer *f, tg_output output)
 {
-    output.arg = read_arg(f, output.arg);
+    output.arg = tg_functionalize_arg(f, output.arg);
     if (output.target)
         output.target = tg_aliases_initial(f->aliases, output.target);
     return output;
 }
 
-static tg_region *copy_region(functionalizer *f, const tg_region *source)
+static tg_region *copy_region(tg_functionalizer *f, const tg_region *source)
 {
     tg_graph *graph = f->rewrite.graph;
     tg_region *outer = f->rewrite.region, *region = TG_NEW(graph->arena, tg_region);
@@ -65,11 +49,12 @@ static tg_region *copy_region(functionalizer *f, const tg_region *source)
         TG_PUSH(graph->arena, &region->inputs, value_like(f, source->inputs.items[i]));
     for (size_t i = 0; i < source->nodes.count; i++) {
         const tg_node *node = source->nodes.items[i];
-        if (tg_node_is_mutating(node))
-            tg_fail_at(graph->ctx, node, TG_UNSUPPORTED,
-                       "cannot functionalize a write inside a branch or loop body; return the new "
-                       "value from it instead");
-        rewrite_node(f, node);
+        if (tg_node_is_mutating(node) || tg_control_writes(node))
+            tg_fail_at(
+                graph->ctx, node, TG_UNSUPPORTED,
+                "cannot functionalize a write inside a foreign operator's region; return the "
+                "new value from it instead");
+        tg_functionalize_node(f, node);
     }
     for (size_t i = 0; i < source->outputs.count; i++)
         TG_PUSH(graph->arena, &region->outputs, read_output(f, source->outputs.items[i]));
@@ -77,7 +62,7 @@ static tg_region *copy_region(functionalizer *f, const tg_region *source)
     return region;
 }
 
-static tg_arg read_arg(functionalizer *f, tg_arg arg)
+tg_arg tg_functionalize_arg(tg_functionalizer *f, tg_arg arg)
 {
     if (arg.kind == TG_ARG_REGION) {
         arg.region = copy_region(f, arg.region);
@@ -86,7 +71,7 @@ static tg_arg read_arg(functionalizer *f, tg_arg arg)
     } else if (arg.kind == TG_ARG_LIST) {
         tg_arg *items = tg_arg_list(f->rewrite.graph, arg.count).items;
         for (size_t i = 0; i < arg.count; i++)
-            items[i] = read_arg(f, arg.items[i]);
+            items[i] = tg_functionalize_arg(f, arg.items[i]);
         arg.items = items;
     }
     return arg;
@@ -102,11 +87,11 @@ static bool holds_region(const tg_node *node)
 
 static void refresh_value(void *state, tg_value *value)
 {
-    functionalizer *f = state;
+    tg_functionalizer *f = state;
     tg_aliases_read(f->aliases, value);
 }
 
-static tg_arg *read_args(functionalizer *f, const tg_node *node, bool with_outs)
+static tg_arg *read_args(tg_functionalizer *f, const tg_node *node, bool with_outs)
 {
     /* Views that a region reads are brought up to date out here, where later nodes see them. */
     if (holds_region(node))
@@ -114,13 +99,13 @@ static tg_arg *read_args(functionalizer *f, const tg_node *node, bool with_outs)
     tg_arg *args = TG_ARRAY(f->rewrite.arena, tg_arg, node->arg_count);
     for (size_t i = 0; i < node->arg_count; i++)
         if (with_outs || !tg_param_is_out(&node->op->params[i]))
-            args[i] = read_arg(f, node->args[i]);
+            args[i] = tg_functionalize_arg(f, node->args[i]);
     return args;
 }
 
 /* Nodes that write nothing. */
 
-static void define_results(functionalizer *f, const tg_node *node, tg_node *made,
+static void define_results(tg_functionalizer *f, const tg_node *node, tg_node *made,
                            const tg_arg *args)
 {
     for (size_t i = 0; i < node->result_count; i++) {
@@ -154,7 +139,7 @@ static bool is_factory(const tg_node *node)
 
 /* Whether the program used this node for a place to write to. If the writes leave it unread, it is
  * not the user's dead code. */
-static bool may_be_only_a_target(const functionalizer *f, const tg_node *node)
+static bool may_be_only_a_target(const tg_functionalizer *f, const tg_node *node)
 {
     for (size_t i = 0; i < node->result_count; i++) {
         const tg_value *result = node->results[i];
@@ -164,7 +149,7 @@ static bool may_be_only_a_target(const functionalizer *f, const tg_node *node)
     return false;
 }
 
-static void copy_guard(functionalizer *f, const tg_node *guard)
+static void copy_guard(tg_functionalizer *f, const tg_node *guard)
 {
     tg_graph *graph = f->rewrite.graph;
     tg_arg *args = TG_ARRAY(f->rewrite.arena, tg_arg, guard->arg_count);
@@ -173,7 +158,7 @@ static void copy_guard(functionalizer *f, const tg_node *guard)
     tg_rewrite_call(&f->rewrite, guard, guard->op, args);
 }
 
-static void copy_node(functionalizer *f, const tg_node *node)
+static void copy_node(tg_functionalizer *f, const tg_node *node)
 {
     const tg_arg *args = read_args(f, node, true);
     tg_node *made = tg_rewrite_portable(&f->rewrite, node, args);
@@ -194,7 +179,7 @@ static tg_value *converted(tg_rewrite *rewrite, tg_value *tensor, const tg_type 
 }
 
 /* `whole[index] = filling` is one scatter, which needs no view of the old part. */
-static void assign_part(functionalizer *f, const tg_node *node, const tg_view_step *part,
+static void assign_part(tg_functionalizer *f, const tg_node *node, const tg_view_step *part,
                         tg_arg filling)
 {
     tg_rewrite *rewrite = &f->rewrite;
@@ -210,7 +195,7 @@ static void assign_part(functionalizer *f, const tg_node *node, const tg_view_st
 }
 
 /* Returns false, having done nothing, for a write that needs its functional form. */
-static bool rewrite_assignment(functionalizer *f, const tg_node *node)
+static bool rewrite_assignment(tg_functionalizer *f, const tg_node *node)
 {
     bool zeroes = node->op->traits & TG_TRAIT_ZEROES;
     if (!zeroes && !(node->op->traits & TG_TRAIT_ASSIGNS))
@@ -228,7 +213,7 @@ static bool rewrite_assignment(functionalizer *f, const tg_node *node)
         assign_part(f, node, part, filling);
     } else if (zeroes) {
         tg_value *zeros = TG_EMIT(&f->rewrite, "aten.zeros_like.default", target->type,
-                                  read_arg(f, node->args[0]));
+                                  tg_functionalize_arg(f, node->args[0]));
         tg_node_stand_for(zeros->node, node);
         tg_aliases_write(f->aliases, target, zeros);
     }
@@ -239,7 +224,7 @@ static bool rewrite_assignment(functionalizer *f, const tg_node *node)
 
 typedef struct collector {
     tg_arena *arena;
-    value_list values;
+    tg_value_list values;
 } collector;
 
 static void collect_value(void *state, tg_value *value)
@@ -248,7 +233,7 @@ static void collect_value(void *state, tg_value *value)
     TG_PUSH(c->arena, &c->values, value);
 }
 
-static value_list written_values(const functionalizer *f, const tg_node *node)
+tg_value_list tg_written_values(const tg_functionalizer *f, const tg_node *node)
 {
     collector c = {.arena = f->rewrite.arena};
     for (size_t i = 0; i < node->arg_count; i++)
@@ -265,7 +250,7 @@ static bool omits_written_argument(const tg_node *node)
     return false;
 }
 
-static const tg_op *functional_form_of(functionalizer *f, const tg_node *node)
+static const tg_op *functional_form_of(tg_functionalizer *f, const tg_node *node)
 {
     tg_context *ctx = f->source->ctx;
     if (omits_written_argument(node))
@@ -296,7 +281,7 @@ static void compute_in_type_of(tg_node *made, const tg_node *node, const tg_valu
     }
 }
 
-static void write_results(functionalizer *f, tg_node *made, value_list written)
+static void write_results(tg_functionalizer *f, tg_node *made, tg_value_list written)
 {
     size_t first = made->result_count;
     for (size_t i = 0; i < written.count; i++)
@@ -307,7 +292,7 @@ static void write_results(functionalizer *f, tg_node *made, value_list written)
         tg_aliases_write(f->aliases, written.items[i], made->results[first + i]);
 }
 
-static void rewrite_as_functional(functionalizer *f, const tg_node *node, value_list written)
+static void rewrite_as_functional(tg_functionalizer *f, const tg_node *node, tg_value_list written)
 {
     const tg_op *functional = functional_form_of(f, node);
     const tg_arg *args = read_args(f, node, functional->wraps != NULL);
@@ -318,7 +303,7 @@ static void rewrite_as_functional(functionalizer *f, const tg_node *node, value_
     write_results(f, made, written);
 }
 
-static bool rewrite_batch_norm(functionalizer *f, const tg_node *node, value_list written)
+static bool rewrite_batch_norm(tg_functionalizer *f, const tg_node *node, tg_value_list written)
 {
     enum { STATISTICS = 2, SAVED_RESULTS = 3 };
     const tg_op_row *row = node->op->row;
@@ -335,7 +320,7 @@ static bool rewrite_batch_norm(functionalizer *f, const tg_node *node, value_lis
 }
 
 /* One item after another, which is also right where the items share memory. */
-static bool unroll_foreach(functionalizer *f, const tg_node *node)
+static bool unroll_foreach(tg_functionalizer *f, const tg_node *node)
 {
     tg_rewrite *rewrite = &f->rewrite;
     const tg_op *op = tg_foreach_item_op(f->source->ctx, rewrite->host, rewrite->arena, node->op);
@@ -359,17 +344,19 @@ static bool unroll_foreach(functionalizer *f, const tg_node *node)
             single->args[i] = arg.kind == TG_ARG_LIST ? arg.items[item] : arg;
             single->args[i].name = op->params[i].name;
         }
-        rewrite_node(f, single);
+        tg_functionalize_node(f, single);
     }
     return true;
 }
 
-static void rewrite_node(functionalizer *f, const tg_node *node)
+void tg_functionalize_node(tg_functionalizer *f, const tg_node *node)
 {
     f->rewrite.cause = node;
-    value_list written = written_values(f, node);
+    tg_value_list written = tg_written_values(f, node);
     if (tg_node_is_guard(node))
         copy_guard(f, node);
+    else if (tg_node_is_control(node))
+        tg_functionalize_control(f, node);
     else if (written.count == 0 && !node->op->is_mutable)
         copy_node(f, node);
     else if (!rewrite_assignment(f, node) && !unroll_foreach(f, node) &&
@@ -379,7 +366,7 @@ static void rewrite_node(functionalizer *f, const tg_node *node)
 
 /* Outputs. */
 
-static void add_write_output(functionalizer *f, tg_value *target)
+static void add_write_output(tg_functionalizer *f, tg_value *target)
 {
     if (tg_aliases_is_written(f->aliases, target))
         tg_graph_add_output(
@@ -387,34 +374,58 @@ static void add_write_output(functionalizer *f, tg_value *target)
             read_output(f, (tg_output){target->name, TG_ROLE_WRITE, tg_arg_value(target), target}));
 }
 
-/* For each value of the new graph, the one whose memory it may show in some layout. */
-static tg_value **possible_bases(const functionalizer *f)
+static bool shows(const bool *changes, const tg_arg *arg)
 {
-    const tg_graph *graph = f->rewrite.graph;
-    tg_value **bases = TG_ARRAY(f->rewrite.arena, tg_value *, graph->value_count);
-    for (size_t n = 0; n < graph->body.nodes.count; n++) {
-        const tg_node *node = graph->body.nodes.items[n];
+    return arg->kind == TG_ARG_VALUE && changes[arg->value->id];
+}
+
+static void follow_views(bool *changes, const tg_region *region);
+
+/* Replay passes a tensor through a branch or loop as it is. */
+static void follow_control(bool *changes, const tg_node *node)
+{
+    tg_regions regions = tg_control_regions(node);
+    bool is_loop = tg_node_is_loop(node);
+    for (bool has_grown = true; has_grown;) {
+        has_grown = false;
+        for (size_t k = 0; k < regions.count; k++)
+            follow_views(changes, regions.items[k]);
+        for (size_t i = is_loop ? TG_FIRST_CARRIED : 0; i < node->result_count; i++) {
+            bool is_shown =
+                is_loop && shows(changes, &node->args[TG_LOOP_INITIAL].items[i - TG_FIRST_CARRIED]);
+            for (size_t k = 0; k < regions.count; k++)
+                is_shown |= shows(changes, &regions.items[k]->outputs.items[i].arg);
+            if (!is_shown || changes[node->results[i]->id])
+                continue;
+            changes[node->results[i]->id] = true;
+            if (is_loop)
+                has_grown = changes[regions.items[0]->inputs.items[i]->id] = true;
+        }
+    }
+}
+
+/* Also marks each value that may, in some layout, show the memory of a marked one. */
+static void follow_views(bool *changes, const tg_region *region)
+{
+    for (size_t n = 0; n < region->nodes.count; n++) {
+        const tg_node *node = region->nodes.items[n];
         const tg_op *op = node->op;
         bool may_alias =
             op->flags & TG_OP_MAY_COPY || (op->return_count > 0 && op->returns[0].is_aliased);
-        tg_value *first = may_alias && node->arg_count > 0 && node->args[0].kind == TG_ARG_VALUE
-                              ? node->args[0].value
-                              : NULL;
+        bool shows_first = may_alias && node->arg_count > 0 && shows(changes, &node->args[0]);
         for (size_t i = 0; i < node->result_count; i++) {
             const tg_value *result = node->results[i];
-            tg_value *operand = result->view_of ? result->view_of : first;
-            if (operand)
-                bases[result->id] = bases[operand->id] ? bases[operand->id] : operand;
+            changes[result->id] |= result->view_of ? changes[result->view_of->id] : shows_first;
         }
+        if (tg_node_is_control(node))
+            follow_control(changes, node);
     }
-    return bases;
 }
 
 /* Copies each output that might show memory which the caller is about to overwrite. */
-static void detach_outputs(functionalizer *f)
+static void detach_outputs(tg_functionalizer *f)
 {
     tg_graph *graph = f->rewrite.graph;
-    tg_value **bases = possible_bases(f);
     bool *changes = TG_ARRAY(f->rewrite.arena, bool, graph->value_count);
     for (size_t i = 0; i < graph->body.inputs.count; i++)
         changes[graph->body.inputs.items[i]->id] =
@@ -422,20 +433,18 @@ static void detach_outputs(functionalizer *f)
     for (size_t i = 0; i < graph->weights.count; i++)
         changes[graph->weights.items[i]->id] =
             tg_aliases_may_change(f->aliases, f->source->weights.items[i]);
+    follow_views(changes, &graph->body);
 
     for (size_t i = 0; i < graph->body.outputs.count; i++) {
         tg_arg *arg = &graph->body.outputs.items[i].arg;
-        if (arg->kind != TG_ARG_VALUE)
-            continue;
-        const tg_value *base = bases[arg->value->id] ? bases[arg->value->id] : arg->value;
-        if (!changes[base->id])
+        if (!shows(changes, arg))
             continue;
         f->rewrite.cause = arg->value->node;
         arg->value = TG_EMIT(&f->rewrite, "aten.clone.default", arg->value->type, *arg);
     }
 }
 
-static void add_outputs(functionalizer *f)
+static void add_outputs(tg_functionalizer *f)
 {
     const tg_graph *source = f->source;
     for (size_t i = 0; i < source->body.outputs.count; i++)
@@ -467,14 +476,13 @@ static bool *find_used(const tg_graph *graph, tg_arena *arena)
     return is_used;
 }
 
-static void remove_litter(functionalizer *f)
+static void remove_litter(tg_functionalizer *f)
 {
     tg_graph *graph = f->rewrite.graph;
     bool *kept = TG_ARRAY(f->rewrite.arena, bool, graph->node_count);
-    for (size_t i = 0; i < graph->body.nodes.count; i++) {
-        const tg_node *node = graph->body.nodes.items[i];
-        kept[node->id] = !(node->flags & TG_NODE_SYNTHETIC);
-    }
+    tg_node_list nodes = tg_control_flatten(&graph->body, f->rewrite.arena);
+    for (size_t i = 0; i < nodes.count; i++)
+        kept[nodes.items[i]->id] = !(nodes.items[i]->flags & TG_NODE_SYNTHETIC);
     for (size_t i = 0; i < f->targets.count; i++)
         kept[f->targets.items[i]->id] = false;
     tg_liveness liveness = tg_find_live(graph, f->rewrite.arena, TG_KEEP_RANDOM, kept);
@@ -485,14 +493,14 @@ tg_graph *tg_functionalize(const tg_graph *graph, const tg_host *host)
 {
     tg_graph *result = tg_graph_like(graph);
     tg_arena *arena = tg_scratch(graph->ctx);
-    functionalizer f = {
+    tg_functionalizer f = {
         .source = graph,
         .rewrite = {.graph = result, .region = &result->body, .host = host, .arena = arena},
         .is_used = find_used(graph, arena),
     };
     f.aliases = tg_aliases_new(&f.rewrite, graph);
     for (size_t i = 0; i < graph->body.nodes.count; i++)
-        rewrite_node(&f, graph->body.nodes.items[i]);
+        tg_functionalize_node(&f, graph->body.nodes.items[i]);
     add_outputs(&f);
     remove_litter(&f);
     tg_verify_pass(result, "functionalize");

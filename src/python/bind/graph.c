@@ -1,5 +1,6 @@
 /* truegraph._core.Graph: reading a graph, functionalizing it and running it. */
 #include "inspect/load.h"
+#include "ir/control.h"
 #include "passes/passes.h"
 #include "passes/replay.h"
 #include "python/state.h"
@@ -111,6 +112,16 @@ static void add_value(void *state, tg_value *value)
     py_append(list->ctx, list->items, Py_BuildValue("(NN)", py_text(name), py_text(type)));
 }
 
+/* Numbers the results and the body's inputs in the order that the text form meets them. */
+static void label_control(tg_context *ctx, tg_map *labels, const tg_node *node)
+{
+    for (size_t i = 0; i < node->result_count; i++)
+        label_of(ctx, labels, node->results[i]);
+    const tg_region *first = tg_control_regions(node).items[0];
+    for (size_t i = 0; i < first->inputs.count; i++)
+        label_of(ctx, labels, first->inputs.items[i]);
+}
+
 /* Each is (op, inputs, outputs, module, location). Guards are left out. */
 static void nodes(tg_context *ctx, void *state)
 {
@@ -118,10 +129,13 @@ static void nodes(tg_context *ctx, void *state)
     tg_map labels = {0};
     for (size_t i = 0; i < job->graph->weights.count; i++)
         label_of(ctx, &labels, job->graph->weights.items[i]);
-    for (size_t i = 0; i < job->graph->body.nodes.count; i++) {
-        const tg_node *node = job->graph->body.nodes.items[i];
+    tg_node_list all = tg_control_flatten(&job->graph->body, tg_scratch(ctx));
+    for (size_t i = 0; i < all.count; i++) {
+        const tg_node *node = all.items[i];
         if (tg_node_is_guard(node))
             continue;
+        if (tg_node_is_control(node))
+            label_control(ctx, &labels, node);
         value_list inputs = {ctx, py_temporary(ctx, PyList_New(0)), &labels};
         value_list outputs = {ctx, py_temporary(ctx, PyList_New(0)), &labels};
         for (size_t at = 0; at < node->arg_count; at++)

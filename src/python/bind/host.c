@@ -139,6 +139,20 @@ static void store_results(evaluation *job, PyObject *object)
     job->frame->objects[result->id] = (tg_object *)Py_NewRef(object);
 }
 
+/* A return that is a written argument is no result. */
+static void store_returns(evaluation *job, PyObject *returned)
+{
+    const tg_op *op = job->node->op;
+    tg_context *ctx = job->frame->host->ctx;
+    for (size_t i = 0; i < op->return_count; i++) {
+        if (op->returns[i].is_written)
+            continue;
+        store_results(job, op->return_count == 1
+                               ? returned
+                               : py_temporary(ctx, PySequence_GetItem(returned, (Py_ssize_t)i)));
+    }
+}
+
 static void evaluate(tg_context *ctx, void *state)
 {
     evaluation *job = state;
@@ -160,11 +174,19 @@ static void evaluate(tg_context *ctx, void *state)
     }
     PyObject *kernel = kernel_of(job->frame->host->self, op);
     PyObject *result = py_temporary(ctx, PyObject_Call(kernel, args, kwargs));
-    if (op->return_count > 0)
+    if (op->is_mutable)
+        store_returns(job, result);
+    else if (op->return_count > 0)
         store_results(job, result);
     if (job->stored != node->result_count)
         tg_fail_at(ctx, node, TG_GUARD, "there are %zu results, but the graph holds for %zu",
                    job->stored, node->result_count);
+}
+
+static void check_interrupt(const tg_host *host)
+{
+    if (PyErr_CheckSignals() != 0)
+        py_check(host->ctx, NULL);
 }
 
 static void run(const tg_host *host, tg_frame *frame, const tg_node *node)
@@ -172,8 +194,7 @@ static void run(const tg_host *host, tg_frame *frame, const tg_node *node)
     /* A try of its own, so that its temporaries do not keep the results alive. */
     if (tg_try(host->ctx, evaluate, &(evaluation){frame, node}) != TG_OK)
         tg_fail_again(host->ctx);
-    if (PyErr_CheckSignals() != 0)
-        py_check(host->ctx, NULL);
+    check_interrupt(host);
 }
 
 static void describe(const tg_host *host, tg_object *object, tg_concrete *out)
@@ -210,6 +231,32 @@ static tg_object *bytes(const tg_host *host, tg_object *tensor, const void **dat
     return (tg_object *)held;
 }
 
+static tg_object *number(const tg_host *host, tg_number value)
+{
+    return (tg_object *)py_check(host->ctx, py_from_number(value));
+}
+
+static tg_object *retain(tg_object *object)
+{
+    return (tg_object *)Py_NewRef((PyObject *)object);
+}
+
+/* Whether the caller's reference is the only way to the tensor's memory. */
+static bool is_exclusive(const tg_host *host, tg_object *tensor)
+{
+    py_context *context = host->self;
+    if (Py_REFCNT((PyObject *)tensor) > 1)
+        return false;
+    return py_temporary(host->ctx, CALL_KERNELS(context, "owns_memory", "(O)", tensor)) == Py_True;
+}
+
+static tg_object *unshared(const tg_host *host, tg_object *tensor)
+{
+    if (is_exclusive(host, tensor))
+        return retain(tensor);
+    return (tg_object *)py_check(host->ctx, PyObject_CallMethod((PyObject *)tensor, "clone", NULL));
+}
+
 static void release(tg_object *object)
 {
     Py_XDECREF((PyObject *)object);
@@ -218,8 +265,7 @@ static void release(tg_object *object)
 static void progress(const tg_host *host, uint64_t done, uint64_t total)
 {
     py_context *context = host->self;
-    if (PyErr_CheckSignals() != 0)
-        py_check(host->ctx, NULL);
+    check_interrupt(host);
     if (context->progress)
         Py_DECREF(py_check(host->ctx,
                            PyObject_CallFunction(context->progress, "KK", (unsigned long long)done,
@@ -237,8 +283,12 @@ void py_host_init(py_context *context)
         .describe = describe,
         .strides = strides,
         .bytes = bytes,
+        .number = number,
+        .unshared = unshared,
+        .retain = retain,
         .release = release,
         .decompose = py_decompose,
         .progress = progress,
+        .check_interrupt = check_interrupt,
     };
 }

@@ -123,6 +123,17 @@ static void run_remove_dead(tg_buffer *out, tg_graph *graph)
     }
 }
 
+static void print_graph(tg_buffer *out, tg_graph *graph)
+{
+    print(out, graph);
+}
+
+static void run_prune(tg_buffer *out, tg_graph *graph)
+{
+    tg_prune_regions(graph);
+    print(out, graph);
+}
+
 static void run_guards(tg_buffer *out, tg_graph *graph)
 {
     tg_arena *arena = tg_scratch(graph->ctx);
@@ -163,6 +174,26 @@ TG_TEST(functionalizes_operators)
 TG_TEST(removes_dead_code)
 {
     check_cases(ctx, "remove_dead", run_remove_dead);
+}
+
+TG_TEST(reads_and_verifies_regions)
+{
+    check_cases(ctx, "regions_text", print_graph);
+}
+
+TG_TEST(functionalizes_regions)
+{
+    check_cases(ctx, "regions_functionalize", run_functionalize);
+}
+
+TG_TEST(removes_dead_code_in_regions)
+{
+    check_cases(ctx, "regions_remove_dead", run_remove_dead);
+}
+
+TG_TEST(prunes_regions)
+{
+    check_cases(ctx, "regions_prune", run_prune);
 }
 
 TG_TEST(tidies_and_reports_guards)
@@ -308,6 +339,10 @@ int main(void)
         cmocka_unit_test(functionalizes_views),
         cmocka_unit_test(functionalizes_operators),
         cmocka_unit_test(removes_dead_code),
+        cmocka_unit_test(reads_and_verifies_regions),
+        cmocka_unit_test(functionalizes_regions),
+        cmocka_unit_test(removes_dead_code_in_regions),
+        cmocka_unit_test(prunes_regions),
         cmocka_unit_test(tidies_and_reports_guards),
         cmocka_unit_test(lints),
         cmocka_unit_test(writes_down_a_deep_chain_cost_linear_work),

@@ -1,6 +1,9 @@
-#include "passes/replay.h"
+/* Runs one node, and checks what it gives against the graph. */
 
 #include <inttypes.h>
+
+#include "ir/control.h"
+#include "passes/replay/internal.h"
 
 static void release_objects(void *state)
 {
@@ -14,8 +17,12 @@ tg_frame *tg_frame_new(const tg_graph *graph, const tg_host *host)
 {
     tg_arena *arena = tg_scratch(graph->ctx);
     tg_frame *frame = TG_NEW(arena, tg_frame);
-    *frame = (tg_frame){
-        graph, host, TG_ARRAY(arena, tg_object *, graph->value_count), {arena}, graph->value_count};
+    *frame = (tg_frame){.graph = graph,
+                        .host = host,
+                        .objects = TG_ARRAY(arena, tg_object *, graph->value_count),
+                        .env = {.arena = arena},
+                        .object_count = graph->value_count,
+                        .arena = arena};
     tg_defer(graph->ctx, release_objects, frame);
     return frame;
 }
@@ -106,7 +113,7 @@ static const char *match(tg_frame *frame, const tg_type *type, const tg_concrete
     return misfit;
 }
 
-static void check(tg_frame *frame, const tg_value *value)
+void tg_frame_check(tg_frame *frame, const tg_value *value, const tg_node *node)
 {
     tg_context *ctx = frame->graph->ctx;
     tg_arena *arena = frame->env.arena;
@@ -117,9 +124,9 @@ static void check(tg_frame *frame, const tg_value *value)
         return;
     const char *found = concrete_text(arena, &actual);
     const char *wanted = tg_printable(arena, tg_type_text(arena, &value->type));
-    if (value->node)
-        tg_fail_at(ctx, value->node, TG_GUARD, "a result is %s, but the graph holds for %s. %s",
-                   found, wanted, remark);
+    if (node)
+        tg_fail_at(ctx, node, TG_GUARD, "%s is %s, but the graph holds for %s. %s",
+                   value->node ? "a result" : "a carried value", found, wanted, remark);
     bool is_input = value->origin == TG_ORIGIN_INPUT;
     if (!*remark)
         remark = is_input ? "Only the axes that `dynamic` named at capture may differ"
@@ -135,7 +142,12 @@ static void fetch(void *state, tg_value *value)
     if (frame->objects[value->id] || value->node || value->origin == TG_ORIGIN_INPUT)
         return;
     frame->objects[value->id] = frame->host->weight(frame->host, value);
-    check(frame, value);
+    tg_frame_check(frame, value, NULL);
+}
+
+void tg_frame_fetch(tg_frame *frame, const tg_arg *arg)
+{
+    tg_arg_visit(arg, &(tg_visitor){fetch, NULL, frame});
 }
 
 static void check_condition(tg_frame *frame, const tg_node *guard)
@@ -176,6 +188,10 @@ static void check_strides(tg_frame *frame, const tg_node *guard)
 
 void tg_frame_run(tg_frame *frame, const tg_node *node)
 {
+    if (tg_node_is_control(node)) {
+        tg_replay_control(frame, node);
+        return;
+    }
     tg_node_visit(node, &(tg_visitor){fetch, NULL, frame});
     if (tg_node_condition(node)) {
         check_condition(frame, node);
@@ -184,53 +200,21 @@ void tg_frame_run(tg_frame *frame, const tg_node *node)
     } else {
         frame->host->run(frame->host, frame, node);
         for (size_t i = 0; i < node->result_count; i++)
-            check(frame, node->results[i]);
-    }
-}
-
-typedef struct lifetimes {
-    tg_frame *frame;
-    size_t *last_use; /* by value id */
-    size_t position;
-} lifetimes;
-
-static void note_use(void *state, tg_value *value)
-{
-    lifetimes *lives = state;
-    lives->last_use[value->id] = lives->position;
-}
-
-static void release_if_done(void *state, tg_value *value)
-{
-    lifetimes *lives = state;
-    tg_object **slot = &lives->frame->objects[value->id];
-    if (value->node && *slot && lives->last_use[value->id] <= lives->position) {
-        lives->frame->host->release(*slot);
-        *slot = NULL;
+            tg_frame_check(frame, node->results[i], node);
     }
 }
 
 void tg_replay(tg_frame *frame)
 {
     const tg_region *body = &frame->graph->body;
+    frame->is_functional = true;
     for (size_t i = 0; i < body->inputs.count; i++)
-        check(frame, body->inputs.items[i]);
-
-    lifetimes lives = {frame, TG_ARRAY(frame->env.arena, size_t, frame->object_count)};
-    for (; lives.position < body->nodes.count; lives.position++)
-        tg_node_visit(body->nodes.items[lives.position], &(tg_visitor){note_use, NULL, &lives});
+        tg_frame_check(frame, body->inputs.items[i], NULL);
     for (size_t i = 0; i < body->outputs.count; i++) {
         const tg_output *output = &body->outputs.items[i];
-        tg_arg_visit(&output->arg, &(tg_visitor){note_use, NULL, &lives});
-        tg_arg_visit(&output->arg, &(tg_visitor){fetch, NULL, frame});
+        tg_frame_fetch(frame, &output->arg);
         if (output->target)
             fetch(frame, output->target);
     }
-    for (lives.position = 0; lives.position < body->nodes.count; lives.position++) {
-        const tg_node *node = body->nodes.items[lives.position];
-        tg_frame_run(frame, node);
-        tg_node_visit(node, &(tg_visitor){release_if_done, NULL, &lives});
-        for (size_t i = 0; i < node->result_count; i++)
-            release_if_done(&lives, node->results[i]);
-    }
+    tg_replay_nodes(frame, body);
 }
