@@ -39,6 +39,8 @@ tg_graph *tg_graph_like(const tg_graph *graph)
     like->is_measured = graph->is_measured;
     for (size_t i = 0; i < graph->findings.count; i++)
         tg_graph_add_finding(like, graph->findings.items[i]);
+    for (size_t i = 0; i < graph->decided_tests.count; i++)
+        TG_PUSH(like->arena, &like->decided_tests, graph->decided_tests.items[i]);
     for (size_t i = 0; i < graph->properties.count; i++)
         TG_PUSH(like->arena, &like->properties, graph->properties.items[i]);
     for (size_t i = 0; i < graph->empty_calls.count; i++)

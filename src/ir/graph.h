@@ -188,6 +188,12 @@ typedef struct tg_finding {
     tg_site site;
 } tg_finding;
 
+/* A test of the model's that has no guard, since it holds while no axis is empty. */
+typedef struct tg_decided_test {
+    tg_sym condition; /* as it was written; see ir/limits.h */
+    tg_site site;
+} tg_decided_test;
+
 typedef struct tg_property {
     const char *key, *value;
 } tg_property;
@@ -199,6 +205,7 @@ struct tg_graph {
     tg_region body;
     TG_VEC(tg_value *) weights; /* every parameter, buffer and constant, used or not */
     TG_VEC(tg_finding) findings;
+    TG_VEC(tg_decided_test) decided_tests;
     TG_VEC(const tg_scope *) empty_calls; /* those without a node, in the order that they ended */
     int64_t nanoseconds;                  /* of the model's own call, if it is a profiled module */
     TG_VEC(tg_property) properties;       /* what a file says of itself: producer, opset */

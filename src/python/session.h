@@ -13,6 +13,8 @@
     X(new_write_mask) \
     X(on_same_object) \
     X(on_comparison) \
+    X(on_decided) \
+    X(may_catch) \
     X(on_pin) \
     X(is_asserting) \
     X(on_raise) \

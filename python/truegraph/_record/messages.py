@@ -10,7 +10,6 @@ import ast
 import logging
 import sys
 import types
-from collections.abc import Iterator
 from types import FrameType
 
 from .. import _locations
@@ -18,22 +17,14 @@ from . import running, source
 from .text_flow import Flow
 
 _CONVERSIONS = ("__repr__", "__str__", "__format__")
-_ENTRY_POINTS = "truegraph._api"
 
 
 def is_for_message() -> bool:
     """Whether the nearest code that may be a model's wants text only to show it."""
     if _locations.caller().f_code is logging.LogRecord.getMessage.__code__:
         return True
-    frame = next(_model_frames(sys._getframe(1)), None)
+    frame = next(running.model_frames(sys._getframe(1)), None)
     return frame is not None and _makes_message(frame)
-
-
-def _model_frames(frame: FrameType | None) -> Iterator[FrameType]:
-    while frame and frame.f_globals.get("__package__") != _ENTRY_POINTS:
-        if _locations.may_be_model(frame.f_code.co_filename):
-            yield frame
-        frame = frame.f_back
 
 
 def _flow(here: running.Running) -> Flow:
@@ -56,7 +47,7 @@ def _makes_message(frame: FrameType) -> bool:
 
 
 def _result_is_only_shown(frame: FrameType) -> bool:
-    caller = next(_model_frames(frame.f_back), None)
+    caller = next(running.model_frames(frame.f_back), None)
     here = running.expression(caller) if caller else None
     if caller is None or here is None:
         return False
@@ -72,7 +63,7 @@ def _errors_are_only_shown(frame: FrameType, flow: Flow, function: source.Functi
     """Whether no function of the model's that is under way reads an exception that it catches."""
     if function is not None and not flow.handlers_only_show(function):
         return False
-    callers = (one for one in _model_frames(frame.f_back) if one.f_code.co_exceptiontable)
+    callers = (one for one in running.model_frames(frame.f_back) if one.f_code.co_exceptiontable)
     caller = next(callers, None)
     if caller is None:
         return True

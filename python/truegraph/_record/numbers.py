@@ -35,7 +35,8 @@ def hint(value: Any) -> Any:
 
 def applied(name: str, plain: Callable[..., Any], first: Any, *rest: Any) -> Any:
     """`plain(first, *rest)`: as the expression `name` if there is one, else on pinned values."""
-    result = first.apply(name, *rest) if is_symbolic(first) else NotImplemented
+    number = next(filter(is_symbolic, (first, *rest)), None)
+    result = NotImplemented if number is None else number.apply(name, first, *rest)
     return plain(*map(pinned, (first, *rest))) if result is NotImplemented else result
 
 
@@ -130,7 +131,8 @@ class _Common(Number):
     def __array_ufunc__(self, ufunc: Any, method: str, *inputs: Any, **options: Any) -> Any:
         import numpy
 
-        scalars = [n.item() if isinstance(n, numpy.generic) else n for n in inputs]
+        # NumPy computes in the scalar's own type, which only for these is the graph's.
+        scalars = [n.item() if type(n) in (numpy.int64, numpy.float64) else n for n in inputs]
         exact = _UFUNCS.get(ufunc.__name__) if method == "__call__" and not options else None
         if exact and all(isinstance(n, int | float) for n in scalars):
             return exact(*scalars)

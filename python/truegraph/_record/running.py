@@ -6,11 +6,14 @@ import ast
 import dis
 import functools
 import itertools
+from collections.abc import Iterator
 from types import CodeType, FrameType
 from typing import NamedTuple
 
+from .. import _locations
 from . import scopes, source
 
+_ENTRY_POINTS = "truegraph._api"
 _Point = tuple[int, int]
 _NAME_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FAST", "LOAD_FAST_BORROW")
 _WITHOUT_A_NODE = ("PRECALL", "KW_NAMES", "PUSH_NULL", "EXTENDED_ARG", "NOP")
@@ -22,6 +25,14 @@ class Running(NamedTuple):
     scope: scopes.Scope
     function: source.Function | None
     home: FrameType  # of `function`; a comprehension or a rewritten block has a frame of its own
+
+
+def model_frames(frame: FrameType | None) -> Iterator[FrameType]:
+    """From `frame` up to where the capture was asked for."""
+    while frame and frame.f_globals.get("__package__") != _ENTRY_POINTS:
+        if _locations.may_be_model(frame.f_code.co_filename):
+            yield frame
+        frame = frame.f_back
 
 
 def operation(frame: FrameType) -> str:

@@ -15,7 +15,7 @@ from torch import Tensor
 from .. import _core, _locations, _memory, _torch, _undo
 from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
-from . import branches, messages, races, running
+from . import branches, empty_axes, handlers, messages, races, running
 from .symbolic_builtins import SymbolicBuiltins
 from .wrapper import Wrapper, has_symbols, mapped, operands, real, with_fixed_sizes
 
@@ -266,6 +266,14 @@ class Session:
     def on_comparison(self, operator: str, condition: Any) -> bool | None:
         """An answer for the caller that needs no guard, if there is one."""
         return branches.outcome_for_all(sys._getframe(1), operator, condition)
+
+    def on_decided(self) -> empty_axes.Pairs | None:
+        """A test would go the other way for an empty axis. Which equalities make that harmless?"""
+        return empty_axes.agreement(sys._getframe(1))
+
+    def may_catch(self) -> bool:
+        """Whether the model would go on if the running arithmetic raised."""
+        return handlers.may_catch()
 
     def is_asserting(self) -> bool:
         """Whether the running test raises on its other outcome."""

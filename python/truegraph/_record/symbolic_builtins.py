@@ -6,8 +6,10 @@ model runs again with those names shadowed, in the globals of that one source fi
 
 from __future__ import annotations
 
+import ast
 import builtins
 import dis
+import functools
 import math
 import sys
 import types
@@ -17,8 +19,11 @@ from typing import Any
 import torch
 
 from .. import _locations
+from . import running
 from .numbers import Range, applied, hint, is_symbolic
 from .wrapper import Wrapper
+
+_CONVERTING = (int, float, round, math.floor, math.ceil, math.sqrt, math.log)
 
 
 def _number_in(value: Any) -> Any:
@@ -82,6 +87,22 @@ def _range(*args: Any) -> Any:
     return range(start, start + int(count) * step, step)
 
 
+def _loses_its_type() -> bool:
+    """Whether the running call's result is at once rounded, or made a float."""
+    here = running.expression(_locations.caller())
+    if here is None or not isinstance(here.node, ast.Call):
+        return False
+    if here.scope.meaning(here.node.func) not in (min, max, symbolic(min), symbolic(max)):
+        return False
+    match parent := here.scope.tree.parents.get(here.node):
+        case ast.BinOp(op=ast.Div()) | ast.AugAssign(op=ast.Div()):
+            return True
+        case ast.Call(args=[_], keywords=[]):
+            function = symbolic(here.scope.meaning(parent.func))
+            return any(function is symbolic(one) for one in _CONVERTING)
+    return False
+
+
 def _extreme(plain: Callable[..., Any]) -> Callable[..., Any]:
     def extreme(*args: Any, **options: Any) -> Any:
         if options:
@@ -90,14 +111,9 @@ def _extreme(plain: Callable[..., Any]) -> Callable[..., Any]:
         if not any(map(is_symbolic, items)) or not all(isinstance(n, int | float) for n in items):
             return plain(items)
         # An expression makes a float of mixed numbers; Python keeps the chosen one as it is.
-        has_float = any(isinstance(n, float) for n in items)
-        if has_float and not isinstance(plain(map(hint, items)), float):
+        if len({isinstance(n, float) for n in items}) > 1 and not _loses_its_type():
             return plain(items)
-        result, *rest = sorted(items, key=is_symbolic, reverse=True)
-        for item in rest:
-            pair = (result, item) if is_symbolic(result) else (item, result)
-            result = applied(plain.__name__, plain, *pair)
-        return result
+        return functools.reduce(functools.partial(applied, plain.__name__, plain), items)
 
     return extreme
 
@@ -204,12 +220,12 @@ class SymbolicBuiltins:
 def _names_in_call(frame: types.FrameType) -> list[str]:
     """The global names on the lines of the running instruction, unless that is an operator."""
     instructions = list(dis.get_instructions(frame.f_code))
-    running = [step for step in instructions if step.offset <= frame.f_lasti][-1]
-    if not any(word in running.opname for word in ("CALL", "UNPACK", "FOR_ITER")):
+    current = [step for step in instructions if step.offset <= frame.f_lasti][-1]
+    if not any(word in current.opname for word in ("CALL", "UNPACK", "FOR_ITER")):
         return []
-    if not running.positions or not running.positions.lineno:
+    if not current.positions or not current.positions.lineno:
         return []
-    lines = range(running.positions.lineno, (running.positions.end_lineno or 0) + 1)
+    lines = range(current.positions.lineno, (current.positions.end_lineno or 0) + 1)
     return [
         step.argval
         for step in instructions

@@ -7,6 +7,7 @@
 #include <inttypes.h>
 
 #include "export/lower/pass.h"
+#include "ir/limits.h"
 #include "onnx/proto.h"
 #include "passes/passes.h"
 
@@ -120,6 +121,30 @@ void tg_guards_refuse_pins(const tg_export_pass *pass, const tg_graph *graph)
             refuse_pin(pass, type->number);
         for (int axis = 0; axis < type->rank; axis++)
             refuse_pin(pass, type->sizes[axis]);
+    }
+}
+
+void tg_guards_add_decided(tg_export_pass *pass, const tg_graph *graph)
+{
+    tg_arena *arena = pass->arena;
+    TG_VEC(tg_sym) known = {0};
+    for (size_t i = 0; i < pass->guards.count; i++)
+        if (pass->guards.items[i].condition)
+            TG_PUSH(arena, &known, pass->guards.items[i].condition);
+    for (size_t i = 0; i < graph->decided_tests.count; i++) {
+        tg_decided_test test = graph->decided_tests.items[i];
+        if (!tg_sym_fails_when_empty(pass->ctx, test.condition, known.items, known.count))
+            continue;
+        TG_PUSH(arena, &known, test.condition);
+        const char *text = tg_sym_text(arena, test.condition);
+        if (test.site.location.file)
+            text = tg_format(arena, "%s (%s)", text,
+                             tg_location_text(arena, test.site.location, false));
+        tg_onnx_set_site(pass->lower, test.site);
+        tg_value *holds =
+            pass->options->omit_guards ? NULL : tg_onnx_compute(pass->lower, test.condition);
+        TG_PUSH(arena, &pass->guards,
+                (tg_file_guard){tg_printable(arena, text), .holds = holds, .site = test.site});
     }
 }
 

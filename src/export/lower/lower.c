@@ -292,6 +292,7 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
     tg_lower_nodes(source);
     tg_unsupported_refuse(&pass);
     tg_guards_refuse_pins(&pass, graph);
+    tg_guards_add_decided(&pass, graph);
     tg_lower_outputs(source);
     tg_onnx_schedule(pass.lower, (tg_onnx_values){0}, (tg_onnx_values){0});
     tg_absorb_into_weights(&pass);

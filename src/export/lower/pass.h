@@ -109,6 +109,9 @@ void tg_guards_roll_back(tg_export_pass *pass, size_t count);
 
 void tg_guards_refuse_pins(const tg_export_pass *pass, const tg_graph *graph);
 
+/* Guards the graph's decided tests, where no other guard stops the empty axis. */
+void tg_guards_add_decided(tg_export_pass *pass, const tg_graph *graph);
+
 /* Adds the metadata and findings, and the nodes with all that they hold up. Schedules the graph. */
 void tg_guards_finish(tg_export_pass *pass);
 

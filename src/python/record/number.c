@@ -5,6 +5,8 @@
  */
 #include "python/record/recorder.h"
 
+#include "ir/facts.h"
+
 py_number *py_number_new(py_recorder *recorder, PyObject *type, tg_sym sym)
 {
     py_number *number = py_allocate(type);
@@ -85,7 +87,8 @@ static PyObject *pin_for_python(py_recorder *recorder, tg_sym sym)
 }
 
 /* What Python gets for a comparison. The session may know an answer that suits every size. */
-static PyObject *outcome(py_recorder *recorder, int comparison, tg_sym condition)
+static PyObject *outcome(py_recorder *recorder, int comparison, tg_sym a, tg_sym b,
+                         tg_sym condition)
 {
     static const char *const names[] = {[Py_LT] = "<",  [Py_LE] = "<=", [Py_EQ] = "==",
                                         [Py_NE] = "!=", [Py_GT] = ">",  [Py_GE] = ">="};
@@ -95,7 +98,14 @@ static PyObject *outcome(py_recorder *recorder, int comparison, tg_sym condition
         answer = py_temporary(recorder->context->ctx,
                               PY_ASK_WITH(recorder, on_comparison, "sN", names[comparison], node));
     }
-    return answer == Py_None ? pin_for_python(recorder, condition) : answer;
+    if (answer != Py_None)
+        return answer;
+    if (recorder->session &&
+        tg_facts_imply(recorder->graph->facts, condition->hint.i
+                                                   ? condition
+                                                   : tg_sym_not(recorder->context->ctx, condition)))
+        py_note_decided(recorder, comparison, a, b, condition->hint.i);
+    return pin_for_python(recorder, condition);
 }
 
 static tg_sym as_float(tg_context *ctx, tg_sym sym)
@@ -117,19 +127,25 @@ tg_sym py_sym_pow(py_recorder *recorder, tg_sym a, tg_sym b)
                     : tg_sym_binary(ctx, TG_SYM_POW, as_float(ctx, a), as_float(ctx, b));
 }
 
-tg_sym py_sym_compare(tg_context *ctx, int comparison, tg_sym a, tg_sym b)
+tg_sym py_sym_relation(tg_context *ctx, int comparison, tg_sym a, tg_sym b,
+                       tg_sym (*make)(tg_context *ctx, tg_sym_op op, tg_sym a, tg_sym b))
 {
     static const tg_sym_op ops[] = {[Py_LT] = TG_SYM_LT, [Py_LE] = TG_SYM_LE, [Py_EQ] = TG_SYM_EQ,
                                     [Py_NE] = TG_SYM_NE, [Py_GT] = TG_SYM_LT, [Py_GE] = TG_SYM_LE};
     bool is_reversed = comparison == Py_GT || comparison == Py_GE;
-    return tg_sym_binary(ctx, ops[comparison], is_reversed ? b : a, is_reversed ? a : b);
+    return make(ctx, ops[comparison], is_reversed ? b : a, is_reversed ? a : b);
+}
+
+tg_sym py_sym_compare(tg_context *ctx, int comparison, tg_sym a, tg_sym b)
+{
+    return py_sym_relation(ctx, comparison, a, b, tg_sym_binary);
 }
 
 /* One operation on one or two objects, of which at least one is a Number. */
 typedef struct operation {
     py_recorder *recorder;
     PyObject *a, *b;
-    int code;
+    int code; /* Py_LT or its kin for a comparison; else a tg_sym_op, if one fits */
     /* NULL where no expression can say it. */
     tg_sym (*symbolic)(const struct operation *op, tg_sym a, tg_sym b);
     PyObject *(*plain)(PyObject *a, PyObject *b); /* NULL for a comparison, by `code` */
@@ -162,8 +178,13 @@ static void build(tg_context *ctx, void *state)
     tg_sym sym = op->symbolic(op, a, b);
     if (!sym || !sym->has_hint)
         return;
-    op->result = Py_NewRef(op->plain ? py_from_sym(op->recorder, sym)
-                                     : outcome(op->recorder, op->code, sym));
+    if (!op->plain) {
+        op->result = Py_NewRef(outcome(op->recorder, op->code, a, b, sym));
+        return;
+    }
+    py_guard_domain(op->recorder, (tg_sym_op)op->code, a, b);
+    if (py_guard_width(op->recorder, (tg_sym_op)op->code, a, b, sym))
+        op->result = Py_NewRef(py_from_sym(op->recorder, sym));
 }
 
 static PyObject *pinned(py_recorder *recorder, PyObject *object)
@@ -193,7 +214,7 @@ static PyObject *apply(operation op)
     return py_try(op.recorder->context, compute, &op) ? op.result : NULL;
 }
 
-#define BINARY(name, python, expression)                                                           \
+#define BINARY(name, code, python, expression)                                                     \
     static tg_sym name##_symbolic(const operation *op, tg_sym a, tg_sym b)                         \
     {                                                                                              \
         tg_context *ctx = op->recorder->context->ctx;                                              \
@@ -202,7 +223,7 @@ static PyObject *apply(operation op)
     }                                                                                              \
     static PyObject *number_##name(PyObject *a, PyObject *b)                                       \
     {                                                                                              \
-        return apply((operation){NULL, a, b, 0, name##_symbolic, python});                         \
+        return apply((operation){NULL, a, b, code, name##_symbolic, python});                      \
     }
 
 /* `n << 3` is `n * 8`. */
@@ -211,7 +232,14 @@ static tg_sym shifted(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym bits
     tg_context *ctx = recorder->context->ctx;
     bool fits = a->kind == TG_NUMBER_INT && bits->kind == TG_NUMBER_INT && bits->hint.i >= 0 &&
                 bits->hint.i < 62;
-    return fits ? tg_sym_binary(ctx, op, a, py_sym_pow(recorder, tg_sym_int(ctx, 2), bits)) : NULL;
+    if (!fits)
+        return NULL;
+    tg_sym two = tg_sym_int(ctx, 2);
+    tg_sym factor = py_sym_pow(recorder, two, bits);
+    if (!py_guard_width(recorder, TG_SYM_POW, two, bits, factor))
+        return NULL;
+    tg_sym result = tg_sym_binary(ctx, op, a, factor);
+    return result == factor || py_guard_width(recorder, op, a, factor, result) ? result : NULL;
 }
 
 /* `n & 7` is `n % 8`. */
@@ -229,16 +257,16 @@ static PyObject *plain_power(PyObject *a, PyObject *b)
     return PyNumber_Power(a, b, Py_None);
 }
 
-BINARY(add, PyNumber_Add, tg_sym_add(ctx, a, b))
-BINARY(subtract, PyNumber_Subtract, tg_sym_sub(ctx, a, b))
-BINARY(multiply, PyNumber_Multiply, tg_sym_mul(ctx, a, b))
-BINARY(floor_divide, PyNumber_FloorDivide, tg_sym_floor_div(ctx, a, b))
-BINARY(remainder, PyNumber_Remainder, tg_sym_mod(ctx, a, b))
-BINARY(true_divide, PyNumber_TrueDivide, py_sym_true_div(ctx, a, b))
-BINARY(raise, plain_power, py_sym_pow(op->recorder, a, b))
-BINARY(lshift, PyNumber_Lshift, shifted(op->recorder, TG_SYM_MUL, a, b))
-BINARY(rshift, PyNumber_Rshift, shifted(op->recorder, TG_SYM_FLOOR_DIV, a, b))
-BINARY(and, PyNumber_And, masked(ctx, a, b))
+BINARY(add, TG_SYM_ADD, PyNumber_Add, tg_sym_add(ctx, a, b))
+BINARY(subtract, TG_SYM_ADD, PyNumber_Subtract, tg_sym_sub(ctx, a, b))
+BINARY(multiply, TG_SYM_MUL, PyNumber_Multiply, tg_sym_mul(ctx, a, b))
+BINARY(floor_divide, TG_SYM_FLOOR_DIV, PyNumber_FloorDivide, tg_sym_floor_div(ctx, a, b))
+BINARY(remainder, TG_SYM_MOD, PyNumber_Remainder, tg_sym_mod(ctx, a, b))
+BINARY(true_divide, TG_SYM_TRUE_DIV, PyNumber_TrueDivide, py_sym_true_div(ctx, a, b))
+BINARY(raise, TG_SYM_POW, plain_power, py_sym_pow(op->recorder, a, b))
+BINARY(lshift, TG_SYM_CONSTANT, PyNumber_Lshift, shifted(op->recorder, TG_SYM_MUL, a, b))
+BINARY(rshift, TG_SYM_CONSTANT, PyNumber_Rshift, shifted(op->recorder, TG_SYM_FLOOR_DIV, a, b))
+BINARY(and, TG_SYM_CONSTANT, PyNumber_And, masked(ctx, a, b))
 
 static PyObject *number_power(PyObject *a, PyObject *b, PyObject *modulus)
 {
@@ -283,14 +311,27 @@ static PyObject *not_implemented(PyObject *a, PyObject *b)
     return Py_NewRef(Py_NotImplemented);
 }
 
-static tg_sym named_operation(const operation *op, tg_sym a, tg_sym b)
+/* Python keeps the first operand unless the second beats it, which a NaN never does. */
+static tg_sym extremum(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b)
 {
-    tg_context *ctx = op->recorder->context->ctx;
-    return op->b ? tg_sym_binary(ctx, (tg_sym_op)op->code, a, b)
-                 : tg_sym_unary(ctx, (tg_sym_op)op->code, a);
+    tg_context *ctx = recorder->context->ctx;
+    int beats = op == TG_SYM_MIN ? Py_LT : Py_GT;
+    tg_sym result = tg_sym_binary(ctx, op, a, b);
+    if (result->kind == TG_NUMBER_FLOAT && (result->sources & TG_FROM_DATA))
+        return tg_sym_where(ctx, py_sym_compare(ctx, beats, b, a), b, a);
+    if (result == a || result == b)
+        py_note_decided(recorder, beats, result == a ? b : a, result, false);
+    return result;
 }
 
-/* apply(name, other=None): NotImplemented where the result has no value in this run. */
+static tg_sym named_operation(const operation *op, tg_sym a, tg_sym b)
+{
+    return op->b ? extremum(op->recorder, (tg_sym_op)op->code, a, b)
+                 : tg_sym_unary(op->recorder->context->ctx, (tg_sym_op)op->code, a);
+}
+
+/* apply(name, first, second=None), where this number is an operand. NotImplemented where the
+ * result has no value in this run. */
 static PyObject *number_apply(PyObject *self, PyObject *args)
 {
     static const char *const names[] = {
@@ -302,13 +343,15 @@ static PyObject *number_apply(PyObject *self, PyObject *args)
         [TG_SYM_TAN] = "tan",        [TG_SYM_TANH] = "tanh",
     };
     const char *name = NULL;
-    PyObject *other = NULL;
-    if (!PyArg_ParseTuple(args, "s|O", &name, &other))
+    PyObject *operand = NULL, *other = NULL;
+    if (!PyArg_ParseTuple(args, "sO|O", &name, &operand, &other))
         return NULL;
+    if (self != operand && self != other)
+        return Py_NewRef(Py_NotImplemented);
     for (size_t code = 0; code < TG_COUNT(names); code++)
         if (tg_equal(names[code], name) && (code <= TG_SYM_MAX) == (other != NULL))
             return apply(
-                (operation){NULL, self, other, (int)code, named_operation, not_implemented});
+                (operation){NULL, operand, other, (int)code, named_operation, not_implemented});
     return Py_NewRef(Py_NotImplemented);
 }
 

@@ -162,5 +162,18 @@ PyObject *py_number_hint(PyObject *self, void *unused);
 tg_sym py_sym_true_div(tg_context *ctx, tg_sym a, tg_sym b);
 tg_sym py_sym_pow(py_recorder *recorder, tg_sym a, tg_sym b);
 tg_sym py_sym_compare(tg_context *ctx, int comparison, tg_sym a, tg_sym b);
+tg_sym py_sym_relation(tg_context *ctx, int comparison, tg_sym a, tg_sym b,
+                       tg_sym (*make)(tg_context *ctx, tg_sym_op op, tg_sym a, tg_sym b));
+
+/* edges.c */
+
+/* A comparison had this outcome with no guard of its own, perhaps since no axis is empty. */
+void py_note_decided(py_recorder *recorder, int comparison, tg_sym a, tg_sym b, bool outcome);
+
+/* If the model would catch what Python raises for other operands, guards that it does not. */
+void py_guard_domain(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b);
+
+/* Guards that `result`, which is `a op b`, fits 64 bits. False if it all but leaves them now. */
+bool py_guard_width(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b, tg_sym result);
 
 #endif

@@ -83,3 +83,17 @@ def code_blocks():
 def test_page_shows_the_example_s_wrapper():
     source = re.sub(r'    """.*"""\n\n', "", EXAMPLE.read_text())
     assert code_blocks()[0] in source
+
+
+@pytest.mark.parametrize(("kind", "options"), [("gpt2", {}), ("llama", GROUPED)])
+def test_the_first_step_may_get_an_empty_cache(kind, options):
+    model, recipe, file = decoder(kind, **options), runpy.run_path(str(EXAMPLE)), io.BytesIO()
+    with pytest.warns(truegraph.GraphWarning, match="total"):
+        recipe["export"](model, file)
+    session = onnxruntime.InferenceSession(file.getvalue())
+    tokens, mask, *past = session.get_inputs()
+    feed = {one.name: torch.zeros(1, one.shape[1], 0, one.shape[3]).numpy() for one in past}
+    feed |= {tokens.name: PROMPTS[:1].numpy(), mask.name: torch.ones_like(PROMPTS[:1]).numpy()}
+    logits = torch.from_numpy(session.run(None, feed)[0])
+    expected = model(PROMPTS[:1]).logits
+    torch.testing.assert_close(logits.flatten()[-97:], expected[0, -1], rtol=1e-4, atol=1e-4)

@@ -20,7 +20,7 @@ FREE = {
     "float": lambda x: x * float(x.size(0)),
     "floor": lambda x: x[-x.size(0) // 2 :] * (-x.size(0) % 3),
     "true_division": lambda x: x * (1 / x.size(0)) + x.size(0) / 3,
-    "power": lambda x: x * x.size(0) ** -0.5 + 2 ** x.size(0) + x.size(0) ** 2,
+    "power": lambda x: x * x.size(0) ** -0.5 + 2.0 ** x.size(0) + x.size(0) ** 2,
     "math": lambda x: x * math.sqrt(x.size(0)) + math.log(x.size(0), 2) + math.ceil(len(x) / 3),
     "imported_math": lambda x: x / sqrt(x.size(0)),
     "numpy": lambda x: x / np.sqrt(x.size(0)) + np.float64(2.0) * x.size(0),

@@ -1,0 +1,121 @@
+"""Where Python's numbers part from a file's, the file gives Python's answer or fails."""
+
+import contextlib
+import math
+
+import numpy as np
+import pytest
+import torch
+import truegraph
+from exported import BATCH, Exported
+
+GUARD = "truegraph_guard"
+
+
+def caught(compute, error=ArithmeticError):
+    def program(x):
+        try:
+            return x * compute(x.size(0))
+        except error:
+            return -x
+
+    return program
+
+
+def suppressed(x):
+    with contextlib.suppress(ZeroDivisionError):
+        x = x * (6 // (x.size(0) - 1))
+    return x + 1
+
+
+# Each with sizes at which it is right, and one at which it must stop.
+GUARDED = {
+    "mixed_max": (lambda x: x.long() * max(1.0, x.size(0) // 5), [4, 9], 12),
+    "power_of_two": (lambda x: x * (2 ** x.size(0) % 7), [4, 61], 64),
+    "power_of_three": (lambda x: x * (3 ** x.size(0) % 7), [4, 33], 39),
+    "shift": (lambda x: x * ((1 << x.size(0)) % 7), [4, 61], 70),
+    "hash": (lambda x: x * (x.size(0) * 10**17 % 7), [4, 40], 100),
+    "rounding": (lambda x: x * (int(2.0 ** x.size(0)) % 7), [4, 60], 70),
+    "division": (caught(lambda n: 1 / (n - 1)), [4, 2], 1),
+    "remainder": (caught(lambda n: 7 % (n - 1), Exception), [4, 2], 1),
+    "negative_power": (caught(lambda n: (n - 1) ** -0.5), [4, 2], 1),
+    "logarithm": (caught(lambda n: math.log(n - 1), ValueError), [4, 2], 1),
+    "suppressed": (suppressed, [4, 2], 1),
+    "empty_by_length": (lambda x: x.sum(0, True) + (5 if len(x) == 0 else x.size(0)), [4, 1], 0),
+    "empty_by_truth": (lambda x: x.mean(0, True) if x.numel() else torch.zeros(1), [4, 1], 0),
+    "empty_by_max": (lambda x: x.sum(0, True) / max(len(x), 1), [4, 1], 0),
+    "empty_divisor": (caught(lambda n: 1 / n), [4, 1], 0),
+}
+
+
+@pytest.mark.parametrize("name", GUARDED)
+def test_right_or_stopped(name):
+    program, right, stopped = GUARDED[name]
+    file = Exported(program, torch.ones(right[0]), dynamic=BATCH)
+    for size in right:
+        file.assert_computes(program, torch.rand(size) + 1)
+    with pytest.raises(Exception, match=rf"{GUARD}.*test_number_edges.py"):
+        file(torch.ones(stopped))
+
+
+@pytest.mark.parametrize("scalar", [np.float32(0.7), np.float16(0.7), np.int8(3)])
+def test_a_narrow_numpy_scalar_computes_in_its_own_type(scalar):
+    graph = truegraph.capture(lambda x: x * int(x.size(0) * scalar), torch.ones(6), dynamic=BATCH)
+    assert [guard.condition for guard in graph.guards] == ["batch == 6"]
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: torch.ones(1) * min(1.0, x.sum().item()),
+        lambda x: torch.ones(1) * min(x.sum().item(), 1.0),
+        lambda x: torch.ones(1) * max(0.0, x[0].item(), x[1].item()),
+        lambda x: torch.ones(1) / max(1, x.sum().item()),
+    ],
+)
+def test_min_and_max_treat_nan_as_python_does(program):
+    file = Exported(program, torch.ones(2))
+    for values in ([0.1, 0.2], [math.nan, 3], [3, math.nan]):
+        x = torch.tensor(values)
+        torch.testing.assert_close(file(x)[0], program(x), equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: x * int(max(x.size(0) * 0.3, 1)),
+        lambda x: x * (1 / (x.size(0) - 3)),
+        lambda x: x * (x.size(0) ** 2 * 64 + (1 << x.size(0).bit_length())),
+        caught(lambda n: 1 / (n - 3), KeyError),
+    ],
+)
+def test_no_guard_where_nothing_can_differ(program):
+    assert truegraph.capture(program, torch.ones(4), dynamic=BATCH).guards == []
+
+
+def length_of(past):
+    if past.numel() == 0:
+        return 0
+    return past.shape[-1]
+
+
+def appends_if_any(past, new):
+    if past.size(0) > 0:
+        new = torch.cat([past, new], dim=0)
+    return new * 2
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda past, new: torch.cat([past, new]).softmax(0),
+        lambda past, new: new + length_of(past),
+        lambda past, new: new + (len(past) if len(past) > 0 else 0),
+        lambda past, new: new * 2 if len(past) + len(new) > 0 else new,
+        appends_if_any,
+    ],
+)
+def test_an_empty_cache_passes_where_it_takes_no_other_path(program):
+    dynamic = {"past": {0: "past"}, "new": {0: "new"}}
+    file = Exported(program, (torch.ones(3), torch.ones(2)), dynamic=dynamic)
+    file.assert_computes(program, torch.ones(0), torch.rand(2))
