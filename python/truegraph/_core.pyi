@@ -10,7 +10,8 @@ from ._record.session import Session
 
 _Location = tuple[str, int] | None
 _Finding = tuple[str, str, str, _Location, int]  # the fields of `_findings.RatedFinding`
-_Values = list[tuple[str, str]]
+_Statistics = tuple[float, float, float, float, float, int, float | None]
+_Values = list[tuple[str, str, _Statistics | None, str | None]]
 
 VERSION: str
 FIRST_OPSET: int
@@ -87,6 +88,30 @@ class Recorder:
         """Has the recorder note where each autograd node is made, for `go_back`."""
     def go_back(self, number: int, /) -> None:
         """What follows is the backward pass of the autograd node with this number; -1 for none."""
+    def come_back(self) -> None:
+        """Ends the backward pass."""
+    def start_measuring(
+        self,
+        statistics_of: Callable[[torch.Tensor], tuple[float, ...] | None],
+        edge_of: Callable[[torch.Tensor], int | None] | None,
+        /,
+    ) -> None:
+        """From now on, results get statistics. The functions are in `_capture/measuring.py`."""
+    def measure(self, tensor: torch.Tensor, /) -> None: ...
+    def measure_output(self, tensor: torch.Tensor, /) -> None:
+        """For the output that was added last."""
+    def set_gradient_norm(self, tensor_or_edge: torch.Tensor | int, norm: float, /) -> None: ...
+    def explain_missing_gradients(
+        self, losses: list[torch.Tensor], parameters: list[torch.Tensor], /
+    ) -> None:
+        """Adds the finding no-gradient for each parameter."""
+    def set_placement(self, tensor: torch.Tensor, placement: str, /) -> None: ...
+    def note_failure(
+        self, error: Exception, operands: list[torch.Tensor], at: _Location, /
+    ) -> None:
+        """The error comes from the present module, unless it already has a place."""
+    def failure_text(self) -> str: ...
+    def end_at_failure(self, error_class: str, message: str, /) -> None: ...
     def finish(self) -> Graph: ...
     def close(self) -> None: ...
 

@@ -28,7 +28,6 @@ class Kind(enum.StrEnum):
 
     DIFFERS_FROM_EAGER = "differs-from-eager"
     ESCAPED_VALUE = "escaped-value"
-    NO_GRADIENT = "no-gradient"
     OVERLAPPING_WRITE = "overlapping-write"
     PINNED_SIZE = "pinned-size"
     PYTHON_STATE = "python-state"

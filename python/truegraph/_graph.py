@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -18,9 +18,24 @@ from ._locations import Location
 
 
 @dataclass(frozen=True)
+class Statistics:
+    """What `values=True` measured. The range, mean and deviation are of the finite elements."""
+
+    min: float
+    max: float
+    mean: float
+    std: float
+    zeros: float  # their share, from 0 to 1
+    non_finite: int
+    gradient_norm: float | None
+
+
+@dataclass(frozen=True)
 class Value:
     name: str
     type: str  # "f32[batch, 4]"
+    statistics: Statistics | None = field(default=None, compare=False)
+    placement: str | None = None  # of a rank's part of a DTensor
 
 
 @dataclass(frozen=True)
@@ -41,8 +56,11 @@ class Guard:
         return self.condition + (f" ({self.location})" if self.location else "")
 
 
-def _values(raw: Sequence[tuple[str, str]]) -> tuple[Value, ...]:
-    return tuple(Value(name, type_) for name, type_ in raw)
+def _values(raw: _core._Values) -> tuple[Value, ...]:
+    return tuple(
+        Value(name, type_, Statistics(*measured) if measured else None, placement)
+        for name, type_, measured, placement in raw
+    )
 
 
 def _depth(depth: int | None) -> int:
@@ -150,6 +168,8 @@ class Graph:
                 "a graph from a `.tg` file cannot be exported, since the file holds no weights. "
                 "Use `truegraph.export_onnx` on the model."
             )
+        if self._program:
+            self._program.check_runnable()
         destination, chosen = checked_target(f), FileOptions.of(options)
         verification.check_request(verify)
         subject = verification.Subject(self._functional, self._program)

@@ -44,6 +44,11 @@ CAUSAL_MASK_TEST = nn.modules.transformer, "_detect_is_causal_mask"
 BROADCASTING_IN_DECOMPOSITIONS = torch._refs, "_broadcast_shapes"
 BROADCASTING_IN_LOSSES = nn.functional, "_infer_size"  # only older releases have it
 
+# The hooks that every optimizer calls, by any key.
+_OPTIMIZER = sys.modules[torch.optim.Optimizer.__module__]
+BEFORE_EVERY_STEP: dict[str, object] = _OPTIMIZER._global_optimizer_pre_hooks
+AFTER_EVERY_STEP: dict[str, object] = _OPTIMIZER._global_optimizer_post_hooks
+
 # A module's hooks and `forward`, even if `module.compile()` has replaced them.
 call_module: Callable[[nn.Module], Callable[..., Any]] = attrgetter("_call_impl")
 
@@ -273,6 +278,17 @@ def is_compiled_module(module: nn.Module) -> bool:
 def has_own_dispatch(tensor: Tensor) -> bool:
     """Whether the tensor's class, such as DTensor, handles operators itself."""
     return type(tensor).__torch_dispatch__ is not _C._disabled_torch_dispatch_impl
+
+
+def is_distributed(value: object) -> bool:
+    """Whether this is a DTensor. None exists until its module is imported."""
+    module = sys.modules.get("torch.distributed.tensor._api")
+    return module is not None and isinstance(value, module.DTensor)
+
+
+def local_part(tensor: Tensor) -> Tensor:
+    """What this rank holds of a DTensor; any other tensor itself."""
+    return tensor._local_tensor if is_distributed(tensor) else tensor  # type: ignore[attr-defined]
 
 
 def generator_identity(generator: torch.Generator) -> int:

@@ -24,6 +24,9 @@ class SummaryWriter(_torch_tensorboard.SummaryWriter):
         kwargs: Mapping[str, Any] | None = None,
         dynamic: Mapping[str, Any] | None = None,
         profile: bool = False,
+        backward: bool = False,
+        values: bool = False,
+        partial: bool = False,
     ) -> Graph:
         """Makes one call of `model` this run's graph, and returns the graph.
 
@@ -37,7 +40,17 @@ class SummaryWriter(_torch_tensorboard.SummaryWriter):
             args = tuple(input_to_model)
         else:
             args = (input_to_model,)
-        graph = _add_graph(self, model, args, kwargs, dynamic=dynamic, profile=profile)
+        graph = _add_graph(
+            self,
+            model,
+            args,
+            kwargs,
+            dynamic=dynamic,
+            profile=profile,
+            backward=backward,
+            values=values,
+            partial=partial,
+        )
         if verbose:
             print(graph)
         return graph

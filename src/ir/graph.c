@@ -107,6 +107,7 @@ tg_value *tg_graph_import(tg_graph *graph, const tg_value *value)
     copy->handle = value->handle;
     copy->is_frozen = value->is_frozen;
     copy->statistics = value->statistics;
+    copy->placement = value->placement;
     return copy;
 }
 

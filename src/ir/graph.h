@@ -96,6 +96,7 @@ struct tg_value {
     bool is_frozen; /* a parameter that requires no gradient */
 
     const tg_statistics *statistics; /* of its elements before any write; may be NULL */
+    const char *placement; /* of a rank's part of a distributed tensor: "tp: Shard(0)"; else NULL */
 };
 
 typedef enum tg_arg_kind {
@@ -163,8 +164,9 @@ typedef enum tg_role {
 typedef struct tg_output {
     const char *name;
     tg_role role;
-    tg_arg arg;       /* a value or a number */
-    tg_value *target; /* an input or a weight */
+    tg_arg arg;                      /* a value or a number */
+    tg_value *target;                /* an input or a weight */
+    const tg_statistics *statistics; /* after all writes, where a capture measured it; not saved */
 } tg_output;
 
 /* A nested region may use the values of the regions around it. */

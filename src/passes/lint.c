@@ -3,7 +3,9 @@
 #include <string.h>
 
 #include "ir/control.h"
+#include "passes/failure.h"
 #include "passes/liveness.h"
+#include "passes/measured.h"
 
 typedef struct linter {
     tg_graph *graph;
@@ -264,6 +266,12 @@ void tg_lint(tg_graph *graph)
 {
     linter lint = {.graph = graph, .arena = tg_scratch(graph->ctx)};
     lint.live = tg_find_live(graph, lint.arena, TG_DROP_RANDOM, NULL);
+    if (graph->is_measured) {
+        tg_lint_non_finite(graph);
+        tg_lint_zero_gradients(graph);
+    }
+    if (tg_graph_is_partial(graph))
+        return;
     lint_inputs(&lint);
     lint_changed_inputs(&lint);
     lint_pinned_sizes(&lint);

@@ -1,6 +1,7 @@
 #include "passes/liveness.h"
 
 #include "ir/control.h"
+#include "passes/failure.h"
 
 typedef struct marker {
     tg_liveness found;
@@ -9,6 +10,7 @@ typedef struct marker {
     tg_need need; /* of the values being visited */
     tg_dead_policy policy;
     const bool *kept;
+    bool is_partial; /* the run ended early, so no result is known to be unused */
 } marker;
 
 static bool mark_nodes(marker *m, const tg_region *region);
@@ -220,7 +222,8 @@ static bool mark_nodes(marker *m, const tg_region *region)
         if (tg_node_is_control(node))
             mark_control(m, node);
         else
-            mark_node(m, node, (m->kept && m->kept[node->id]) || has_effect(node, m->policy));
+            mark_node(m, node,
+                      (m->kept ? m->kept[node->id] : m->is_partial) || has_effect(node, m->policy));
         is_any_needed |= m->found.nodes[node->id] != TG_NEED_NOTHING;
     }
     return is_any_needed;
@@ -236,6 +239,7 @@ tg_liveness tg_find_live(const tg_graph *graph, tg_arena *arena, tg_dead_policy 
         .bindings = tg_graph_bindings(graph, arena),
         .policy = policy,
         .kept = kept,
+        .is_partial = tg_graph_is_partial(graph),
     };
     const tg_region *body = &graph->body;
     for (size_t i = 0; i < body->outputs.count; i++) {

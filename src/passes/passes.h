@@ -41,7 +41,8 @@ void tg_tidy_guards(tg_graph *graph);
 size_t tg_reported_guards(const tg_graph *graph, tg_arena *arena, const tg_node ***out);
 
 /* Adds the findings that a functional graph's structure shows: unused-input, shape-only-input,
- * unused-parameter, dead-code, value-branch, pinned-size, uninitialized-read, mutated-input.
+ * unused-parameter, dead-code, value-branch, pinned-size, uninitialized-read, mutated-input; and
+ * those of passes/measured.h that statistics show.
  * Needs: the user's dead code still there. */
 void tg_lint(tg_graph *graph);
 

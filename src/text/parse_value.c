@@ -77,6 +77,8 @@ tg_value *tg_parse_definition(tg_parser *self, tg_origin origin, tg_label *label
         value->overlap_group = (uint32_t)tg_scan_integer(self, 1, UINT32_MAX);
     if (tg_take_word(self, "measured"))
         value->statistics = tg_parse_statistics(self);
+    if (tg_take_word(self, "placed"))
+        value->placement = tg_scan_string(self);
     return value;
 }
 

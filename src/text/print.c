@@ -123,6 +123,10 @@ static void print_definition(tg_printer *self, const tg_value *value)
         tg_buffer_printf(&self->line, " overlap %" PRIu32, value->overlap_group);
     if (value->statistics)
         tg_print_statistics(&self->line, "measured", value->statistics);
+    if (value->placement) {
+        put(self, " placed ");
+        tg_print_string(&self->line, value->placement);
+    }
     print_data(self, value);
 }
 
@@ -389,13 +393,26 @@ static bool describes_calls(const tg_graph *graph)
     return graph->empty_calls.count > 0 || graph->nanoseconds > 0;
 }
 
+static bool has_placement(tg_value *const *values, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (values[i]->placement)
+            return true;
+    return false;
+}
+
 /* The earliest that can hold the graph. */
 static int version_for(const tg_graph *graph)
 {
     bool needs_newest = graph->is_measured || describes_calls(graph);
     tg_node_list nodes = tg_region_flatten(&graph->body, tg_scratch(graph->ctx));
-    for (size_t i = 0; i < nodes.count; i++)
-        needs_newest |= tg_node_is_control(nodes.items[i]);
+    for (size_t i = 0; i < nodes.count; i++) {
+        const tg_node *node = nodes.items[i];
+        needs_newest |=
+            tg_node_is_control(node) || has_placement(node->results, node->result_count);
+    }
+    needs_newest |= has_placement(graph->weights.items, graph->weights.count) ||
+                    has_placement(graph->body.inputs.items, graph->body.inputs.count);
     return needs_newest ? TG_TEXT_VERSION : 1;
 }
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from .. import _event_writers, _findings
 from .._call.arguments import Call, Dynamic
-from .._capture import runs
+from .._capture import viewing
 from .._capture.attempt import Options
 from .._findings import findings_of
 from .._graph import Graph
@@ -21,19 +21,19 @@ def add_graph(
     *,
     dynamic: Dynamic | None = None,
     profile: bool = False,
+    backward: bool = False,
+    values: bool = False,
+    partial: bool = False,
 ) -> Graph:
     """Makes the graph of `model(*args, **kwargs)` that of a TensorBoard run, and returns it.
 
     Args:
         logdir_or_writer: The run's directory, or a SummaryWriter of torch or tensorboardX.
-        model, args, kwargs, dynamic: As for `capture`.
-        profile: Also record each operator's time, and the size of its results.
+        model, args, kwargs, dynamic, profile, backward, values, partial: As for `capture`.
     """
     destination = _event_writers.resolve(logdir_or_writer)  # before the model's time is spent
-    captured = runs.checked(
-        Call(model, args, kwargs, dynamic), Options(check=False, profile=profile)
-    )
-    graph = Graph(captured.graph, captured.program)
+    options = Options(check=False, backward=backward, profile=profile, values=values)
+    graph = Graph(*viewing.captured(Call(model, args, kwargs, dynamic), options, partial=partial))
     graph.to_tensorboard(destination)
     _findings.warn(findings_of(graph._linted))
     return graph

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .._call.arguments import Call, Dynamic
-from .._capture import runs
+from .._capture import viewing
 from .._capture.attempt import Options
 from .._graph import Graph
 
@@ -19,6 +19,9 @@ def capture(
     dynamic: Dynamic | None = None,
     backward: bool = False,
     check: bool = True,
+    profile: bool = False,
+    values: bool = False,
+    partial: bool = False,
 ) -> Graph:
     """The graph of `model(*args, **kwargs)`. The model and its arguments stay as they were.
 
@@ -30,7 +33,9 @@ def capture(
         backward: Also record the backward pass. `run` then returns the result, and a dict of
             gradients by the name of the parameter or input.
         check: Compare the result with that of one plain call.
+        profile: Also record each operator's time, and the size of its results.
+        values: Also measure each result and gradient, and find where NaN or infinity arises.
+        partial: If the model raises, return the graph so far, with the finding `raised`.
     """
-    options = Options(check=check, backward=backward, has_autograd=backward)
-    captured = runs.checked(Call(model, args, kwargs, dynamic), options)
-    return Graph(captured.graph, captured.program)
+    options = Options(check=check, backward=backward, profile=profile, values=values)
+    return Graph(*viewing.captured(Call(model, args, kwargs, dynamic), options, partial=partial))

@@ -9,7 +9,7 @@ from typing import Any
 from torch import Tensor
 
 from .. import _core, _memory, _torch, _undo
-from .._errors import GuardError
+from .._errors import GuardError, UnsupportedError
 from .arguments import Matcher, Parameters
 from .trees import Branch, Builder, Constant, Tree
 
@@ -25,6 +25,11 @@ class Program:
     refills: list[tuple[int, Branch]] = field(default_factory=list)  # the call's changed containers
     rebinds: list[tuple[Any, Any, int]] = field(default_factory=list)  # container, key, output
     has_autograd: bool = False
+    refusal: str | None = None  # why the graph can neither run nor be exported
+
+    def check_runnable(self) -> None:
+        if self.refusal:
+            raise UnsupportedError(self.refusal)
 
     def match(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Matcher:
         """The inputs and containers of a call. Raises GuardError if it does not fit."""
@@ -34,6 +39,7 @@ class Program:
 
     @_undo.guarded
     def run(self, functional: _core.Graph, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        self.check_runnable()
         call = self.match(args, kwargs)
         inputs = tuple(call.inputs)
         with _undo.Scope():

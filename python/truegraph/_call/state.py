@@ -24,6 +24,7 @@ _MAX_DEPTH = 5  # of plain objects below a module; further out lie trainers and 
 _MAX_ITEMS = 10_000  # a longer container is restored, but not searched for weights
 _MAX_ARRAY_BYTES = 1 << 22  # a larger NumPy array is taken for a table that does not change
 _TABLES = ("parameter", _torch.PARAMETERS), ("buffer", _torch.BUFFERS)
+_NAMED_AS_GLOBALS = nn.Module, Tensor, torch.Generator, torch.optim.Optimizer
 _NOTHING: dict[Any, Any] = {}
 
 # A container, a copy of it, and what the paths of its items begin with.
@@ -72,7 +73,7 @@ class State:
             for name, value in cells.items():
                 self._add_value(value, self.free_name(name), cells, name, _MAX_DEPTH - 2)
             for name in model.__code__.co_names:
-                if isinstance(model.__globals__.get(name), nn.Module | Tensor | torch.Generator):
+                if isinstance(model.__globals__.get(name), _NAMED_AS_GLOBALS):
                     self._add_value(model.__globals__[name], self.free_name(name), None, None, 1)
         elif hasattr(owner, "__dict__") and not inspect.ismodule(owner):
             self._add_container(vars(owner), "", 1)
@@ -150,6 +151,9 @@ class State:
             self._add_tensor(origin, path, value, container, key)
         elif isinstance(value, nn.Module):
             self.add_module(value, path)
+        elif isinstance(value, torch.optim.Optimizer):  # its tensors are named at its step
+            self._seen.add(id(value))
+            self._copies += [(group, dict(group), path + ".") for group in value.param_groups]
         elif isinstance(value, torch.Generator):
             self.generators.add(_torch.generator_identity(value))
         elif "numpy" in sys.modules and type(value) is sys.modules["numpy"].ndarray:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import contextlib
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,12 +16,13 @@ from .._call.arguments import Call, differ
 from .._call.program import Program
 from .._call.state import ABSENT, Change, State
 from .._call.trees import Given, Leaf, Path, Tree
+from .._errors import Error
 from .._findings import Kind, RatedFinding, Severity
 from .._record.numbers import SYMBOLIC, is_symbolic
 from .._record.session import Session
 from .._record.symbolic_builtins import SymbolicBuiltins
 from .._record.wrapper import Wrapper, real
-from . import backward, environment, patches
+from . import backward, environment, failure, measuring, patches, training
 from .generators import Generators
 from .observer import Observer
 
@@ -30,7 +32,10 @@ class Options:
     check: bool = True
     backward: bool = False
     profile: bool = False
+    values: bool = False
     has_autograd: bool = False
+    allows_step: bool = False  # the call may use `backward()`
+    failures: failure.Failures | None = None  # gets the graph so far of a run that raises
 
 
 def _synchronize() -> None:
@@ -61,6 +66,9 @@ class Attempt:
         )
         self._recorder = self.session.recorder
         self._observer = Observer(self.session, state)
+        self._differentiation = backward.Differentiation(
+            self.session, state, options.values, options.allows_step
+        )
         is_tensor = [isinstance(one.value, Tensor) for one in call.inputs]
         self.program = Program(
             call.parameters, call.trees, is_tensor, has_autograd=options.has_autograd
@@ -68,6 +76,14 @@ class Attempt:
         self.results: list[tuple[str, Any]] = []  # as they were in this run, by name
         self.result_tree: Tree = trees.Constant(None)  # without the gradients
         self._builtins = builtins
+
+    @property
+    def options(self) -> Options:
+        return self._options
+
+    @property
+    def is_step(self) -> bool:
+        return self._differentiation.is_step
 
     def run(self) -> _core.Graph:
         """Leaves the model and the arguments as they were, also when it raises."""
@@ -82,19 +98,31 @@ class Attempt:
         links = [one._link if type(one) is Wrapper else None for one in inputs]
         self._observer.add_new_weights()
         has_shortcuts = not (self._options.has_autograd or _torch.is_function_mode_on())
-        if self._options.backward:
+        if self._options.has_autograd:
             self._recorder.follow_autograd(_torch.sequence_number)
+        if self._options.values:
+            self._start_measuring(inputs)
+        named = [(one.name, given) for one, given in zip(self.call.inputs, inputs, strict=True)]
         with (
             environment.eager(self.state) as generators,
             self.call.with_inputs(inputs) as (args, kwargs),
+            patches.applied(patches.for_keeping(training.Keeper(self.session.journal))),
+            patches.applied(patches.for_differentiation(self._differentiation)),
         ):
             before = [trees.contents(container) for _, container in self.call.containers]
             recording_patches = patches.for_recording(self._observer, self._builtins)
-            with patches.applied(recording_patches), self.session.recording():
+            with (
+                self._noting_failure(),
+                patches.applied(recording_patches),
+                self.session.recording(),
+            ):
                 synchronize = _synchronize if self._options.profile else None
                 self._recorder.start(synchronize, has_shortcuts)
                 result = self.call.model(*args, **kwargs)
-                gradients = self._differentiate(result, inputs) if self._options.backward else {}
+                if self._options.backward:
+                    gradients = self._differentiation.of_result(result, named)
+                else:
+                    gradients = self._differentiation.of_step(named)
             self._observer.report_seed()
             self._add_result(result, gradients)
             self._add_changed_arguments(inputs, links, before)
@@ -133,17 +161,35 @@ class Attempt:
             inputs.append(wrapper.requires_grad_(one.value.requires_grad))
         return inputs
 
-    def _differentiate(self, result: Any, inputs: list[Any]) -> dict[str, tuple[Tensor, Tensor]]:
-        named = [(one.name, given) for one, given in zip(self.call.inputs, inputs, strict=True)]
-        named += [(name, tensor) for _, name, tensor, _ in self.state.weights]
-        return backward.gradients(self.session, result, named)
+    def _start_measuring(self, inputs: list[Any]) -> None:
+        edge_of = measuring.edge_of if self._options.has_autograd else None
+        self._recorder.start_measuring(measuring.statistics_of, edge_of)
+        for given in inputs:
+            if isinstance(given, Tensor):
+                self._recorder.measure(given)
+
+    @contextlib.contextmanager
+    def _noting_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Error:  # a refusal says where it comes from
+            raise
+        except Exception as error:
+            failure.add_note(self.session, error)
+            if self._options.failures:
+                graph = failure.graph_so_far(self.session, error)
+                self._options.failures.add(failure.PartialGraph(error, graph, self.program))
+            raise
 
     def _output(self, name: str, role: str, value: Any, target: int | None = None) -> int:
         mask = self._recorder.write_mask_of(value) if isinstance(value, Tensor) else None
         if mask is not None and mask.read(real(value)):
             message = f"Part of `{name}` was never written. The graph has zeros there."
             self._find(Kind.UNINITIALIZED_READ, name, message, self._recorder.location(value))
-        return self._recorder.add_output(name, role, value, target)
+        index = self._recorder.add_output(name, role, value, target)
+        if self._options.values and isinstance(value, Tensor):
+            self._recorder.measure_output(value)
+        return index
 
     def _find(
         self,
@@ -179,7 +225,7 @@ class Attempt:
         flattener = trees.Flattener(visit)
         return flattener
 
-    def _add_result(self, result: Any, gradients: dict[str, tuple[Tensor, Tensor]]) -> None:
+    def _add_result(self, result: Any, gradients: dict[str, backward.Gradient]) -> None:
         def leaf(path: Path, value: Any) -> Leaf:
             name, seen = output_name(path), real(value)
             self.results.append(
@@ -190,7 +236,9 @@ class Attempt:
         is_plain_number = type(result) in (bool, int, float)
         tree = leaf((), result) if is_plain_number else self._flattener(leaf, True).walk(result, ())
         self.result_tree = tree
-        if self._options.backward:
+        if self.is_step:
+            self.program.refusal = backward.STEP_REFUSAL
+        if self._options.backward or self.is_step:
             entries: list[tuple[Any, Tree]] = []
             for name, (tensor, gradient) in gradients.items():
                 target, _ = self._recorder.identify(tensor)
@@ -238,7 +286,9 @@ class Attempt:
             if is_weight and (target in used or id(change.container) in registered):
                 index = self._output(change.path, "rebind", change.after, target)
                 self.program.rebinds.append((change.container, change.key, index))
-            elif not is_weight:  # else the call only leaves a result there, as weight_norm does
+            elif (
+                not is_weight and not self.is_step
+            ):  # else the call only leaves a result there, as weight_norm does
                 self._note_python_state(change)
 
     def _note_python_state(self, change: Change) -> None:

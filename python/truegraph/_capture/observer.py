@@ -13,6 +13,7 @@ from .._call.state import State
 from .._findings import Kind, RatedFinding, Severity
 from .._record.session import Session
 from .._script.interpreter import Interpreter
+from . import failure
 from .generators import Generators
 
 
@@ -53,6 +54,9 @@ class Observer:
             enter(*(labels.get(id(module)) or self._adopt(module)))
             try:
                 return returning(call_module(module)(*args, **kwargs))
+            except Exception as error:
+                failure.locate(self._session, error, (args, kwargs))
+                raise
             finally:
                 leave()
 

@@ -15,6 +15,8 @@ from torch import nn
 from .. import _core, _torch, _undo
 from .._call.arguments import unwrapped
 from .._record.symbolic_builtins import SymbolicBuiltins
+from . import training
+from .backward import Differentiation
 from .observer import Observer
 
 _ABSENT = object()
@@ -131,6 +133,31 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
             _torch.HigherOrderOperator, "__call__", functools.partial(observer.higher_order, "")
         ),
         *(_global(*substitution) for substitution in builtins.substitutions()),
+    ]
+
+
+def for_keeping(keeper: training.Keeper) -> list[Patch]:
+    """Recorded or plain, a run may be a training step."""
+    return [
+        _wrapped(torch.autograd, "backward", keeper.backward),
+        _wrapped(nn.Module, "zero_grad", keeper.module_zero_grad),
+        _wrapped(torch.optim.Optimizer, "zero_grad", keeper.optimizer_zero_grad),
+        _global(_torch.BEFORE_EVERY_STEP, "truegraph.keep", keeper.before_step),
+        _wrapped(torch.amp.GradScaler, "scale", keeper.stateful_method),
+        *(_wrapped(one, "step", keeper.stateful_method) for one in training.scheduler_classes()),
+    ]
+
+
+def for_keeping_buffers(keeper: training.Keeper) -> list[Patch]:
+    """For a plain call that may reach modules which no recorded run has."""
+    return [_wrapped(nn.Module, "__call__", keeper.module_call)]
+
+
+def for_differentiation(differentiation: Differentiation) -> list[Patch]:
+    return [
+        _wrapped(torch.autograd, "backward", differentiation.backward),
+        _global(_torch.BEFORE_EVERY_STEP, "truegraph.enter", differentiation.enter_optimizer),
+        _global(_torch.AFTER_EVERY_STEP, "truegraph.leave", differentiation.leave_optimizer),
     ]
 
 

@@ -12,7 +12,7 @@ from .. import _memory, _torch, _undo
 from .._call import trees
 from .._call.arguments import same_constant
 from .._call.trees import Branch, Constant, Leaf, Tree
-from . import environment
+from . import backward, environment, patches, training
 from .attempt import Attempt, output_name, plain_alias
 
 _SPARE_BYTES = 16 << 20  # of inputs and buffers that are saved though the capture wrote none
@@ -31,8 +31,11 @@ def _within_budget(tensors: Iterable[Any]) -> list[Tensor]:
     return chosen
 
 
-def run(attempt: Attempt) -> tuple[Tree, list[Any]]:
-    """The tree and the tensors of the result. Undoes what the call changes."""
+def run(attempt: Attempt, *, is_complete: bool = False) -> tuple[Tree, list[Any]]:
+    """The tree and the tensors of the result. Undoes what the call changes.
+
+    With `is_complete` it also does what no result shows: it follows and computes gradients.
+    """
     call, state = attempt.call, attempt.state
     aliases: dict[int, Any] = {}
     for one in call.inputs:
@@ -53,9 +56,15 @@ def run(attempt: Attempt) -> tuple[Tree, list[Any]]:
 
     with _undo.Scope():
         _undo.later(session.undo)
-        _torch.set_grad_mode(session.has_autograd)
+        _torch.set_grad_mode(session.has_autograd or is_complete)
         with environment.eager(state), call.with_inputs(inputs) as (args, kwargs):
-            return trees.Flattener(leaf).walk(call.model(*args, **kwargs), ()), tensors
+            keeper = training.Keeper(session.journal)
+            more = patches.for_keeping_buffers(keeper) if is_complete else []
+            with patches.applied(patches.for_keeping(keeper) + more):
+                result = call.model(*args, **kwargs)
+                if is_complete and attempt.options.backward:
+                    backward.run_plainly(result)
+            return trees.Flattener(leaf).walk(result, ()), tensors
 
 
 def difference(got: Tensor, want: Tensor) -> str | None:

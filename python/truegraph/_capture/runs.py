@@ -16,7 +16,7 @@ from .._errors import Error, UnsupportedError
 from .._findings import Comparison, Kind, RatedFinding, Severity, findings_of
 from .._record.intercepts import NeedsAutograd
 from .._record.symbolic_builtins import SymbolicBuiltins
-from . import environment, plain_call
+from . import environment, patches, plain_call, training
 from .attempt import Attempt, Options, plain_alias
 
 _MAX_RERUNS = 4
@@ -43,7 +43,7 @@ def unchecked(call: Call, options: Options) -> Capture:
 
     @environment.exclusive
     def comparison() -> RatedFinding | None:
-        return _compare(attempt, graph) if options.check else None
+        return _compare(attempt, graph) if options.check and not attempt.is_step else None
 
     return Capture(graph, attempt.program, comparison)
 
@@ -70,7 +70,8 @@ def _materialized(call: Call) -> State:
         for module in lazy:
             _torch.add_pre_hook(module, save)
         with environment.eager(state), call.with_inputs(inputs) as (args, kwargs):
-            call.model(*args, **kwargs)
+            with patches.applied(patches.for_keeping(training.Keeper(journal))):
+                call.model(*args, **kwargs)
     return State(call.model)
 
 
@@ -109,7 +110,7 @@ def _best_attempt(call: Call, state: State, options: Options) -> tuple[Attempt, 
 
 def _runs_plainly(attempt: Attempt) -> bool:
     try:
-        plain_call.run(attempt)
+        plain_call.run(attempt, is_complete=True)
     except Exception:
         return False
     return True

@@ -130,10 +130,6 @@ def _new(session: Session, tensor: Tensor, *args: Any, **options: Any) -> Tensor
     return Tensor.new(tensor, *args, **options)
 
 
-_BACKWARD = _refused(
-    "the model calls `backward()`, which writes to `.grad` outside the graph. "
-    "Use `torch.autograd.grad`, or capture with `backward=True`."
-)
 _METHODS: dict[str, Handler] = {
     "item": _item,
     "tolist": escapes.to_list,
@@ -141,7 +137,6 @@ _METHODS: dict[str, Handler] = {
     "contiguous": _contiguous,
     "is_contiguous": _is_contiguous,
     "storage_offset": _storage_offset,
-    "backward": _BACKWARD,
     "__format__": _format,
     "__repr__": escapes.to_text,
     "__deepcopy__": _deep_copy,
@@ -164,7 +159,6 @@ INTERCEPTS: dict[Any, Handler] = {
     Tensor.__setitem__: indexing.set_item,
     torch.unravel_index: indexing.unravel_index,
     torch.autograd.grad: _grad,
-    torch.autograd.backward: _BACKWARD,
     **{
         make: _from_data(make)
         for make in (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)

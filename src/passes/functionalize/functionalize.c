@@ -113,6 +113,7 @@ static void define_results(tg_functionalizer *f, const tg_node *node, tg_node *m
         tg_value *result = tg_node_add_result(f->rewrite.graph, made, old->type);
         result->name = old->name;
         result->statistics = old->statistics;
+        result->placement = old->placement;
         if (old->view_of) {
             bool is_first =
                 node->args[0].kind == TG_ARG_VALUE && node->args[0].value == old->view_of;

@@ -103,13 +103,27 @@ static const char *label_of(tg_context *ctx, tg_map *labels, const tg_value *val
     return label;
 }
 
-/* (name, type) */
+/* The fields of `Statistics` in truegraph/_graph.py, or None. A new reference, or NULL. */
+static PyObject *statistics_fields(const tg_statistics *found)
+{
+    if (!found)
+        return Py_NewRef(Py_None);
+    PyObject *norm =
+        found->has_gradient ? PyFloat_FromDouble(found->gradient_norm) : Py_NewRef(Py_None);
+    return Py_BuildValue("(dddddLN)", found->minimum, found->maximum, found->mean, found->deviation,
+                         tg_statistics_zero_share(found),
+                         (long long)tg_statistics_non_finite(found), norm);
+}
+
+/* (name, type, statistics, placement) */
 static void add_value(void *state, tg_value *value)
 {
     value_list *list = state;
     const char *name = label_of(list->ctx, list->labels, value);
     const char *type = tg_type_text(tg_scratch(list->ctx), &value->type);
-    py_append(list->ctx, list->items, Py_BuildValue("(NN)", py_text(name), py_text(type)));
+    py_append(list->ctx, list->items,
+              Py_BuildValue("(NNNN)", py_text(name), py_text(type),
+                            statistics_fields(value->statistics), py_text(value->placement)));
 }
 
 /* Numbers the results and the body's inputs in the order that the text form meets them. */

@@ -47,13 +47,22 @@ static const tg_scope *mirrored(py_recorder *recorder, const tg_scope *scope)
 void py_go_back(py_recorder *recorder, int64_t number)
 {
     py_history *history = &recorder->history;
-    if (!history->root) {
+    if (!history->root)
         history->root = tg_scope_new(recorder->context->ctx, NULL, "backward", NULL, "");
-        history->next_number = NULL;
-        recorder->node_flags |= TG_NODE_BACKWARD;
-    }
+    if (!(recorder->node_flags & TG_NODE_BACKWARD))
+        history->depth = recorder->scopes.count;
+    recorder->node_flags |= TG_NODE_BACKWARD;
     tg_site site = number >= 0 ? origin_of(history, number) : (tg_site){0};
-    recorder->scopes.count = 0;
+    recorder->scopes.count = history->depth;
     TG_PUSH(recorder->arena, &recorder->scopes, mirrored(recorder, site.scope));
     recorder->fixed = site.location;
+}
+
+void py_come_back(py_recorder *recorder)
+{
+    if (!(recorder->node_flags & TG_NODE_BACKWARD))
+        return;
+    recorder->node_flags &= ~(unsigned)TG_NODE_BACKWARD;
+    recorder->scopes.count = recorder->history.depth;
+    recorder->fixed = (tg_location){0};
 }

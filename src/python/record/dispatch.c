@@ -22,6 +22,7 @@ typedef struct call {
     PyObject *real_args, *real_kwargs;
     TG_VEC(tg_observed) observed;
     TG_VEC(PyObject *) real_results;
+    py_operands operands; /* in a measured run */
     size_t wrapped;
     PyObject *result; /* owned */
 } call;
@@ -240,6 +241,25 @@ static void track_uninitialized(call *c)
                 each_tensor(c, i, consult_write_mask);
 }
 
+static void list_operands(tg_context *ctx, call *c)
+{
+    for (size_t index = 0; index < c->node->arg_count; index++) {
+        const tg_arg *arg = &c->node->args[index];
+        bool is_written = tg_node_writes(c->node, index);
+        if (arg->kind == TG_ARG_VALUE)
+            TG_PUSH(tg_scratch(ctx), &c->operands,
+                    (py_operand){arg->value, c->given[index], c->real[index], is_written});
+        for (Py_ssize_t i = 0; arg->kind == TG_ARG_LIST && i < (Py_ssize_t)arg->count; i++) {
+            if (arg->items[i].kind != TG_ARG_VALUE)
+                continue;
+            PyObject *given = py_temporary(ctx, PySequence_GetItem(c->given[index], i));
+            TG_PUSH(tg_scratch(ctx), &c->operands,
+                    (py_operand){arg->items[i].value, given, PyList_GetItem(c->real[index], i),
+                                 is_written});
+        }
+    }
+}
+
 static int64_t nanoseconds_now(const call *c)
 {
     tg_context *ctx = c->recorder->context->ctx;
@@ -261,6 +281,9 @@ static PyObject *run_kernel(tg_context *ctx, call *c)
         PyErr_Fetch(&error[0], &error[1], &error[2]);
         PyErr_NormalizeException(&error[0], &error[1], &error[2]);
         Py_XDECREF(PY_ASK_WITH(recorder, on_raise, "sO", c->info->op->name, error[1]));
+        const tg_node *node = c->node;
+        py_note_failure(recorder, error[1],
+                        (tg_failure){node->op, node->args, node->arg_count, py_site(recorder)});
         PyErr_Restore(error[0], error[1], error[2]);
     }
     py_temporary(ctx, result);
@@ -401,6 +424,10 @@ static void record_call(tg_context *ctx, void *state)
     tg_node *node = c->node;
     if (tg_node_is_mutating(node))
         prepare_writes(c);
+    if (recorder->measurements.statistics_of) {
+        list_operands(ctx, c);
+        py_measure_operands(recorder, node, c->operands);
+    }
 
     PyObject *result = run_kernel(ctx, c);
     if ((info->op->traits & TG_TRAIT_VANISHES) && result == c->real[0] &&
@@ -413,7 +440,7 @@ static void record_call(tg_context *ctx, void *state)
         return;
     }
     node->site = py_site(recorder);
-    if (recorder->history.next_number)
+    if (recorder->history.next_number && !(node->flags & TG_NODE_BACKWARD))
         py_note_origin(recorder, node->site);
     if (info->op->traits & TG_TRAIT_ADDRESSES_STORAGE) {
         PyObject *offset =
@@ -425,6 +452,8 @@ static void record_call(tg_context *ctx, void *state)
             observe(ctx, c, return_at(c, result, i));
     tg_record_node(recorder->core, node, c->observed.items, c->observed.count);
     track_uninitialized(c);
+    if (recorder->measurements.statistics_of)
+        py_measure_results(recorder, node, c->operands, c->real_results.items);
     c->result = Py_NewRef(wrap_results(ctx, c, result));
 }
 

@@ -6,6 +6,7 @@
 
 #include "ir/verify.h"
 #include "passes/passes.h"
+#include "python/record/debugging.h"
 
 enum { SMALL_CONSTANT = 1024 }; /* bytes; such a literal is kept in the graph itself */
 
@@ -358,6 +359,14 @@ METHOD(go_back)
     return Py_None;
 }
 
+#define FORWARDED(name)                                                                            \
+    METHOD(name)                                                                                   \
+    {                                                                                              \
+        (void)ctx;                                                                                 \
+        return py_method_##name(recorder, args);                                                   \
+    }
+PY_DEBUGGING_METHODS(FORWARDED)
+
 METHOD(finish)
 {
     (void)args;
@@ -447,6 +456,7 @@ static PyObject *new_recorder(PyObject *module, PyObject *args)
 PyMethodDef py_recorder_functions[] = {{"new_recorder", new_recorder, METH_VARARGS}, {NULL}};
 
 #define SERVED(name) {#name, serve_##name, METH_VARARGS}
+#define LISTED(name) SERVED(name),
 static PyMethodDef methods[] = {
     {"__torch_dispatch__", PY_FAST(py_dispatch_mode)},
     {"__torch_function__", PY_FAST(py_function_mode)},
@@ -473,6 +483,7 @@ static PyMethodDef methods[] = {
     SERVED(start),
     SERVED(follow_autograd),
     SERVED(go_back),
+    PY_DEBUGGING_METHODS(LISTED) // each with its comma
     SERVED(finish),
     {NULL},
 };

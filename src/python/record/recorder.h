@@ -4,6 +4,8 @@
 #ifndef TG_PYTHON_RECORD_RECORDER_H
 #define TG_PYTHON_RECORD_RECORDER_H
 
+#include "passes/failure.h"
+#include "python/record/measure.h"
 #include "python/state.h"
 
 /* Where the autograd nodes come from that have a number below `end`, and no earlier origin. */
@@ -18,6 +20,7 @@ typedef struct py_history {
     TG_VEC(py_origin) origins;
     const tg_scope *root; /* of the backward pass */
     tg_map mirrors;       /* a forward scope to its counterpart under `root` */
+    size_t depth;         /* of the scopes in which the running backward pass began */
 } py_history;
 
 /* A call of a module that has not yet returned. */
@@ -52,6 +55,9 @@ typedef struct py_recorder {
     unsigned node_flags;   /* for new nodes */
     PyObject *synchronize; /* in a profiled run: waits for the device */
     py_history history;
+    py_measurements measurements;
+    PyObject *error; /* the last exception, which came from `failure`; only compared */
+    tg_failure failure;
     bool has_shortcuts; /* nothing, such as autograd, must see operators before the recorder */
     bool is_autocast_on;
     bool has_lazy_negation; /* a complex tensor was seen, and may have its conjugate bit set */
@@ -138,6 +144,13 @@ void py_note_origin(py_recorder *recorder, tg_site site);
 
 /* What is recorded from now on is the backward pass of autograd's node `number`, or of none. */
 void py_go_back(py_recorder *recorder, int64_t number);
+
+/* Ends the backward pass. */
+void py_come_back(py_recorder *recorder);
+
+/* debugging.c */
+
+void py_note_failure(py_recorder *recorder, PyObject *error, tg_failure failure);
 
 /* number.c */
 

@@ -259,7 +259,6 @@ def test_meta_model():
         (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize(), "quantized"),
         (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "cond"),
         (lambda x: x.clone().apply_(abs), "apply_"),
-        (lambda x: x.sum().backward(), "backward"),
     ],
 )
 @pytest.mark.filterwarnings("ignore")

@@ -187,12 +187,6 @@ def test_a_forward_may_ask_for_gradients_itself(backward):
         torch.testing.assert_close(got[1]["a.weight"], model.a.weight.grad)
 
 
-def test_a_forward_that_calls_backward_is_refused_with_that_reason():
-    model = linear(lambda m, x: m.a(x).sum().backward())()
-    with pytest.raises(truegraph.UnsupportedError, match=r"calls `backward\(\)`"):
-        truegraph.capture(model, rows())
-
-
 def operands(graph):
     return [(node.op.rpartition(".")[2], [v.name for v in node.inputs]) for node in graph.nodes]
 

@@ -1,0 +1,137 @@
+#include "python/record/debugging.h"
+
+#include "passes/measured.h"
+
+#define PARSE(...)                                                                                 \
+    py_check(recorder->context->ctx, PyArg_ParseTuple(args, __VA_ARGS__) ? args : NULL)
+
+static tg_value *value_of(py_recorder *recorder, PyObject *tensor)
+{
+    PyObject *real = NULL;
+    return py_value_of(recorder, tensor, &real);
+}
+
+static tg_statistics *statistics_of(py_recorder *recorder, PyObject *tensor)
+{
+    PyObject *real = NULL;
+    tg_value *value = py_value_of(recorder, tensor, &real);
+    return py_measure(recorder, value, real);
+}
+
+PyObject *py_method_start_measuring(py_recorder *recorder, PyObject *args)
+{
+    PyObject *measure = NULL, *edge_of = NULL;
+    PARSE("OO", &measure, &edge_of);
+    recorder->measurements.statistics_of = py_own(recorder, Py_NewRef(measure));
+    if (edge_of != Py_None)
+        recorder->measurements.edge_of = py_own(recorder, Py_NewRef(edge_of));
+    recorder->graph->is_measured = true;
+    return Py_None;
+}
+
+PyObject *py_method_measure(py_recorder *recorder, PyObject *args)
+{
+    PyObject *tensor = NULL;
+    PARSE("O", &tensor);
+    statistics_of(recorder, tensor);
+    return Py_None;
+}
+
+PyObject *py_method_measure_output(py_recorder *recorder, PyObject *args)
+{
+    PyObject *tensor = NULL;
+    PARSE("O", &tensor);
+    tg_region *body = &recorder->graph->body;
+    if (body->outputs.count > 0)
+        body->outputs.items[body->outputs.count - 1].statistics = statistics_of(recorder, tensor);
+    return Py_None;
+}
+
+PyObject *py_method_set_gradient_norm(py_recorder *recorder, PyObject *args)
+{
+    PyObject *subject = NULL;
+    double norm = 0;
+    PARSE("Od", &subject, &norm);
+    tg_statistics *statistics =
+        PyLong_Check(subject)
+            ? py_statistics_at_edge(recorder, py_to_int64(recorder->context->ctx, subject))
+            : statistics_of(recorder, subject);
+    if (statistics) {
+        statistics->has_gradient = true;
+        statistics->gradient_norm = norm;
+    }
+    return Py_None;
+}
+
+static tg_values values_of(py_recorder *recorder, PyObject *list)
+{
+    tg_values values = {0};
+    for (Py_ssize_t i = 0; i < PyList_Size(list); i++)
+        TG_PUSH(tg_scratch(recorder->context->ctx), &values,
+                value_of(recorder, PyList_GetItem(list, i)));
+    return values;
+}
+
+PyObject *py_method_explain_missing_gradients(py_recorder *recorder, PyObject *args)
+{
+    PyObject *losses = NULL, *parameters = NULL;
+    PARSE("O!O!", &PyList_Type, &losses, &PyList_Type, &parameters);
+    tg_explain_missing_gradients(recorder->graph, values_of(recorder, losses),
+                                 values_of(recorder, parameters));
+    return Py_None;
+}
+
+PyObject *py_method_come_back(py_recorder *recorder, PyObject *args)
+{
+    (void)args;
+    py_come_back(recorder);
+    return Py_None;
+}
+
+PyObject *py_method_set_placement(py_recorder *recorder, PyObject *args)
+{
+    PyObject *tensor = NULL, *placement = NULL;
+    PARSE("OU", &tensor, &placement);
+    tg_value *value = value_of(recorder, tensor);
+    if (!value->placement)
+        value->placement = py_intern(recorder->context->ctx, placement);
+    return Py_None;
+}
+
+void py_note_failure(py_recorder *recorder, PyObject *error, tg_failure failure)
+{
+    recorder->error = py_own(recorder, Py_NewRef(error));
+    recorder->failure = failure;
+}
+
+PyObject *py_method_note_failure(py_recorder *recorder, PyObject *args)
+{
+    PyObject *error = NULL, *tensors = NULL, *location = NULL;
+    PARSE("OO!O", &error, &PyList_Type, &tensors, &location);
+    if (error == recorder->error)
+        return Py_None;
+    tg_values operands = values_of(recorder, tensors);
+    tg_arg list = tg_arg_list(recorder->graph, operands.count);
+    for (size_t i = 0; i < operands.count; i++)
+        list.items[i] = tg_arg_value(operands.items[i]);
+    tg_site site = {py_site(recorder).scope, py_to_location(recorder->context->ctx, location)};
+    py_note_failure(recorder, error, (tg_failure){NULL, list.items, list.count, site});
+    return Py_None;
+}
+
+PyObject *py_method_failure_text(py_recorder *recorder, PyObject *args)
+{
+    (void)args;
+    tg_context *ctx = recorder->context->ctx;
+    return py_temporary(ctx, py_text(tg_failure_text(tg_scratch(ctx), &recorder->failure)));
+}
+
+PyObject *py_method_end_at_failure(py_recorder *recorder, PyObject *args)
+{
+    tg_context *ctx = recorder->context->ctx;
+    PyObject *error = NULL, *message = NULL;
+    PARSE("UU", &error, &message);
+    tg_graph_end_at_failure(recorder->graph, &recorder->failure, py_intern(ctx, error),
+                            py_intern(ctx, message));
+    return Py_None;
+}
