@@ -18,7 +18,7 @@ overloads here have a row in the operator table, which adds two things:
 
 - **A shape rule** gives the sizes of the results as expressions, such as `2 * length + 1`. Without
   one, each dynamic size is a new symbol, and Python code that tests it leaves a guard.
-- **An ONNX lowering**, for opsets 18 to 23. An operator without one, or with arguments that its
+- **An ONNX lowering**, for opsets 13 to 28. An operator without one, or with arguments that its
   lowering declines, is decomposed by PyTorch into others. If that fails too, the export names the
   operator and its line, and writes nothing.
 
@@ -39,6 +39,10 @@ follow PyTorch, with these exceptions:
   and saturates where PyTorch wraps around.
 - ONNX Runtime's float32 `sigmoid` is within about 1e-7, and so is 0 at -20. For its logarithm, use
   `logsigmoid`.
+- ONNX Runtime's `LSTM`, `GRU` and `MaxPool` can drop a NaN, and give a number where PyTorch gives
+  NaN. The file does not test for it, which would slow every run.
+- ONNX Runtime's `TopK` breaks ties in another order than PyTorch's `topk`. A model that then
+  gathers by those indices, as a router or a detector does, can give wholly other outputs.
 - The sign of a NaN, and that of `-0.0 + 0`, may differ.
 - Where PyTorch raises because of a tensor's values, as for a singular matrix or a negative rate,
   the file may give any result.

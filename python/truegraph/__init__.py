@@ -4,6 +4,7 @@ from . import _core, _setup
 from ._api.add_graph import add_graph
 from ._api.capture import capture
 from ._api.diff import diff
+from ._api.drop_in import drop_in
 from ._api.export_onnx import export_onnx
 from ._api.from_autograd import from_autograd
 from ._api.load import load
@@ -23,6 +24,7 @@ __all__ = [
     "add_graph",
     "capture",
     "diff",
+    "drop_in",
     "export_onnx",
     "from_autograd",
     "load",

@@ -15,6 +15,7 @@ _Values = list[tuple[str, str, _Statistics | None, str | None]]
 
 VERSION: str
 FIRST_OPSET: int
+DEFAULT_OPSET: int
 LAST_OPSET: int
 NOTE: int
 WARNING: int
@@ -138,18 +139,20 @@ def places(graph: Graph, inputs: tuple[Any, ...], /) -> list[tuple[str | None, A
 def run(graph: Graph, inputs: tuple[Any, ...], /) -> list[tuple[str, Any, Any]]: ...
 def write_onnx(
     graph: Graph,
-    target: bytes | Callable[[bytes], None],
+    target: bytes | Callable[[bytes], None] | None,
     opset: int,
     guards: bool,
     state_as_inputs: bool,
-    input_names: tuple[str, ...],
-    output_names: tuple[str, ...],
+    weights_as_inputs: bool,
+    input_names: tuple[str | None, ...],
+    output_names: tuple[str | None, ...],
     external: bool | None,
     decompose: object,
     has_decompositions: bool,
     progress: Callable[[int, int], None] | None,
     last_check: Callable[[], None],
 ) -> list[_Finding]: ...
+def interface_names(graph: Graph, /) -> list[list[str]]: ...
 def onnx_output_order(graph: Graph, /) -> list[int]: ...
 def random_outputs(graph: Graph, /) -> list[bool]: ...
 def with_probes(graph: Graph, /) -> list[Any]: ...

@@ -28,10 +28,13 @@ class Kind(enum.StrEnum):
 
     DIFFERS_FROM_EAGER = "differs-from-eager"
     ESCAPED_VALUE = "escaped-value"
+    EXPORT_HOOK = "export-hook"
+    NO_GRADIENT = "no-gradient"
     OVERLAPPING_WRITE = "overlapping-write"
     PINNED_SIZE = "pinned-size"
     PYTHON_STATE = "python-state"
     UNINITIALIZED_READ = "uninitialized-read"
+    UNKNOWN_NAME = "unknown-name"
     UNVERIFIED = "unverified"
     VALUE_BRANCH = "value-branch"
 

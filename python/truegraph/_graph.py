@@ -13,7 +13,7 @@ from ._call.program import Program
 from ._errors import Error, UnsupportedError, UsageError
 from ._export import verification
 from ._export.file import FileOptions, Target, checked_target
-from ._findings import Finding, findings_of, warn
+from ._findings import Finding, Kind, Severity, findings_of, warn
 from ._locations import Location
 
 
@@ -160,7 +160,8 @@ class Graph:
             f: A path, or a binary file.
             verify: Calls on which ONNX Runtime must agree with `run` first.
             **options: As `export_onnx` takes them: `input_names`, `output_names`, `opset_version`,
-                `external_data`, `state_as_inputs`, `guards` and `decompositions`.
+                `external_data`, `state_as_inputs`, `keep_initializers_as_inputs`, `guards` and
+                `decompositions`.
         """
         # The lowerings rely on the declared types, which only a capture has checked.
         if self._is_from_text:
@@ -175,7 +176,9 @@ class Graph:
         subject = verification.Subject(self._functional, self._program)
         notes = verification.verify(subject, chosen, destination, verify)
         own = chosen.write(self._functional, destination)
-        warn([*own, *notes, *findings_of(self._functional)])
+        findings = findings_of(self._functional)
+        skipped = [f for f in findings if f.kind == Kind.EXPORT_HOOK]
+        warn([*own, *notes, *findings, *(f._replace(severity=Severity.WARNING) for f in skipped)])
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         """A notebook shows the picture; without Graphviz, the summary and what to install."""

@@ -44,6 +44,8 @@ def schemas(space: str, base: str) -> tuple[Declaration, ...]:
 def kernel(space: str, base: str, overload: str) -> Callable[..., Any]:
     if (space, base) == ("truegraph", "overlay"):
         return _memory.overlay
+    if (space, base) == ("truegraph", "symbolic"):
+        return call_forward
     packet = getattr(getattr(torch.ops, space), base, None)
     operator = getattr(packet, overload or "default", None)
     if operator is None:
@@ -51,6 +53,11 @@ def kernel(space: str, base: str, overload: str) -> Callable[..., Any]:
             f"PyTorch has no operator {space}::{base}. Import the library that defines it."
         )
     return _torch.kernel(operator)
+
+
+def call_forward(inputs: list[Tensor], forward: Callable[..., Any], *_: object) -> Any:
+    """The kernel of an `autograd.Function` that is one node."""
+    return forward(inputs)
 
 
 def _copied(value: Any) -> Any:

@@ -100,6 +100,8 @@ def decomposition(operator: Operator) -> Callable[..., Any] | None:
     import torch._decomp
 
     table: Any = torch._decomp.decomposition_table
+    if operator.namespace == "onnx":
+        table = sys.modules["torch.onnx.ops._impl"].ONNX_ATEN_DECOMP_TABLE
     return table.get(operator) or primitive_in_aten(operator)
 
 
@@ -334,6 +336,60 @@ def slot_names(kind: type) -> tuple[str, ...]:
     import copyreg
 
     return tuple(copyreg._slotnames(kind))  # type: ignore[attr-defined]
+
+
+# What models write for PyTorch's ONNX exporters.
+
+# `Function.apply` goes on to this class's, so this reaches an `apply` that was bound earlier too.
+FUNCTION_APPLY = torch.autograd.function._SingleLevelFunction, "apply"
+apply_function: Callable[..., Any] = vars(_C._FunctionBase)["apply"]  # takes the class first
+
+
+def export_flag() -> tuple[type, str] | None:
+    """The property behind `torch.onnx.is_in_onnx_export`, once `torch.onnx` is imported."""
+    module = sys.modules.get("torch.onnx._internal.torchscript_exporter._globals")
+    settings = getattr(module, "GLOBALS", None)
+    return None if settings is None else (type(settings), "in_onnx_export")
+
+
+class UnregisteredOperator:
+    """What the recorder needs of an operator, for one that the dispatcher does not know."""
+
+    tags = ()
+
+    def __init__(self, declaration: str, function: Callable[..., Any]) -> None:
+        self._schema, self._op = _C.parse_schema(declaration), function
+        self.__name__ = self.name().partition("::")[2]
+
+    def name(self) -> str:
+        return self._schema.name
+
+
+def symbolic_graph(
+    build: Callable[[Any, list[Any]], list[Any]],
+    types: list[tuple[torch.dtype, list[int | None]]],
+    opset: int,
+) -> Any:
+    """The TorchScript graph that `build(g, inputs)` makes, as in PyTorch's older exporter."""
+    from torch.onnx._internal.torchscript_exporter import _globals, jit_utils
+
+    graph = _C.Graph()
+    inputs = []
+    for dtype, sizes in types:
+        kind = _C.TensorType.create_from_tensor(torch.empty(0, dtype=dtype, device="cpu"))
+        inputs.append(graph.addInput().setType(kind.with_sizes(sizes)))
+    context = jit_utils.GraphContext(graph, graph.block(), opset, graph.param_node(), {}, {}, set())
+    settings = _globals.GLOBALS
+    with _undo.Scope():
+        _undo.later(
+            setattr, settings, "export_onnx_opset_version", settings.export_onnx_opset_version
+        )
+        settings.export_onnx_opset_version = opset
+        for output in build(context, inputs):
+            graph.registerOutput(output)
+    _C._jit_pass_onnx_scalar_type_analysis(graph, False, opset)
+    _C._jit_pass_dce_allow_deleting_nodes_with_side_effects(graph)
+    return graph
 
 
 # TorchScript.

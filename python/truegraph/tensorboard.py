@@ -6,6 +6,7 @@ from typing import Any
 from torch.utils import tensorboard as _torch_tensorboard
 
 from ._api.add_graph import add_graph as _add_graph
+from ._api.add_graph import as_arguments as _as_arguments
 from ._graph import Graph
 
 __all__ = ["SummaryWriter"]
@@ -34,12 +35,7 @@ class SummaryWriter(_torch_tensorboard.SummaryWriter):
         only one. `verbose` prints the graph. `use_strict_trace` has no effect: any result is fine.
         The other arguments are those of `truegraph.add_graph`.
         """
-        if input_to_model is None:
-            args: tuple[Any, ...] = ()
-        elif isinstance(input_to_model, list | tuple):
-            args = tuple(input_to_model)
-        else:
-            args = (input_to_model,)
+        args = _as_arguments(input_to_model)
         graph = _add_graph(
             self,
             model,

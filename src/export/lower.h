@@ -4,7 +4,7 @@
 
 #include "passes/host.h"
 
-enum { TG_OPSET_FIRST = 18, TG_OPSET_DEFAULT = 20, TG_OPSET_LAST = 23 };
+enum { TG_OPSET_FIRST = 13, TG_OPSET_DEFAULT = 20, TG_OPSET_LAST = 28 };
 
 /* The writer holds at least one column of a matrix that it transposes. */
 enum { TG_TALLEST_TRANSPOSED = 1 << 20 };
@@ -19,8 +19,9 @@ typedef struct tg_lower_options {
     int opset;
     bool omit_guards;        /* their conditions are still in the metadata */
     bool state_as_inputs;    /* the weights that the call changes follow the call's own inputs */
+    bool weights_as_inputs;  /* parameters and buffers are inputs whose defaults are in the file */
     bool has_decompositions; /* the user has given the host some */
-    tg_name_list input_names, output_names; /* for the first so many */
+    tg_name_list input_names, output_names; /* for the first so many; NULL keeps a name */
 } tg_lower_options;
 
 /* How a weight of the ONNX graph is made from one of the model's as it is written. */

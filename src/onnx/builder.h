@@ -103,7 +103,14 @@ void tg_onnx_node_with_outputs(tg_lower *lower, const char *op, tg_onnx_attrs at
 #define TG_ONNX(lower, op, ...) tg_onnx_node(lower, op, TG_NO_ATTRS, TG_VALUES(__VA_ARGS__))
 #define TG_ONNX_WITH(lower, op, attrs, ...) tg_onnx_node(lower, op, attrs, TG_VALUES(__VA_ARGS__))
 
-/* Whether `node`, which may be NULL, is of this ONNX operator. */
+/* A node as the user has spelled it out: `args` are its inputs and then its attributes, and the
+ * types of its results are unknown. It is never shared or rewritten. The domain "" is ONNX's own,
+ * for which `version` does not count. Items of lists must be in `tg_onnx_graph_arena`. */
+tg_node *tg_onnx_verbatim(tg_lower *lower, const char *domain, int64_t version, const char *op,
+                          const tg_arg *args, size_t arg_count, size_t result_count);
+tg_arena *tg_onnx_graph_arena(const tg_lower *lower);
+
+/* Whether `node`, which may be NULL, is of this ONNX operator, and not verbatim. */
 bool tg_onnx_is(const tg_node *node, const char *op);
 
 /* Notes sizes that `value` is known to have, any of which may be NULL. Returns `value`. */

@@ -80,7 +80,7 @@ typedef struct tg_onnx_operator {
     unsigned flags;  /* TG_ONNX_* */
     tg_dtype result; /* of the first output, unless an input or an attribute decides it */
     const char *dtype_attribute;     /* that names the type of the first output */
-    int since;                       /* the first opset that has it; 0 if all do */
+    int since;                       /* the first opset that has it, or a form in older.c; else 0 */
     const tg_onnx_default *defaults; /* beyond those that all operators share */
 } tg_onnx_operator;
 

@@ -135,6 +135,9 @@ enum { ONNX_DIM_VALUE = 1, ONNX_DIM_PARAM = 2 };
 #define TG_ONNX_GUARDS_KEY "truegraph.guards"
 
 /* How the name of a guard's node begins. */
+/* ONNX's other name for its own domain, which marks the nodes that the user has spelled out. */
+#define TG_ONNX_VERBATIM_SPACE "ai.onnx"
+
 #define TG_ONNX_GUARD_PREFIX "truegraph_guard: "
 
 /* Of a weight that is not stored as the model has it: how it is. */

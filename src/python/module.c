@@ -81,9 +81,11 @@ static bool add_int_constants(PyObject *module)
         const char *name;
         int value;
     } constants[] = {
-        {"FIRST_OPSET", TG_OPSET_FIRST}, {"LAST_OPSET", TG_OPSET_LAST}, {"NOTE", TG_NOTE},
-        {"WARNING", TG_WARNING},         {"BLOCKER", TG_BLOCKER},       {"USER_FILE", PY_USER_FILE},
-        {"TORCH_FILE", PY_TORCH_FILE},   {"OTHER_FILE", PY_OTHER_FILE},
+        {"FIRST_OPSET", TG_OPSET_FIRST}, {"DEFAULT_OPSET", TG_OPSET_DEFAULT},
+        {"LAST_OPSET", TG_OPSET_LAST},   {"NOTE", TG_NOTE},
+        {"WARNING", TG_WARNING},         {"BLOCKER", TG_BLOCKER},
+        {"USER_FILE", PY_USER_FILE},     {"TORCH_FILE", PY_TORCH_FILE},
+        {"OTHER_FILE", PY_OTHER_FILE},
     };
     for (size_t i = 0; i < TG_COUNT(constants); i++)
         if (PyModule_AddIntConstant(module, constants[i].name, constants[i].value) != 0)

@@ -37,3 +37,10 @@ def add_graph(
     graph.to_tensorboard(destination)
     _findings.warn(findings_of(graph._linted))
     return graph
+
+
+def as_arguments(input_to_model: Any) -> tuple[Any, ...]:
+    """The positional arguments that a SummaryWriter's `add_graph` means by this."""
+    if input_to_model is None:
+        return ()
+    return tuple(input_to_model) if isinstance(input_to_model, list | tuple) else (input_to_model,)

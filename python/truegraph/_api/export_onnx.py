@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
 
-from .. import _core
+from .. import _core, _torch, _undo
 from .._call.arguments import Call, Dynamic
 from .._capture import runs
 from .._capture.attempt import Options
-from .._export import torch_arguments, verification
-from .._export.file import Decompositions, FileOptions, Target, checked_target
-from .._findings import findings_of, warn
+from .._errors import Error
+from .._export import older_exporter, torch_arguments, verification
+from .._export.file import Decompositions, Destination, FileOptions, Target, checked_target
+from .._export.program import OnnxProgram
+from .._findings import Kind, RatedFinding, findings_of, warn
 from .._graph import Graph
+from .._record import export_hooks
 
 
+@_undo.guarded
 def export_onnx(
     model: Any,
     args: Any = (),
@@ -35,29 +40,38 @@ def export_onnx(
     decompositions: Decompositions | None = None,
     dynamic_axes: Mapping[str, Any] | None = None,
     dynamic_shapes: Any = None,
+    dynamo: bool = True,
+    keep_initializers_as_inputs: bool | None = False,
+    custom_opsets: Mapping[str, int] | None = None,
     **torch_options: Any,
-) -> Graph:
+) -> Any:
     """Writes `model(*args, **kwargs)` as an ONNX file, whole or not at all, and returns its graph.
 
     Args:
         model: A module, any other callable, or an `ExportedProgram`.
         args: The positional arguments; a lone tensor may stand for them.
-        f: A path, or a binary file.
+        f: A path, or a binary file. With None, nothing is written, and the result is no graph: it
+            can be called and has `save` and `model_proto`, as PyTorch's `ONNXProgram` has.
         kwargs: The keyword arguments. Without them, a last dict in `args` whose keys are the
             model's parameters stands for them.
         dynamic: The sizes that may differ later, as in `{"x": {0: "batch"}, "rows": "n"}`.
         check: Compare the captured run with one plain call.
         verify: Compare ONNX Runtime with the model before writing: on the example and at other
             sizes, or on a list of calls. A call is its `args`, its `kwargs`, or the pair of both.
-        input_names: Names for the first inputs, in place of their arguments' own.
-        output_names: Names for the first outputs.
-        opset_version: From 18 to 23; 20 by default.
+        input_names: Names for the first inputs, in place of their arguments' own. A name that is
+            an input's own stays with that input.
+        output_names: The same for the outputs.
+        opset_version: From 13 to 28; 20 by default.
         external_data: Whether the weights go into a second file. By default they do past 2 GiB.
         state_as_inputs: Make the buffers that the call changes inputs as well as outputs.
         guards: Have the file check the conditions under which it is the model.
         decompositions: For an operator, a function of the same arguments that computes it.
         dynamic_axes: As `torch.onnx.export` takes it.
         dynamic_shapes: As `torch.onnx.export` takes it.
+        dynamo: False takes the call as PyTorch's older exporter does: in inference mode unless
+            `training` says otherwise, and with named Python numbers as inputs.
+        keep_initializers_as_inputs: Make the weights inputs whose defaults are in the file.
+        custom_opsets: The versions of the domains that a `symbolic` uses; 1 by default.
         **torch_options: The other arguments of `torch.onnx.export`. Those that would change the
             file are refused.
     """
@@ -68,8 +82,9 @@ def export_onnx(
             args, kwargs = program.example_inputs
     if kwargs is None:
         args, kwargs = torch_arguments.split_keywords(model, args)
-    torch_arguments.check_torch_options(model, torch_options)
-    target = checked_target(f)
+    is_traced = not dynamo and program is None
+    torch_arguments.check_torch_options(model, torch_options, sets_mode=is_traced)
+    target = None if f is None else checked_target(f)
     options = FileOptions(
         input_names,
         output_names,
@@ -78,28 +93,84 @@ def export_onnx(
         state_as_inputs,
         guards,
         decompositions,
+        bool(keep_initializers_as_inputs),
     )
     verification.check_request(verify)
+    versions = torch_arguments.checked_versions(custom_opsets)
     call = Call(model, args, kwargs)
+    if is_traced:
+        call = older_exporter.as_traced(call, options.input_names or (), state_as_inputs)
+        older_exporter.set_mode(call.model, torch_options.get("training"))
     axes = torch_arguments.Axes(dynamic)
     if dynamic_axes or dynamic_shapes:
         axes.add_torch_forms(call, options, dynamic_axes, dynamic_shapes)
     elif program is not None and dynamic is None:
         axes.add_program(program, call)
 
-    capture_options = Options(check=check)
-    while True:
-        call = call.with_dynamic(axes.dynamic)
-        captured = runs.unchecked(call, capture_options)
-        graph = Graph(captured.graph, captured.program)
-        if not axes.drop_pinned_automatic(graph._functional):
-            break
-    notes = []
-    if verify:
-        if blocker := captured.comparison():
-            _core.add_finding(graph._functional, blocker)
-        subject = verification.Subject(graph._functional, captured.program, call, capture_options)
-        notes = verification.verify(subject, options, target, verify)
-    own = options.write(graph._functional, target, None if verify else captured.comparison)
-    warn([*own, *notes, *findings_of(graph._functional)])
-    return graph
+    hooks = export_hooks.Export(opset_version or _core.DEFAULT_OPSET, versions)
+    _undo.later(export_hooks.current.set, export_hooks.current.get())
+    export_hooks.current.set(hooks)
+    job = _Job(call, axes, Options(check=check), options, target, verify)
+    graph, findings = job.run(hooks)
+    warn([*axes.findings, *findings, *findings_of(graph._functional)])
+    assert graph._program is not None
+    return OnnxProgram(graph._functional, graph._program, options) if f is None else graph
+
+
+@dataclasses.dataclass(eq=False)
+class _Job:
+    call: Call
+    axes: torch_arguments.Axes
+    capture_options: Options
+    options: FileOptions
+    target: Destination | None
+    verify: bool | Sequence[Any]
+    is_writing: bool = False
+
+    def run(self, hooks: export_hooks.Export) -> tuple[Graph, list[RatedFinding]]:
+        """A path that the model keeps for export may suit only PyTorch's own exporters."""
+        try:
+            return self._export()
+        except Exception as error:
+            # Nothing is written before the last of truegraph's own errors can come.
+            if not hooks.was_asked or (self.is_writing and not isinstance(error, Error)):
+                raise
+            hooks.is_announced = False
+            try:
+                graph, findings = self._export()
+            except Exception:
+                raise error from error.__cause__
+            message = (
+                "The file has the path that the model takes when `is_in_onnx_export()` is false. "
+                f"The other fails: {type(error).__name__}: {' '.join(str(error).split())}"
+            )
+            return graph, [RatedFinding(Kind.EXPORT_HOOK, "", message, None), *findings]
+
+    def _capture(self, call: Call) -> runs.Capture:
+        """`torch.onnx` takes long to import, so its flag is set only once something has done so."""
+        if _torch.export_flag():
+            return runs.unchecked(call, self.capture_options)
+        try:
+            captured = runs.unchecked(call, self.capture_options)
+        except Exception:
+            if not _torch.export_flag():
+                raise
+        return self._capture(call) if _torch.export_flag() else captured
+
+    def _export(self) -> tuple[Graph, list[RatedFinding]]:
+        while True:
+            call = self.call.with_dynamic(self.axes.dynamic)
+            captured = self._capture(call)
+            graph = Graph(captured.graph, captured.program)
+            functional = graph._functional
+            if not self.axes.drop_pinned_automatic(functional):
+                break
+        notes = []
+        if self.verify:
+            if blocker := captured.comparison():
+                _core.add_finding(functional, blocker)
+            subject = verification.Subject(functional, captured.program, call, self.capture_options)
+            notes = verification.verify(subject, self.options, self.target, self.verify)
+        self.is_writing = True
+        comparison = None if self.verify else captured.comparison
+        return graph, [*self.options.write(functional, self.target, comparison), *notes]

@@ -139,6 +139,10 @@ class Call:
             return None
         name = trees.name_of(path)
         patterns = [p for p in self._dynamic if isinstance(p, str) and _matches(p, name)]
+        if not is_tensor:  # axes under a wildcard are for the tensors among what it matches
+            patterns = [
+                p for p in patterns if p == name or not isinstance(self._dynamic[p], Mapping)
+            ]
         if not is_tensor and not patterns:
             self._ints.append(name)
             return None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -11,6 +12,7 @@ from torch import nn
 from .. import _torch
 from .._call.state import State
 from .._findings import Kind, RatedFinding, Severity
+from .._record import symbolic_functions
 from .._record.session import Session
 from .._script.interpreter import Interpreter
 from . import failure
@@ -25,6 +27,7 @@ class Observer:
         self._state = state
         self._thread = threading.get_ident()
         self._weight_count = 0
+        self._is_in_function = False  # one that has a `symbolic`
         self.assignments: dict[str, Any] = {}  # a location by path
         self._seeded: tuple[Generators, Any] | None = None  # the states it set, and the location
 
@@ -80,6 +83,18 @@ class Observer:
             return run(script, *args, **kwargs)
 
         return call
+
+    def function_apply(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """Stands in for the `apply` of every `autograd.Function`."""
+        apply = functools.partial(_torch.apply_function, function)
+        is_recorded = _torch.innermost_dispatch_mode() is self._session.recorder
+        if not is_recorded or not hasattr(function, "symbolic") or self._is_in_function:
+            return apply(*args, **kwargs)
+        self._is_in_function = True
+        try:
+            return symbolic_functions.call(self._session, function, apply, args, kwargs)
+        finally:
+            self._is_in_function = False
 
     def module_setattr(self, plain: Callable[..., None]) -> Callable[..., None]:
         def assign(module: nn.Module, name: str, value: Any) -> None:

@@ -14,6 +14,7 @@ from torch import nn
 
 from .. import _core, _torch, _undo
 from .._call.arguments import unwrapped
+from .._record import export_hooks
 from .._record.symbolic_builtins import SymbolicBuiltins
 from . import training
 from .backward import Differentiation
@@ -106,7 +107,32 @@ def for_every_run() -> list[Patch]:
         Patch(mha.get_fastpath_enabled, mha.set_fastpath_enabled, mha.get_fastpath_enabled()),
         Patch(torch.get_default_dtype, torch.set_default_dtype, torch.get_default_dtype()),
         _in_run(nn.parallel.DistributedDataParallel, "forward", _call_unwrapped),
+        *_announcing_export(),
     ]
+
+
+def _announcing_export() -> list[Patch]:
+    export, flag = export_hooks.current.get(), _torch.export_flag()
+    if export is None or flag is None:
+        return []
+    plain, is_in_run = getattr(*flag), _InRun()
+
+    def read(settings: object) -> bool:
+        return export.answer() if is_in_run else plain.fget(settings)
+
+    return [_attribute(*flag, property(read, plain.fset))]
+
+
+def _shadowing(owner: type, name: str, value: object) -> Patch:
+    """Gives a class an attribute that it otherwise inherits."""
+
+    def write(new: object) -> None:
+        if new is not _ABSENT:
+            setattr(owner, name, new)
+        elif name in vars(owner):
+            delattr(owner, name)
+
+    return Patch(lambda: vars(owner).get(name, _ABSENT), write, value)
 
 
 def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]:
@@ -120,6 +146,7 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
         *for_every_recording(),
         _wrapped(nn.Module, "__call__", observer.module_call),
         _wrapped(nn.Module, "__setattr__", observer.module_setattr),
+        _shadowing(*_torch.FUNCTION_APPLY, classmethod(observer.function_apply)),
         _wrapped(torch.ScriptMethod, "__call__", observer.script_call),
         _wrapped(torch.jit.ScriptFunction, "__call__", observer.script_call),
         _in_run(nn.DataParallel, "forward", _call_unwrapped),

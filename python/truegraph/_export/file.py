@@ -12,6 +12,7 @@ from typing import IO, Any
 from .. import _core, _torch, _undo
 from .._errors import UnsupportedError, UsageError
 from .._findings import Comparison, RatedFinding
+from .names import placed
 
 Target = str | bytes | os.PathLike[str] | IO[bytes]
 Decompositions = Mapping[Any, Callable[..., Any]]
@@ -72,6 +73,7 @@ class FileOptions:
     state_as_inputs: bool = False
     guards: bool = True
     decompositions: Decompositions | None = None
+    keep_initializers_as_inputs: bool = False
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> FileOptions:
@@ -100,11 +102,18 @@ class FileOptions:
             raise UsageError("`decompositions` must map operators to functions")
 
     def write(
-        self, graph: _core.Graph, destination: Destination, comparison: Comparison | None = None
+        self,
+        graph: _core.Graph,
+        destination: Destination | None,
+        comparison: Comparison | None = None,
     ) -> list[RatedFinding]:
-        """Returns the findings of the file's own. `comparison` runs while the disk is busy."""
+        """Returns the findings of the file's own. `comparison` runs while the disk is busy.
+
+        With no destination, it does all but the writing.
+        """
         from .decompositions.decomposer import decomposer
 
+        inputs, outputs = _core.interface_names(graph)
         bar, modes = _ProgressBar(), _undo.Scope()
 
         def last_check() -> None:
@@ -121,8 +130,9 @@ class FileOptions:
                     opset=self.opset_version or 0,
                     guards=self.guards,
                     state_as_inputs=self.state_as_inputs,
-                    input_names=tuple(self.input_names or ()),
-                    output_names=tuple(self.output_names or ()),
+                    weights_as_inputs=self.keep_initializers_as_inputs,
+                    input_names=tuple(placed(self.input_names or (), inputs)),
+                    output_names=tuple(placed(self.output_names or (), outputs)),
                     external=None if self.external_data is None else bool(self.external_data),
                     decompose=decomposer(self.decompositions),
                     has_decompositions=bool(self.decompositions),

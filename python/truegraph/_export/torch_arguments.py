@@ -12,18 +12,17 @@ from torch import Tensor
 from .. import _core
 from .._call.arguments import Call, Dynamic, unwrapped
 from .._errors import UnsupportedError, UsageError
-from .._findings import Kind, findings_of
+from .._findings import Kind, RatedFinding, findings_of
 from .file import FileOptions
+from .names import placed
 
-# They choose among PyTorch's exporters, tune them, or ask for their reports.
+# They tune PyTorch's exporters, or ask for their reports.
 _MEANINGLESS = frozenset(
     {
         "artifacts_dir",
         "autograd_inlining",
-        "custom_opsets",
         "do_constant_folding",
         "dump_exported_program",
-        "dynamo",
         "fallback",
         "optimize",
         "profile",
@@ -35,13 +34,12 @@ _MEANINGLESS = frozenset(
 # Whether the value that changes nothing is true, and what to do instead of another.
 _FIXED = {
     "export_params": (True, "The file always has the weights."),
-    "keep_initializers_as_inputs": (False, "`state_as_inputs=True` does so for changed buffers."),
     "export_modules_as_functions": (False, "Each node has its module in its name and metadata."),
     "custom_translation_table": (False, "Use `decompositions`, with functions in PyTorch."),
 }
 
 
-def check_torch_options(model: Any, options: Mapping[str, Any]) -> None:
+def check_torch_options(model: Any, options: Mapping[str, Any], sets_mode: bool) -> None:
     for name, value in options.items():
         advice = None
         if name in _FIXED:
@@ -49,18 +47,30 @@ def check_torch_options(model: Any, options: Mapping[str, Any]) -> None:
         elif name == "operator_export_type":
             advice = None if getattr(value, "name", "") == "ONNX" else "All operators are ONNX's."
         elif name == "training":
-            advice = _training_advice(model, value)
+            advice = None if sets_mode else _training_advice(model, value)
         elif name not in _MEANINGLESS:
             raise UsageError(f"export_onnx has no argument `{name}`")
         if advice:
             raise UnsupportedError(f"`{name}={value!r}` is not supported. {advice}")
 
 
-def _training_advice(model: Any, mode: Any) -> str | None:
+def checked_versions(custom_opsets: Any) -> Mapping[str, int]:
+    versions = custom_opsets or {}
+    if not isinstance(versions, Mapping) or not all(type(v) is int for v in versions.values()):
+        raise UsageError(f"`custom_opsets` must map domains to versions, not {custom_opsets!r}")
+    return versions
+
+
+def wants_training(mode: object) -> bool | None:
+    """For the argument `training`. None keeps the model's own mode."""
     name = getattr(mode, "name", "TRAINING" if mode else "EVAL")
-    wanted = name == "TRAINING"
+    return None if name == "PRESERVE" else name == "TRAINING"
+
+
+def _training_advice(model: Any, mode: Any) -> str | None:
+    wanted = wants_training(mode)
     modules = model.modules() if isinstance(model, torch.nn.Module) else ()
-    if name == "PRESERVE" or all(module.training == wanted for module in modules):
+    if wanted is None or all(module.training == wanted for module in modules):
         return None
     return f"The model is exported as it is; call `model.{'train' if wanted else 'eval'}()` first."
 
@@ -87,6 +97,7 @@ class Axes:
 
     def __init__(self, dynamic: Dynamic | None) -> None:
         self.dynamic: Any = dynamic
+        self.findings: list[RatedFinding] = []
         self._automatic: set[str] = set()  # given as `Dim.AUTO`, so they may turn out fixed
 
     def add_torch_forms(self, call: Call, options: FileOptions, axes: Any, shapes: Any) -> None:
@@ -120,17 +131,19 @@ class Axes:
             raise UsageError('`dynamic_axes` must be a mapping such as {"x": {0: "batch"}}')
         own = [one.name for one in call.inputs]
         inputs = dict(zip(own, own, strict=True))
-        inputs |= dict(zip(options.input_names or (), own, strict=False))
+        renamed = zip(placed(options.input_names or (), own), own, strict=False)
+        inputs |= {new: old for new, old in renamed if new is not None}
         for name, axes in given.items():
             if name in inputs:
                 if isinstance(axes, list | tuple):
                     axes = {axis: f"{name}_axis{axis}" for axis in axes}
                 self.dynamic[inputs[name]] = axes
             elif name not in (options.output_names or ()):  # their sizes follow from the inputs'
-                raise UsageError(
+                message = (
                     f"`dynamic_axes` names {name!r}, which is neither among `output_names` nor "
-                    f"an input: {', '.join(inputs) or 'there are none'}"
+                    f"an input: {', '.join(inputs) or 'there are none'}. It is ignored."
                 )
+                self.findings.append(RatedFinding(Kind.UNKNOWN_NAME, str(name), message, None))
 
     def _add_shapes(self, call: Call, given: Any) -> None:
         if not isinstance(given, Mapping):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import dataclasses
 import importlib.util
 import os
@@ -23,11 +22,11 @@ from .._errors import Error, GuardError, UsageError
 from .._findings import Kind, RatedFinding
 from .._locations import Location
 from .file import Destination, FileOptions
+from .runtime import Runtime, as_stored
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 _OTHER_SIZES = 2
-_ONNX_BFLOAT16 = 16
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -50,7 +49,7 @@ def check_request(request: Any) -> None:
 def verify(
     subject: Subject,
     options: FileOptions,
-    destination: Destination,
+    destination: Destination | None,
     request: bool | Sequence[Any],
 ) -> list[RatedFinding]:
     """Raises where the file would differ, and returns findings for what it could not compare.
@@ -90,12 +89,6 @@ def _as_arguments(program: Program, call: Any) -> Arguments:
     return args, {}
 
 
-def _as_stored(value: Any) -> Tensor:
-    tensor = torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
-    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
-    return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous()
-
-
 @dataclasses.dataclass(eq=False, repr=False)
 class _Replay:
     """A run of a graph on PyTorch's kernels. It changes nothing."""
@@ -115,12 +108,10 @@ class _Replay:
         first = again = _core.run(graph, tuple(inputs))
         if generators.torch_has_drawn():  # a custom operator need not say that it draws
             again = _core.run(graph, tuple(inputs))
-        outputs = [_as_stored(first[at][1]) for at in order]
+        outputs = [as_stored(first[at][1]) for at in order]
         is_random = [
             has_draw[at]
-            or (
-                again is not first and bool(plain_call.difference(_as_stored(again[at][1]), output))
-            )
+            or (again is not first and bool(plain_call.difference(as_stored(again[at][1]), output)))
             for at, output in zip(order, outputs, strict=True)
         ]
         targets = {id(t): t for role, _, t in first if role != "gradient" and t is not None}
@@ -135,46 +126,6 @@ class _Replay:
         return None
 
 
-class _Runtime:
-    def __init__(self, graph: _core.Graph, options: FileOptions, path: str) -> None:
-        import onnxruntime
-
-        options.write(graph, os.fsencode(path))
-        settings = onnxruntime.SessionOptions()
-        settings.log_severity_level = 4  # its errors come as exceptions too
-        self._values = onnxruntime.OrtValue
-        try:
-            self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's have no common base
-            raise _failure(f"ONNX Runtime cannot load the file: {error}") from None
-        self.output_names = [output.name for output in self._session.get_outputs()]
-
-    def run(self, inputs: Sequence[Any], occasion: str) -> list[Tensor]:
-        tensors = [_as_stored(value) for value in inputs]
-        names = [one.name for one in self._session.get_inputs()]
-        feed = {name: self._to_runtime(t) for name, t in zip(names, tensors, strict=False)}
-        try:
-            outputs = self._session.run_with_ort_values(self.output_names, feed)
-        except Exception as error:
-            raise _failure(f"{occasion}, ONNX Runtime fails: {error}") from None
-        return [self._from_runtime(output) for output in outputs]
-
-    def _to_runtime(self, tensor: Tensor) -> Any:
-        if tensor.dtype is not torch.bfloat16:  # which NumPy lacks
-            return self._values.ortvalue_from_numpy(tensor.numpy())
-        bits = tensor.view(torch.int16).numpy()
-        return self._values.ortvalue_from_numpy_with_onnx_type(bits, _ONNX_BFLOAT16)
-
-    @staticmethod
-    def _from_runtime(value: Any) -> Tensor:
-        if value.data_type() != "tensor(bfloat16)":
-            return torch.from_numpy(value.numpy().copy())
-        tensor = torch.empty(value.shape(), dtype=torch.bfloat16, device="cpu")
-        if tensor.nbytes:
-            ctypes.memmove(tensor.data_ptr(), value.data_ptr(), tensor.nbytes)
-        return tensor
-
-
 def _failure(message: str, kind: type[Error] = Error) -> Error:
     return kind(f"verification failed, and nothing was written: {message}")
 
@@ -182,7 +133,8 @@ def _failure(message: str, kind: type[Error] = Error) -> Error:
 class _Trial:
     def __init__(self, subject: Subject, options: FileOptions, folder: str) -> None:
         self._subject, self._options, self._folder = subject, options, folder
-        self._runtime = _Runtime(subject.functional, options, os.path.join(folder, "model.onnx"))
+        path = os.path.join(folder, "model.onnx")
+        self._runtime = Runtime(subject.functional, options, path, _failure)
         self.notes: dict[str, None] = {}
 
     def compare_around(self, example: Call) -> None:
@@ -241,7 +193,7 @@ class _Trial:
         )
         difference = None
         if nodes:
-            runtime = _Runtime(probed, options, os.path.join(self._folder, "probes.onnx"))
+            runtime = Runtime(probed, options, os.path.join(self._folder, "probes.onnx"), _failure)
             difference = _Replay.of(probed, inputs).first_difference(runtime.run(inputs, occasion))
         if difference is None:
             return (

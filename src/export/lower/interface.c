@@ -14,6 +14,8 @@ static void refuse_type(const tg_export_pass *pass, const char *name, tg_dtype d
 static void reserve_names(const tg_export_pass *pass, tg_names *names, tg_name_list given)
 {
     for (size_t i = 0; i < given.count; i++) {
+        if (!given.items[i])
+            continue;
         if (!*given.items[i] || tg_names_has(names, given.items[i]))
             tg_fail(pass->ctx, TG_INVALID,
                     "the name '%s' is empty or given twice; each input and output needs its own",
@@ -38,7 +40,7 @@ static void add_input(tg_source_graph *source, const tg_value *value)
     tg_name_list given = pass->options->input_names;
     size_t index = graph->body.inputs.count;
     const char *name =
-        index < given.count
+        index < given.count && given.items[index]
             ? given.items[index]
             : tg_names_take(&pass->names, value->name && *value->name ? value->name : "input");
     tg_type type = tg_onnx_type(pass->lower, &value->type);
@@ -122,7 +124,7 @@ size_t *tg_onnx_output_order(const tg_graph *graph, tg_arena *arena)
 static const char *output_name(tg_export_pass *pass, const tg_output *output)
 {
     size_t index = pass->model.graph->body.outputs.count;
-    if (index < pass->options->output_names.count)
+    if (index < pass->options->output_names.count && pass->options->output_names.items[index])
         return pass->options->output_names.items[index];
     const char *name = output->name && *output->name ? output->name : "output";
     bool is_state = output->role != TG_ROLE_RESULT && output->role != TG_ROLE_GRADIENT;

@@ -1,5 +1,6 @@
 /* Lowers each node: by folding, the user's decomposition, its row, or PyTorch's decomposition. */
 #include "export/lower/pass.h"
+#include "onnx/older.h"
 #include "passes/passes.h"
 
 tg_source_graph *tg_source_graph_new(tg_export_pass *pass, const tg_graph *graph)
@@ -18,6 +19,9 @@ tg_source_graph *tg_source_graph_new(tg_export_pass *pass, const tg_graph *graph
         source->constancy[weight->id] =
             weight->origin == TG_ORIGIN_PARAMETER ? TG_FIXED : TG_FOLDABLE;
     }
+    for (size_t i = 0; i < graph->weights.count && pass->options->weights_as_inputs; i++)
+        if (graph->weights.items[i]->origin != TG_ORIGIN_CONSTANT)
+            source->constancy[graph->weights.items[i]->id] = TG_VARIES;
     for (size_t i = 0; i < graph->body.outputs.count; i++) {
         const tg_output *output = &graph->body.outputs.items[i];
 
@@ -295,8 +299,10 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
     tg_guards_add_decided(&pass, graph);
     tg_lower_outputs(source);
     tg_onnx_schedule(pass.lower, (tg_onnx_values){0}, (tg_onnx_values){0});
-    tg_absorb_into_weights(&pass);
+    if (!options->weights_as_inputs)
+        tg_absorb_into_weights(&pass);
     tg_guards_finish(&pass);
     report_precision(&pass);
+    tg_onnx_use_older_forms(pass.lower, pass.model.graph);
     return pass.model;
 }

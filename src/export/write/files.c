@@ -20,7 +20,9 @@ enum {
 
 static bool is_external(const tg_value *weight, const char *location)
 {
-    return location && tg_weight_size(weight) >= SMALLEST_EXTERNAL;
+    /* It reads the sizes of a Split too, however many they are. */
+    bool may_be_sizes = weight->type.dtype == TG_I64 && weight->type.rank == 1;
+    return location && tg_weight_size(weight) >= (may_be_sizes ? LARGE : SMALLEST_EXTERNAL);
 }
 
 /* Where `weight` starts in a data file that has reached `end`. */
@@ -44,7 +46,7 @@ static tg_buffer encode_preamble(const tg_onnx_writer *writer, const tg_value *w
     tg_onnx_encode_tensor_type(&fields, &weight->type);
     tg_pb_string(&fields, ONNX_TENSOR_NAME, writer->value_names[weight->id]);
     const tg_weight_recipe *recipe = tg_map_get(&writer->model.recipes, weight);
-    if (recipe)
+    if (recipe && writer->has_metadata)
         tg_onnx_encode_entry(&fields, ONNX_TENSOR_METADATA, TG_ONNX_STORED_KEY, recipe->note);
     size_t size = tg_weight_size(weight);
     if (is_external(weight, location)) {
@@ -210,7 +212,7 @@ static tg_onnx_model as_it_was_read(const tg_graph *graph, const tg_lower_option
     tg_refuse_if_blocked(graph, "write it as ONNX");
     tg_require_unchanged_inputs(graph->ctx);
     if (options->opset || options->omit_guards || options->state_as_inputs ||
-        options->input_names.count || options->output_names.count)
+        options->weights_as_inputs || options->input_names.count || options->output_names.count)
         tg_fail(graph->ctx, TG_UNSUPPORTED,
                 "a graph from an ONNX file is written as it is: its opset, names, guards and state "
                 "cannot be changed");

@@ -18,10 +18,19 @@ bool tg_onnx_was_read(const tg_graph *graph)
     return version_read(graph) != NULL;
 }
 
-/* The oldest one that has the opset, so that as many runtimes as possible load the file. */
+enum { METADATA_VERSION = 10 };
+
+/* The oldest one that has the opset, so that as many runtimes as possible load the file. From opset
+ * 18 on, it is one that has metadata too; an older opset is chosen for an older runtime. */
 static int ir_version(int opset)
 {
-    return opset <= 18 ? 8 : opset <= 20 ? 9 : opset <= 22 ? 10 : 11;
+    static const struct {
+        int last_opset, version;
+    } versions[] = {{14, 7}, {17, 8}, {22, METADATA_VERSION}, {23, 11}, {24, 12}, {27, 13}};
+    for (size_t i = 0; i < TG_COUNT(versions); i++)
+        if (opset <= versions[i].last_opset)
+            return versions[i].version;
+    return 14;
 }
 
 static void encode_opset(tg_buffer *out, const char *domain, int64_t version)
@@ -48,6 +57,7 @@ void tg_onnx_encode_header(tg_onnx_writer *writer)
     const tg_graph *graph = writer->model.graph;
     const tg_property *read = version_read(graph);
     int64_t version = read ? strtoll(read->value, NULL, 10) : ir_version(writer->model.opset);
+    writer->has_metadata = version >= METADATA_VERSION;
     tg_buffer *out = &writer->header;
     *out = (tg_buffer){.arena = writer->arena};
     tg_pb_int(out, ONNX_MODEL_IR_VERSION, version < OLDEST_VERSION ? OLDEST_VERSION : version);

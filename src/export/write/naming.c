@@ -81,6 +81,11 @@ const char *tg_onnx_axis_name(tg_onnx_writer *writer, tg_sym size)
         name = tg_sym_text(writer->arena, size);
     if (size->op != TG_SYM_SYMBOL && (!name || strlen(name) > LONGEST_SHOWN))
         name = "size";
+    /* tract reads an axis's name as an expression, and takes it that no Slice clamps. It believes
+     * only its own inference where the name starts so. */
+    if (size->op != TG_SYM_SYMBOL &&
+        (strstr(name, "min(") || strstr(name, "max(") || tg_equal(name, "size")))
+        name = tg_format(writer->arena, "unk__%s", name);
     name = tg_names_take(&writer->axis_names, name);
     tg_map_put(writer->arena, &writer->axes, size, name);
     return name;

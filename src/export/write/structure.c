@@ -149,9 +149,10 @@ static void encode_node(tg_onnx_writer *writer, const tg_node *node)
     tg_pb_string(out, ONNX_NODE_OP_TYPE, node->op->base);
     for (; arg < end; arg++)
         encode_attribute(writer, arg);
-    if (!tg_equal(node->op->space, "onnx"))
+    if (!tg_equal(node->op->space, "onnx") && !tg_equal(node->op->space, TG_ONNX_VERBATIM_SPACE))
         tg_pb_string(out, ONNX_NODE_DOMAIN, node->op->space);
-    encode_site(writer, node->site);
+    if (writer->has_metadata)
+        encode_site(writer, node->site);
     tg_pb_close(out, mark);
 }
 
@@ -178,5 +179,9 @@ static void encode_region(tg_onnx_writer *writer, const tg_region *region, const
 void tg_onnx_encode_structure(tg_onnx_writer *writer)
 {
     writer->structure = (tg_buffer){.arena = writer->arena};
-    encode_region(writer, &writer->model.graph->body, writer->model.graph->name);
+    const tg_graph *graph = writer->model.graph;
+    encode_region(writer, &graph->body, graph->name);
+    for (size_t i = 0; i < graph->weights.count && writer->options.lower.weights_as_inputs; i++)
+        if (graph->weights.items[i]->origin != TG_ORIGIN_CONSTANT)
+            encode_value_info(writer, ONNX_GRAPH_INPUT, graph->weights.items[i]);
 }

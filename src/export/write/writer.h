@@ -19,6 +19,7 @@ typedef struct tg_onnx_writer {
     tg_names axis_names;
     tg_map axes; /* expression to its name */
 
+    bool has_metadata;   /* whether the IR version has it for nodes and weights */
     tg_buffer header;    /* the model's fields, but for its graph */
     tg_buffer structure; /* the graph's fields, but for its weights */
 

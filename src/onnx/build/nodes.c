@@ -3,6 +3,7 @@
 
 #include "onnx/build/state.h"
 #include "onnx/infer.h"
+#include "onnx/older.h"
 
 /* A node that is asked for. */
 typedef struct request {
@@ -16,7 +17,7 @@ typedef struct request {
 
 bool tg_onnx_is(const tg_node *node, const char *op)
 {
-    return node && strcmp(node->op->base, op) == 0;
+    return node && strcmp(node->op->base, op) == 0 && tg_equal(node->op->space, "onnx");
 }
 
 tg_value *tg_onnx_declare(tg_lower *lower, tg_value *value, const tg_sym *sizes, size_t rank)
@@ -102,6 +103,10 @@ static request make_request(tg_lower *lower, const char *op, tg_onnx_attrs attrs
     for (size_t i = 0; i < attrs.count; i++) {
         if (!attrs.items[i].name)
             continue;
+        int since = tg_onnx_attribute_since(op, &attrs.items[i]);
+        if (since > lower->opset)
+            tg_onnx_decline(lower, "%s with this %s needs opset %d or later", op,
+                            attrs.items[i].name, since);
         tg_arg *arg = &wanted.args[wanted.arg_count++];
         *arg = attribute_arg(lower, &attrs.items[i]);
         arg->name = tg_intern(lower->ctx, attrs.items[i].name);

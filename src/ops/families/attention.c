@@ -80,8 +80,10 @@ static masking read_masking(tg_lower *lower, tg_dtype dtype)
     if (!mask)
         return (masking){bias == zero ? NULL : bias, NULL};
     size_t axes = tg_rule_type(lower->rule, "attn_mask")->rank > 0;
-    tg_value *highest = tg_onnx_reduce(lower, "ReduceMax", bias, (int64_t[]){-1}, axes, true);
-    tg_value *is_open = TG_ONNX(lower, "Greater", highest, never);
+    /* Not the greatest bias: in OpenVINO, that of a row of -inf is the lowest finite number. */
+    tg_value *is_seen = tg_onnx_cast(lower, TG_ONNX(lower, "Greater", bias, never), TG_F32);
+    tg_value *is_open = tg_onnx_cast(
+        lower, tg_onnx_reduce(lower, "ReduceMax", is_seen, (int64_t[]){-1}, axes, true), TG_BOOL);
     return (masking){TG_ONNX(lower, "Where", is_open, bias, zero), is_open};
 }
 

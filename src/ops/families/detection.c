@@ -68,8 +68,6 @@ static void infer_deformable(tg_rule *rule)
 static void onnx_deformable(tg_lower *lower)
 {
     tg_rule *rule = lower->rule;
-    if (lower->opset < 19)
-        tg_onnx_decline(lower, "an opset before 19");
     const int64_t strides[] = {tg_rule_int(rule, "stride_h"), tg_rule_int(rule, "stride_w")};
     const int64_t dilations[] = {tg_rule_int(rule, "dilation_h"), tg_rule_int(rule, "dilation_w")};
     int64_t top = tg_rule_int(rule, "pad_h"), left = tg_rule_int(rule, "pad_w");

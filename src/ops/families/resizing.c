@@ -147,7 +147,7 @@ static tg_value *resize_node(tg_lower *lower, const resizing *r, tg_value *x, tg
 static tg_value *try_resize_node(tg_lower *lower, const resizing *r, tg_value *x)
 {
     if (tg_layer_wide_dtype(r->input->dtype) != TG_F32 || r->filter == LANCZOS ||
-        (r->is_antialiased && r->aligns_corners))
+        (r->is_antialiased && (r->aligns_corners || lower->opset < 18)))
         return NULL;
     double scales[2 + TG_MAX_SPATIAL] = {1, 1};
     tg_sym counts[TG_MAX_SPATIAL];
@@ -347,11 +347,27 @@ static tg_value *gather_filtered(tg_lower *lower, const resizing *r, int i, tg_v
     return is_fixed_point(r) ? TG_FORMULA(lower, dtype, "y -> Clip(Floor(y + 0.5), 0, 255)", y) : y;
 }
 
+/* Given a contiguous image, PyTorch's antialiasing on a CPU repeats the first row of a result that
+ * is one pixel wide. It does not for another layout, so no file can agree with it there. */
+static void exclude_single_column(tg_lower *lower, const resizing *r)
+{
+    tg_context *ctx = lower->ctx;
+    const resized_axis *height = &r->axes[0], *width = &r->axes[1];
+    tg_sym one = tg_sym_int(ctx, 1);
+    tg_sym keeps_rows = tg_sym_or(ctx, tg_sym_eq(ctx, height->count, height->length),
+                                  tg_sym_eq(ctx, height->count, one));
+    if (!tg_rule_decide(lower->rule, tg_sym_or(ctx, tg_sym_ne(ctx, width->count, one), keeps_rows)))
+        tg_onnx_decline(lower, "antialiasing to a width of 1, where PyTorch's own result is wrong "
+                               "for some layouts; resize the height first, and then the width");
+}
+
 static void onnx_resize(tg_lower *lower)
 {
     resizing r = read_resizing(lower->rule);
     if (r.filter >= LINEAR && !tg_dtype_is_float(r.input->dtype) && !is_fixed_point(&r))
         tg_onnx_decline(lower, "interpolation between integers");
+    if (r.is_antialiased && r.spatial == 2 && !is_fixed_point(&r))
+        exclude_single_column(lower, &r);
     for (int i = 0; i < r.spatial; i++)
         simplify_scale(lower, &r, &r.axes[i]);
     tg_value *x = tg_onnx_arg(lower, &lower->node->args[0], TG_DTYPE_UNKNOWN);

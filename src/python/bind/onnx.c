@@ -1,12 +1,13 @@
 /* Writing ONNX files, and what verifying one needs to know of a graph. */
 #include "export/write.h"
 #include "passes/liveness.h"
+#include "passes/passes.h"
 #include "passes/randomness.h"
 #include "python/state.h"
 
 typedef struct onnx_job {
     py_graph *graph;
-    PyObject *target; /* a path as bytes, or a function that takes all of some bytes */
+    PyObject *target; /* a path as bytes, a function that takes all of some bytes, or None */
     PyObject *input_names, *output_names, *decompose, *progress, *last_check;
     tg_onnx_options options;
     PyObject *findings;
@@ -16,8 +17,10 @@ static tg_name_list to_names(tg_context *ctx, PyObject *tuple)
 {
     size_t count = (size_t)PyTuple_Size(tuple);
     const char **names = TG_ARRAY(tg_scratch(ctx), const char *, count);
-    for (size_t i = 0; i < count; i++)
-        names[i] = py_intern(ctx, PyTuple_GetItem(tuple, (Py_ssize_t)i));
+    for (size_t i = 0; i < count; i++) {
+        PyObject *name = PyTuple_GetItem(tuple, (Py_ssize_t)i);
+        names[i] = name == Py_None ? NULL : py_intern(ctx, name);
+    }
     return (tg_name_list){names, count};
 }
 
@@ -44,6 +47,15 @@ static void forget_callbacks(void *thing)
     context->decompose = context->progress = NULL;
 }
 
+static const tg_graph *lower_only(onnx_job *job)
+{
+    const tg_graph *graph = job->graph->graph;
+    tg_onnx_model model = tg_lower_to_onnx(graph, &job->graph->context->host, &job->options.lower);
+    call_last_check(job);
+    tg_refuse_if_blocked(graph, "export to ONNX");
+    return model.graph;
+}
+
 static void write_file(tg_context *ctx, void *state)
 {
     onnx_job *job = state;
@@ -54,7 +66,9 @@ static void write_file(tg_context *ctx, void *state)
     job->options.lower.input_names = to_names(ctx, job->input_names);
     job->options.lower.output_names = to_names(ctx, job->output_names);
     const tg_graph *graph = job->graph->graph, *written;
-    if (PyBytes_Check(job->target))
+    if (job->target == Py_None)
+        written = lower_only(job);
+    else if (PyBytes_Check(job->target))
         written =
             tg_write_onnx(graph, &context->host, &job->options, PyBytes_AsString(job->target));
     else
@@ -67,21 +81,32 @@ static void write_file(tg_context *ctx, void *state)
 
 static PyObject *write_onnx(PyObject *module, PyObject *args, PyObject *keywords)
 {
-    static const char *const names[] = {
-        "graph",       "target",       "opset",    "guards",    "state_as_inputs",
-        "input_names", "output_names", "external", "decompose", "has_decompositions",
-        "progress",    "last_check",   NULL};
+    static const char *const names[] = {"graph",
+                                        "target",
+                                        "opset",
+                                        "guards",
+                                        "state_as_inputs",
+                                        "weights_as_inputs",
+                                        "input_names",
+                                        "output_names",
+                                        "external",
+                                        "decompose",
+                                        "has_decompositions",
+                                        "progress",
+                                        "last_check",
+                                        NULL};
     onnx_job job = {0};
     PyObject *graph, *external;
-    int guards, state_as_inputs, has_decompositions;
-    if (!PyArg_ParseTupleAndKeywords(args, keywords, "OOippO!O!OOpOO", (char **)names, &graph,
-                                     &job.target, &job.options.lower.opset, &guards,
-                                     &state_as_inputs, &PyTuple_Type, &job.input_names,
-                                     &PyTuple_Type, &job.output_names, &external, &job.decompose,
-                                     &has_decompositions, &job.progress, &job.last_check))
+    int guards, state_as_inputs, weights_as_inputs, has_decompositions;
+    if (!PyArg_ParseTupleAndKeywords(
+            args, keywords, "OOipppO!O!OOpOO", (char **)names, &graph, &job.target,
+            &job.options.lower.opset, &guards, &state_as_inputs, &weights_as_inputs, &PyTuple_Type,
+            &job.input_names, &PyTuple_Type, &job.output_names, &external, &job.decompose,
+            &has_decompositions, &job.progress, &job.last_check))
         return NULL;
     job.options.lower.omit_guards = !guards;
     job.options.lower.state_as_inputs = state_as_inputs;
+    job.options.lower.weights_as_inputs = weights_as_inputs;
     job.options.lower.has_decompositions = has_decompositions;
     job.options.external = external == Py_None   ? TG_EXTERNAL_IF_NEEDED
                            : external == Py_True ? TG_EXTERNAL_ALWAYS
@@ -92,6 +117,27 @@ static PyObject *write_onnx(PyObject *module, PyObject *args, PyObject *keywords
     if (!job.graph || !py_try(job.graph->context, write_file, &job))
         return NULL;
     return job.findings;
+}
+
+/* Two lists: the names of the call's inputs, and of its results in the file's order. */
+static void interface_names(tg_context *ctx, void *state)
+{
+    py_request *job = state;
+    const tg_region *body = &job->graph->body;
+    PyObject *inputs = py_temporary(ctx, PyList_New(0));
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const char *name = body->inputs.items[i]->name;
+        py_append(ctx, inputs, py_text(name ? name : ""));
+    }
+    PyObject *outputs = py_temporary(ctx, PyList_New(0));
+    const size_t *order = tg_onnx_output_order(job->graph, tg_scratch(ctx));
+    for (size_t i = 0; i < body->outputs.count; i++) {
+        const tg_output *output = &body->outputs.items[order[i]];
+        if (output->role == TG_ROLE_RESULT)
+            py_append(ctx, outputs, py_text(output->name ? output->name : ""));
+    }
+    py_append(ctx, job->reply, Py_NewRef(inputs));
+    py_append(ctx, job->reply, Py_NewRef(outputs));
 }
 
 /* For each output of the file, its index among those of the functional graph. */
@@ -136,12 +182,14 @@ static void with_probes(tg_context *ctx, void *state)
     }
 }
 
+PY_SERVED(interface_names)
 PY_SERVED(onnx_output_order)
 PY_SERVED(random_outputs)
 PY_SERVED(with_probes)
 
 PyMethodDef py_onnx_functions[] = {
     {"write_onnx", (PyCFunction)(void (*)(void))write_onnx, METH_VARARGS | METH_KEYWORDS},
+    {"interface_names", serve_interface_names, METH_VARARGS},
     {"onnx_output_order", serve_onnx_output_order, METH_VARARGS},
     {"random_outputs", serve_random_outputs, METH_VARARGS},
     {"with_probes", serve_with_probes, METH_VARARGS},

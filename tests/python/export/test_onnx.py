@@ -62,9 +62,9 @@ def test_each_opset_loads_and_computes_the_model(decoder, opset):
     file.assert_computes(lambda tokens: decoder(tokens).values(), torch.randint(11, (3, 7)))
 
 
-@pytest.mark.parametrize("opset", [17, 24, 0, "18", 18.0])
+@pytest.mark.parametrize("opset", [12, 29, 0, "18", 18.0])
 def test_another_opset_is_refused_with_the_range(opset):
-    with pytest.raises(truegraph.UnsupportedError, match="from 18 to 23"):
+    with pytest.raises(truegraph.UnsupportedError, match="from 13 to 28"):
         Exported(torch.relu, torch.ones(1), opset_version=opset)
 
 

@@ -21,10 +21,54 @@ PAIR = (torch.ones(2, 3), torch.ones(4, 3))
 
 
 def test_names_replace_the_first_inputs_and_outputs():
-    file = Exported(Pair(), PAIR, input_names=["y"], output_names=["sum", "x"])
+    file = Exported(Pair(), PAIR, input_names=["a"], output_names=["sum", "x"])
     assert list(file.outputs) == ["sum", "x"]
-    assert next(iter(file.inputs)) == "y" and len(file.inputs) == 2
+    assert list(file.inputs) == ["a", "y"]
     file.assert_computes(Pair(), *PAIR)
+
+
+def masked(ids, mask=None, kinds=None):
+    return {"sum": ids + 10 * mask + 100 * kinds, "ids": ids * 2}
+
+
+TOKENS = {"ids": torch.ones(1), "kinds": torch.ones(2, 1), "mask": torch.ones(3, 1, 1)}
+
+
+@pytest.mark.parametrize(
+    ("given", "names"),
+    [
+        (["ids", "mask", "kinds"], ["ids", "kinds", "mask"]),
+        (["a", "mask", "b"], ["a", "b", "mask"]),
+        (["mask"], ["ids", "kinds", "mask"]),
+    ],
+)
+def test_a_name_that_is_an_inputs_own_goes_to_that_input(given, names):
+    file = Exported(masked, kwargs=TOKENS, input_names=given, dynamic_axes={"mask": {0: "n"}})
+    assert list(file.inputs.items()) == list(zip(names, [[1], [2, 1], ["n", 1, 1]], strict=True))
+
+
+def test_so_do_the_keys_of_a_dict_and_of_the_result():
+    file = Exported(
+        lambda batch: masked(**batch),
+        (TOKENS,),
+        kwargs={},
+        input_names=["mask", "ids"],
+        output_names=["twice", "sum"],
+    )
+    assert file.inputs == {"ids": [1], "batch.kinds": [2, 1], "mask": [3, 1, 1]}
+    assert file.outputs == {"sum": [3, 2, 1], "twice": [1]}
+
+
+def test_an_unknown_name_in_dynamic_axes_is_a_warning():
+    file = Exported(Pair(), PAIR, dynamic_axes={"x": {0: "n"}, "z": [0]})
+    assert file.inputs["x"] == ["n", 3]
+    assert "names 'z'" in file.warnings[0]
+
+
+def test_a_wildcard_with_axes_passes_over_ints():
+    batch = {"ids": torch.ones(2), "count": 2}
+    file = Exported(lambda b: b["ids"] * b["count"], (batch,), dynamic={"b.*": {0: "n"}})
+    assert file.inputs == {"b.ids": ["n"]}
 
 
 @pytest.mark.parametrize(
@@ -36,7 +80,7 @@ def test_names_replace_the_first_inputs_and_outputs():
         ({"input_names": "ab"}, "list of strings"),
         ({"output_names": [1]}, "list of strings"),
         ({"input_names": ["a\0b"]}, "cannot be printed"),
-        ({"dynamic_axes": {"z": [0]}}, "names 'z'.*x, y"),
+        ({"custom_opsets": {"mine": "1"}}, "domains to versions"),
         ({"dynamic_axes": {"x": {2: "n"}}}, "axis 2 of `x`"),
         ({"dynamic_axes": ["x"]}, "must be a mapping"),
         ({"dynamic_shapes": {"z": {0: "n"}}}, "names 'z'.*x, y"),
@@ -56,11 +100,11 @@ def test_dynamic_axes_go_by_the_files_names():
     file = Exported(
         Pair(),
         PAIR,
-        input_names=["y", "x"],
+        input_names=["a", "b"],
         output_names=["sum", "twice"],
-        dynamic_axes={"y": {0: "batch"}, "x": [0], "twice": {0: "batch"}},
+        dynamic_axes={"a": {0: "batch"}, "b": [0], "twice": {0: "batch"}},
     )
-    assert file.inputs == {"y": ["batch", 3], "x": ["x_axis0", 3]}
+    assert file.inputs == {"a": ["batch", 3], "b": ["b_axis0", 3]}
     assert file.outputs == {"sum": [3], "twice": ["batch", 3]}
     file.assert_computes(Pair(), torch.randn(5, 3), torch.randn(1, 3))
 
@@ -168,7 +212,6 @@ def test_arguments_that_mean_nothing_here_change_nothing():
     "option",
     [
         {"export_params": False},
-        {"keep_initializers_as_inputs": True},
         {"export_modules_as_functions": True},
         {"custom_translation_table": {torch.ops.aten.add.Tensor: torch.add}},
         {"operator_export_type": torch.onnx.OperatorExportTypes.ONNX_ATEN},
@@ -181,7 +224,7 @@ def test_arguments_that_would_change_the_file_are_refused_by_name(option):
         Exported(Pair().eval(), PAIR, **option)
 
 
-@pytest.mark.parametrize("f", [None, 3, io.StringIO(), "a\0b"], ids=["None", "int", "text", "null"])
+@pytest.mark.parametrize("f", [3, io.StringIO(), "a\0b"], ids=["int", "text", "null"])
 def test_f_is_a_path_or_a_binary_file(f):
     with pytest.raises(truegraph.UsageError, match="`f`"):
         truegraph.export_onnx(Pair(), PAIR, f)

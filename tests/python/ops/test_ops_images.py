@@ -2,6 +2,8 @@
 
 import pytest
 import torch
+import truegraph
+from exported import Exported
 from operator_check import FLOATS, Case, check, each, number, tensor
 from torch.nn import functional as F
 
@@ -283,6 +285,22 @@ def test_resizing(options):
         return [F.interpolate(x, **target, **options) for target in TARGETS]
 
     check(resize, tensor("n", 2, "h", "w"), sizes=RESIZED, tolerance=2e-4)
+
+
+def test_antialiasing_to_one_column_is_refused_and_guarded():
+    def resize(x, like):
+        return F.interpolate(x, like.shape, mode="bilinear", antialias=True)
+
+    x = torch.rand(1, 2, 7, 9)
+    packed = x.contiguous(memory_format=torch.channels_last)
+    assert not torch.allclose(resize(x, torch.ones(3, 1)), resize(packed, torch.ones(3, 1)))
+    with pytest.raises(truegraph.UnsupportedError, match="width of 1"):
+        Exported(resize, (x, torch.ones(3, 1)))
+    file = Exported(resize, (x, torch.ones(3, 2)), dynamic={"like": {0: "h", 1: "w"}})
+    file.assert_computes(resize, x, torch.ones(1, 1))
+    file.assert_computes(resize, x, torch.ones(7, 1))
+    with pytest.raises(Exception, match="truegraph_guard"):
+        file(x, torch.ones(3, 1))
 
 
 @pytest.mark.parametrize("mode", ["bilinear", "bicubic"])

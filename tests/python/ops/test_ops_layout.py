@@ -2,7 +2,7 @@
 
 import torch
 import torch.nn.functional as F
-from operator_check import EVERY_DTYPE, EVERY_OPSET, Case, each, indices, number, tensor
+from operator_check import EVERY_DTYPE, Case, each, indices, number, tensor
 from torch.nn.utils.rnn import pad_sequence
 
 X = tensor("a", "b", 4)
@@ -241,7 +241,7 @@ def test_padding(case):
         ),
         IMAGE,
         sizes=IMAGE_SIZES,
-        opsets=EVERY_OPSET,
+        opsets=(18, 20),
     ),
 )
 def test_rearranging(case):

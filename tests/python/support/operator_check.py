@@ -31,7 +31,11 @@ import onnx
 FLOATS = (torch.float32, torch.float64, torch.float16, torch.bfloat16)
 INTEGERS = (torch.int64, torch.int32, torch.int16, torch.int8, torch.uint8)
 EVERY_DTYPE = (*FLOATS, *INTEGERS, torch.bool)
-EVERY_OPSET = tuple(range(18, 24))
+OLDEST_OPSET, DEFAULT_OPSET, NEWEST_OPSET = 13, 20, 28
+EVERY_OPSET = tuple(range(OLDEST_OPSET, NEWEST_OPSET + 1))
+
+# ONNX Runtime has these only up to opset 21.
+LOST_KERNELS = re.compile(r"Random\w+|Bernoulli|Multinomial|RoiAlign|MaxRoiPool")
 
 TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2}
 
@@ -104,7 +108,7 @@ def check(
     *inputs,
     sizes: Sequence[Sizes] = (),
     dtypes=(torch.float32,),
-    opsets=(None,),
+    opsets=(DEFAULT_OPSET,),
     guards=False,
     fresh_sizes=False,
     tolerance=1e-4,
@@ -115,29 +119,57 @@ def check(
     inputs: from `tensor`, `mask`, `indices` and `number`; a torch.Tensor is passed as it is.
     sizes: the values of the names, the example's first. Later ones give only what differs from it.
         The default is two sets of distinct values, and then all ones.
+    opsets: the files that must exist. The oldest and the newest are tried beside them.
     guards: whether the graph is to have guards; None allows either.
     fresh_sizes: whether a size may be a symbol of its own, and not come from a shape rule.
-    nodes: the ONNX operators that the file is to hold, in any order.
+    nodes: the ONNX operators that those files are to hold, in any order.
 
-    Returns the last ONNX model.
+    Returns the last of those files.
     """
     settings = [{**sizes[0], **values} for values in sizes] or _default_sizes(inputs)
     for dtype in dtypes:
         program = _through_float32(function) if dtype == torch.bfloat16 else function
         stored = torch.float32 if dtype == torch.bfloat16 else dtype
         calls = [_arguments(inputs, stored, values, seed) for seed, values in enumerate(settings)]
-        for opset in opsets:
-            graph, model = _export(program, inputs, calls[0], opset)
-            assert guards in (None, bool(graph.guards)), f"guards: {graph.guards}\n{graph}"
-            assert fresh_sizes or not re.search(r"\w_dim\d", str(graph)), f"no rule:\n{graph}"
-            if nodes is not None:
-                found = [node.op_type for node in model.graph.node]
-                assert sorted(found) == sorted(nodes), f"the file holds {found}"
-            session = session_of(model.SerializeToString())
-            for values, call in zip(settings, calls, strict=True):
-                where = f"{dtype}, opset {opset or 'default'}, sizes {values}"
-                _compare(program, graph, session, call, TOLERANCES.get(dtype, tolerance), where)
-    return model
+        graph, first = _export(program, inputs, calls[0], opsets[0])
+        assert guards in (None, bool(graph.guards)), f"guards: {graph.guards}\n{graph}"
+        assert fresh_sizes or not re.search(r"\w_dim\d", str(graph)), f"no rule:\n{graph}"
+        models = [first, *(_rewrite(graph, opset) for opset in opsets[1:])]
+        for model in models if nodes is not None else ():
+            found = [node.op_type for node in model.graph.node]
+            assert sorted(found) == sorted(nodes), f"the file holds {found}"
+        sessions = {
+            one.opset_import[0].version: session_of(one.SerializeToString())
+            for one in (*models, *_at_both_ends(graph, opsets))
+        }
+        for values, call in zip(settings, calls, strict=True):
+            where = f"{dtype}, sizes {values}"
+            _compare(program, graph, sessions, call, TOLERANCES.get(dtype, tolerance), where)
+    return models[-1]
+
+
+def _at_both_ends(graph, opsets):
+    """The files of the oldest opset and the newest. A refusal must name an opset that works."""
+    oldest = OLDEST_OPSET
+    while oldest not in opsets:
+        try:
+            yield _rewrite(graph, oldest)
+            break
+        except truegraph.UnsupportedError as error:
+            needed = max(map(int, re.findall(r"opset (\d+) or later", str(error))), default=0)
+            assert needed > oldest, error
+            oldest = needed
+    if NEWEST_OPSET not in opsets:
+        newest = _rewrite(graph, NEWEST_OPSET)
+        if not LOST_KERNELS.search(" ".join(_operators(newest.graph))):
+            yield newest
+
+
+def _operators(graph):
+    for node in graph.node:
+        yield node.op_type
+        for attribute in node.attribute:
+            yield from _operators(attribute.g)
 
 
 def _names(spec):
@@ -191,12 +223,24 @@ def _export(program, inputs, example, opset):
             elif _names(spec):
                 dynamic[name] = {i: s for i, s in enumerate(spec.sizes) if isinstance(s, str)}
     file = io.BytesIO()
-    options = {"opset_version": opset} if opset else {}
     with warnings.catch_warnings(action="ignore", category=truegraph.GraphWarning):
-        graph = truegraph.export_onnx(program, _copies(example), file, dynamic=dynamic, **options)
+        graph = truegraph.export_onnx(
+            program, _copies(example), file, dynamic=dynamic, opset_version=opset
+        )
+    return graph, _checked(file)
+
+
+def _rewrite(graph, opset):
+    file = io.BytesIO()
+    with warnings.catch_warnings(action="ignore", category=truegraph.GraphWarning):
+        graph.to_onnx(file, opset_version=opset)
+    return _checked(file)
+
+
+def _checked(file):
     model = onnx.load_from_string(file.getvalue())
     onnx.checker.check_model(model, full_check=True)
-    return graph, model
+    return model
 
 
 def _copies(call):
@@ -209,7 +253,7 @@ def _as_stored(leaf):
     return torch.view_as_real(x.resolve_conj()) if x.is_complex() else x.resolve_neg()
 
 
-def _compare(program, graph, session, call, tolerance, where):
+def _compare(program, graph, sessions, call, tolerance, where):
     def assert_close(actual, expected, source):
         margin = tolerance if expected.is_floating_point() else 0
         torch.testing.assert_close(
@@ -228,9 +272,12 @@ def _compare(program, graph, session, call, tolerance, where):
     with torch.no_grad():
         expected = in_file_order(program(*_copies(call)))
         replayed = in_file_order(graph.run(*_copies(call)))
-    feed = {i.name: _as_stored(x).numpy() for i, x in zip(session.get_inputs(), call, strict=True)}
-    # After the results, the file has the inputs that the call changed.
-    computed = session.run(None, feed)[: len(expected)]
-    for wanted, from_run, from_file in zip(expected, replayed, computed, strict=True):
+    for wanted, from_run in zip(expected, replayed, strict=True):
         assert_close(from_run, wanted, "Graph.run")
-        assert_close(torch.from_numpy(from_file), wanted, "ONNX Runtime")
+    for opset, session in sessions.items():
+        names = [one.name for one in session.get_inputs()]
+        feed = {name: _as_stored(x).numpy() for name, x in zip(names, call, strict=True)}
+        # After the results, the file has the inputs that the call changed.
+        computed = session.run(None, feed)[: len(expected)]
+        for wanted, from_file in zip(expected, computed, strict=True):
+            assert_close(torch.from_numpy(from_file), wanted, f"ONNX Runtime at opset {opset}")

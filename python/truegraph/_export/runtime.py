@@ -1,0 +1,73 @@
+"""A graph's ONNX file, loaded in ONNX Runtime."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from .. import _core
+from .._errors import Error
+from .file import FileOptions
+
+_ONNX_BFLOAT16 = 16
+
+
+def as_stored(value: Any) -> Tensor:
+    """A tensor or a number as ONNX holds it."""
+    tensor = torch.as_tensor(value, dtype=torch.float64 if isinstance(value, float) else None)
+    tensor = tensor.detach().cpu().resolve_conj().resolve_neg()
+    return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous()
+
+
+class Runtime:
+    """Writes the file at `path`. `failure` makes the error for a message."""
+
+    def __init__(
+        self,
+        graph: _core.Graph,
+        options: FileOptions,
+        path: str,
+        failure: Callable[[str], Error] = Error,
+    ) -> None:
+        import onnxruntime
+
+        options.write(graph, os.fsencode(path))
+        settings = onnxruntime.SessionOptions()
+        settings.log_severity_level = 4  # its errors come as exceptions too
+        self._values = onnxruntime.OrtValue
+        self._failure = failure
+        try:
+            self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
+        except Exception as error:  # ONNX Runtime's have no common base
+            raise failure(f"ONNX Runtime cannot load the file: {error}") from None
+        self.output_names = [output.name for output in self._session.get_outputs()]
+
+    def run(self, inputs: Sequence[Any], occasion: str) -> list[Tensor]:
+        tensors = [as_stored(value) for value in inputs]
+        names = [one.name for one in self._session.get_inputs()]
+        feed = {name: self._to_runtime(t) for name, t in zip(names, tensors, strict=False)}
+        try:
+            outputs = self._session.run_with_ort_values(self.output_names, feed)
+        except Exception as error:
+            raise self._failure(f"{occasion}, ONNX Runtime fails: {error}") from None
+        return [self._from_runtime(output) for output in outputs]
+
+    def _to_runtime(self, tensor: Tensor) -> Any:
+        if tensor.dtype is not torch.bfloat16:  # which NumPy lacks
+            return self._values.ortvalue_from_numpy(tensor.numpy())
+        bits = tensor.view(torch.int16).numpy()
+        return self._values.ortvalue_from_numpy_with_onnx_type(bits, _ONNX_BFLOAT16)
+
+    @staticmethod
+    def _from_runtime(value: Any) -> Tensor:
+        if value.data_type() != "tensor(bfloat16)":
+            return torch.from_numpy(value.numpy().copy())
+        tensor = torch.empty(value.shape(), dtype=torch.bfloat16, device="cpu")
+        if tensor.nbytes:
+            ctypes.memmove(tensor.data_ptr(), value.data_ptr(), tensor.nbytes)
+        return tensor
