@@ -141,7 +141,7 @@ def write_onnx(
     graph: Graph,
     target: bytes | Callable[[bytes], None] | None,
     opset: int,
-    guards: bool,
+    guards: bool | str,
     state_as_inputs: bool,
     weights_as_inputs: bool,
     input_names: tuple[str | None, ...],

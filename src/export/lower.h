@@ -18,6 +18,7 @@ typedef struct tg_name_list {
 typedef struct tg_lower_options {
     int opset;
     bool omit_guards;        /* their conditions are still in the metadata */
+    bool guards_as_output;   /* they stop nothing, and a last output says whether all held */
     bool state_as_inputs;    /* the weights that the call changes follow the call's own inputs */
     bool weights_as_inputs;  /* parameters and buffers are inputs whose defaults are in the file */
     bool has_decompositions; /* the user has given the host some */

@@ -123,6 +123,13 @@ void tg_onnx_open_body(tg_lower *lower);
 tg_value *tg_onnx_body_input(tg_lower *lower, tg_dtype dtype, int rank);
 tg_region *tg_onnx_close_body(tg_lower *lower, tg_onnx_values outputs);
 
+/* Opens a side or a loop's body of the program's own. The sizes that are declared in it hold only
+ * there. Rearranged weights, and arithmetic on outer sizes that cannot fail, go outside it. */
+void tg_onnx_open_control_body(tg_lower *lower);
+
+/* New nodes go into `region` from now on: one that was closed, or the graph's own body. */
+void tg_onnx_return_to(tg_lower *lower, const tg_region *region);
+
 /* Constants. */
 
 tg_value *tg_onnx_scalar(tg_lower *lower, tg_dtype dtype, double value);

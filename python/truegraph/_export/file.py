@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import IO, Any
+from typing import IO, Any, Literal
 
 from .. import _core, _torch, _undo
 from .._errors import UnsupportedError, UsageError
@@ -16,6 +16,7 @@ from .names import placed
 
 Target = str | bytes | os.PathLike[str] | IO[bytes]
 Decompositions = Mapping[Any, Callable[..., Any]]
+Guards = bool | Literal["output"]
 
 # A path, or a function that takes all the bytes that it is given.
 Destination = bytes | Callable[[bytes], None]
@@ -71,7 +72,7 @@ class FileOptions:
     opset_version: int | None = None
     external_data: bool | None = None
     state_as_inputs: bool = False
-    guards: bool = True
+    guards: Guards = True
     decompositions: Decompositions | None = None
     keep_initializers_as_inputs: bool = False
 
@@ -93,6 +94,10 @@ class FileOptions:
             if not all(name.isprintable() for name in names):
                 raise UsageError(f"`{key}` has a name that cannot be printed: {given!r}")
             object.__setattr__(self, key, names)
+        if not isinstance(self.guards, str):
+            object.__setattr__(self, "guards", bool(self.guards))
+        elif self.guards != "output":
+            raise UsageError(f'`guards` must be True, False or "output", not {self.guards!r}')
         opset = self.opset_version
         if opset is not None and (not isinstance(opset, int) or opset not in _OPSETS):
             raise UnsupportedError(

@@ -49,7 +49,7 @@ static void reconcile(tg_source_graph *inner, tg_sym declared, tg_sym found)
     bool is_fresh = declared->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(pass->lower, declared);
     if (is_fresh || declared == found || !(found->sources & TG_FROM_DATA))
         return;
-    tg_graph_guard(pass->conditions, tg_sym_eq(pass->ctx, found, declared),
+    tg_graph_guard(pass->region->conditions, tg_sym_eq(pass->ctx, found, declared),
                    tg_onnx_site(pass->lower));
     tg_guards_take(pass, inner->outer_node->op);
 }
@@ -123,7 +123,7 @@ bool tg_lower_decomposed(tg_source_graph *source, const tg_node *node, bool by_u
     tg_node_visit(node, &(tg_visitor){.value = pass_operand, .state = &walk});
     check_interface(graph, node, walk.count);
     tg_onnx_begin_inlining(pass->lower);
-    tg_lower_nodes(inner);
+    tg_lower_nodes(inner, &graph->body);
     tg_onnx_end_inlining(pass->lower);
     for (size_t i = 0; i < node->result_count; i++)
         if (source->needs[node->results[i]->id] != TG_NEED_NOTHING)

@@ -1,5 +1,6 @@
 /* Lowers each node: by folding, the user's decomposition, its row, or PyTorch's decomposition. */
 #include "export/lower/pass.h"
+#include "ir/control.h"
 #include "onnx/older.h"
 #include "passes/passes.h"
 
@@ -14,6 +15,8 @@ tg_source_graph *tg_source_graph_new(tg_export_pass *pass, const tg_graph *graph
                                 .constancy = TG_ARRAY(arena, uint8_t, graph->value_count),
                                 .is_evaluated = TG_ARRAY(arena, bool, graph->node_count),
                                 .frame = pass->host ? tg_frame_new(graph, pass->host) : NULL};
+    if (tg_region_has_control(&graph->body))
+        source->bindings = tg_graph_bindings(graph, arena);
     for (size_t i = 0; i < graph->weights.count; i++) {
         const tg_value *weight = graph->weights.items[i];
         source->constancy[weight->id] =
@@ -78,7 +81,7 @@ static void by_row(tg_context *ctx, void *state)
         return;
     tg_export_pass *pass = job->source->pass;
     tg_row_operands operands = {operand, job->source, job->needed, job->results};
-    tg_onnx_run_row(pass->lower, node, pass->conditions, &operands);
+    tg_onnx_run_row(pass->lower, node, pass->region->conditions, &operands);
     tg_guards_take(pass, node->op);
     job->is_done = true;
 }
@@ -130,7 +133,9 @@ static void as_empty(tg_context *ctx, void *state)
 static bool attempt(task *job, void (*way)(tg_context *ctx, void *state))
 {
     tg_export_pass *pass = job->source->pass;
-    size_t guard_count = pass->guards.count, order_count = pass->order.count;
+    tg_file_region *region = pass->region;
+    size_t guard_count = region->guards.count, order_count = region->order.count;
+    size_t region_count = pass->regions.count;
     tg_onnx_checkpoint checkpoint = tg_onnx_save(pass->lower);
     tg_status status = tg_try(pass->ctx, way, job);
     if (status == TG_OK)
@@ -140,8 +145,10 @@ static bool attempt(task *job, void (*way)(tg_context *ctx, void *state))
     if (!job->decline_reason)
         job->decline_reason = tg_format(pass->arena, "%s", pass->ctx->message);
     tg_onnx_recover(pass->lower, checkpoint);
+    pass->region = region;
+    pass->regions.count = region_count;
     tg_guards_roll_back(pass, guard_count);
-    pass->order.count = order_count;
+    region->order.count = order_count;
     for (size_t i = 0; i < job->node->result_count; i++)
         job->results[i] = NULL;
     return false;
@@ -178,11 +185,11 @@ static void give_up(task *job)
                                        tg_onnx_type(pass->lower, &node->results[i]->type));
 }
 
-static void take_result(tg_source_graph *source, const tg_value *value, tg_value *lowered)
+void tg_take_value(tg_source_graph *source, const tg_value *value, tg_value *lowered)
 {
     tg_export_pass *pass = source->pass;
     source->lowered[value->id] = lowered;
-    TG_PUSH(pass->arena, &pass->order, lowered);
+    TG_PUSH(pass->arena, &pass->region->order, lowered);
     for (int axis = -1; axis < value->type.rank; axis++) {
         tg_sym sym = axis < 0 ? value->type.number : value->type.sizes[axis];
         if (sym && sym->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(pass->lower, sym))
@@ -201,14 +208,13 @@ static void lower_node(tg_source_graph *source, const tg_node *node)
         give_up(&job);
     for (size_t i = 0; i < node->result_count; i++)
         if (job.results[i])
-            take_result(source, node->results[i], job.results[i]);
+            tg_take_value(source, node->results[i], job.results[i]);
 }
 
-void tg_lower_nodes(tg_source_graph *source)
+void tg_lower_nodes(tg_source_graph *source, const tg_region *body)
 {
     enum { NODES_BETWEEN_POLLS = 4096 };
     tg_export_pass *pass = source->pass;
-    const tg_region *body = &source->graph->body;
     for (size_t i = 0; i < body->nodes.count; i++) {
         const tg_node *node = body->nodes.items[i];
         if (!source->outer)
@@ -216,8 +222,10 @@ void tg_lower_nodes(tg_source_graph *source)
         if (tg_node_condition(node)) {
             if (node->flags & TG_NODE_ASSERTION)
                 tg_map_put(pass->arena, &pass->assertions, tg_node_condition(node), node);
-            tg_graph_guard(pass->conditions, tg_node_condition(node), node->site);
+            tg_graph_guard(pass->region->conditions, tg_node_condition(node), node->site);
             tg_guards_take(pass, source->outer ? source->outer_node->op : NULL);
+        } else if (tg_node_is_control(node)) {
+            tg_lower_control(source, node);
         } else if (!tg_node_is_guard(node)) {
             lower_node(source, node);
         }
@@ -244,9 +252,10 @@ static void refuse_overlapping_writes(const tg_graph *graph)
             refuse_overlap(graph, output->target);
     }
     const tg_op *overlay = tg_op_interned(graph->ctx, "truegraph.overlay.default");
-    for (size_t i = 0; i < graph->body.nodes.count; i++)
-        if (graph->body.nodes.items[i]->op == overlay)
-            refuse_overlap(graph, tg_node_arg(graph->body.nodes.items[i], "written_place")->value);
+    tg_node_list nodes = tg_control_flatten(&graph->body, tg_scratch(graph->ctx));
+    for (size_t i = 0; i < nodes.count; i++)
+        if (nodes.items[i]->op == overlay)
+            refuse_overlap(graph, tg_node_arg(nodes.items[i], "written_place")->value);
 }
 
 static void report_precision(const tg_export_pass *pass)
@@ -287,13 +296,13 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
     graph = prepare(graph, host);
     tg_export_pass pass = {.ctx = ctx, .arena = tg_scratch(ctx), .host = host, .options = options};
     pass.model = (tg_onnx_model){tg_graph_temporary(tg_graph_new(ctx, graph->name)), opset};
-    pass.conditions = tg_graph_temporary(tg_graph_new(ctx, graph->name));
+    tg_file_region_begin(&pass, NULL);
     pass.settled = (tg_env){.arena = pass.arena};
     pass.lower = tg_onnx_start(pass.model.graph, pass.arena, opset, &pass.settled);
 
     tg_source_graph *source = tg_source_graph_new(&pass, graph);
     tg_lower_inputs(source);
-    tg_lower_nodes(source);
+    tg_lower_nodes(source, &graph->body);
     tg_unsupported_refuse(&pass);
     tg_guards_refuse_pins(&pass, graph);
     tg_guards_add_decided(&pass, graph);
@@ -301,6 +310,7 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
     tg_onnx_schedule(pass.lower, (tg_onnx_values){0}, (tg_onnx_values){0});
     if (!options->weights_as_inputs)
         tg_absorb_into_weights(&pass);
+    tg_guards_report(&pass);
     tg_guards_finish(&pass);
     report_precision(&pass);
     tg_onnx_use_older_forms(pass.lower, pass.model.graph);

@@ -16,6 +16,26 @@ typedef struct tg_file_guard {
     const tg_op *cause; /* whose lowering needs it; NULL if the program does */
 } tg_file_guard;
 
+typedef TG_VEC(tg_value *) tg_file_values;
+
+/* One graph of the file: the main one, a side of an If, or the body of a Loop.
+ *
+ * Its guards form a chain, in which each passes a token to the next. A nested one's last token is
+ * an output of it, and stands for all its guards in the chain around: it is the `holds` of a guard
+ * that has no text. */
+typedef struct tg_file_region {
+    struct tg_file_region *outer;
+    tg_file_values order; /* results, in the program's order */
+    TG_VEC(tg_file_guard) guards;
+    const tg_facts *given; /* what is known on entering; NULL for the main graph */
+    tg_graph *conditions;  /* where rows leave their guards; its facts are all that is known */
+    size_t conditions_taken;
+
+    /* Once the guards have nodes. */
+    tg_file_values passed; /* the token after each */
+    tg_region *body;
+} tg_file_region;
+
 typedef struct tg_unsupported tg_unsupported;
 
 /* The state of one export, from the functional graph to the finished ONNX graph. */
@@ -30,11 +50,9 @@ typedef struct tg_export_pass {
     tg_env settled; /* the symbols whose values come from weights alone */
     tg_names names; /* of inputs and outputs */
 
-    TG_VEC(tg_value *) order; /* results, in the program's order */
-    TG_VEC(tg_file_guard) guards;
-    tg_graph *conditions; /* where rows leave their guards; its facts are all that is known */
-    size_t conditions_taken;
-    tg_map assertions; /* conditions without which the model itself raises */
+    tg_file_region *region;           /* that is being lowered */
+    TG_VEC(tg_file_region *) regions; /* all, each before those inside it */
+    tg_map assertions;                /* conditions without which the model itself raises */
     TG_VEC(tg_unsupported *) unsupported;
 } tg_export_pass;
 
@@ -55,6 +73,7 @@ typedef struct tg_source_graph {
     /* By value id. */
     tg_value **lowered; /* what stands for it in ONNX; NULL until that is made */
     const tg_need *needs;
+    tg_map bindings; /* only if it has a branch or a loop */
     uint8_t *constancy;
 
     bool *is_evaluated; /* by node id */
@@ -67,10 +86,17 @@ typedef struct tg_source_graph {
 tg_source_graph *tg_source_graph_new(tg_export_pass *pass, const tg_graph *graph);
 
 /* In a decomposition, fails with TG_UNSUPPORTED at the first node that has no lowering. */
-void tg_lower_nodes(tg_source_graph *source);
+void tg_lower_nodes(tg_source_graph *source, const tg_region *region);
+
+/* Says what stands for `value`, and where the file finds the symbols that it binds. */
+void tg_take_value(tg_source_graph *source, const tg_value *value, tg_value *lowered);
 
 /* What stands for a value of the source graph in ONNX. */
 tg_value *tg_lowered_value(tg_source_graph *source, const tg_value *value);
+
+/* control.c */
+
+void tg_lower_control(tg_source_graph *source, const tg_node *node);
 
 /* decompose.c */
 
@@ -101,6 +127,9 @@ void tg_lower_outputs(tg_source_graph *source);
 void tg_guard_input(tg_export_pass *pass, const char *text, tg_value *found, tg_sym wanted,
                     bool or_more);
 
+/* Starts a region inside the present one, or the main one. `assumed` is true wherever it runs. */
+tg_file_region *tg_file_region_begin(tg_export_pass *pass, tg_sym assumed);
+
 /* Takes the guards that have come into `conditions`. */
 void tg_guards_take(tg_export_pass *pass, const tg_op *cause);
 
@@ -112,7 +141,25 @@ void tg_guards_refuse_pins(const tg_export_pass *pass, const tg_graph *graph);
 /* Guards the graph's decided tests, where no other guard stops the empty axis. */
 void tg_guards_add_decided(tg_export_pass *pass, const tg_graph *graph);
 
-/* Adds the metadata and findings, and the nodes with all that they hold up. Schedules the graph. */
+/* Fails if a lowering needs a constant for a symbol of `input`, which each pass may change. */
+void tg_guards_refuse_loop_pins(const tg_export_pass *pass, const tg_value *input);
+
+/* Adds the metadata and the findings. */
+void tg_guards_report(tg_export_pass *pass);
+
+/* guard_nodes.c */
+
+/* Whether the present region has a guard that gets a node. */
+bool tg_guards_have_nodes(const tg_export_pass *pass);
+
+/* A token that says that all is well. If `is_skipped` is not NULL, it is computed from that bool,
+ * which must be false wherever the token is used. */
+tg_value *tg_first_token(tg_export_pass *pass, tg_value *is_skipped);
+
+/* Makes the nodes of the present region's guards, after `token`, and returns the last token. */
+tg_value *tg_guards_chain(tg_export_pass *pass, tg_value *token);
+
+/* Makes the main graph's, and has all that follows a guard wait for it. Schedules the graph. */
 void tg_guards_finish(tg_export_pass *pass);
 
 /* unsupported.c */

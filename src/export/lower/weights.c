@@ -215,6 +215,19 @@ static void absorb_norm(tg_context *ctx, void *state)
     norm->site = conv->site;
 }
 
+static void absorb_in(absorber *work, const tg_region *body)
+{
+    tg_export_pass *pass = work->pass;
+    for (size_t i = 0; i < body->nodes.count; i++) {
+        work->node = body->nodes.items[i];
+        if (tg_onnx_is(work->node, "Transpose"))
+            absorb_transpose(work, work->node);
+        else if (tg_onnx_is(work->node, "BatchNormalization") &&
+                 can_absorb_norm(work, work->node) && tg_try(pass->ctx, absorb_norm, work) != TG_OK)
+            tg_fail_again(pass->ctx);
+    }
+}
+
 void tg_absorb_into_weights(tg_export_pass *pass)
 {
     const tg_graph *graph = pass->model.graph;
@@ -227,12 +240,6 @@ void tg_absorb_into_weights(tg_export_pass *pass)
         work.uses[body->outputs.items[i].arg.value->id]++;
         work.is_output[body->outputs.items[i].arg.value->id] = true;
     }
-    for (size_t i = 0; i < body->nodes.count; i++) {
-        work.node = body->nodes.items[i];
-        if (tg_onnx_is(work.node, "Transpose"))
-            absorb_transpose(&work, work.node);
-        else if (tg_onnx_is(work.node, "BatchNormalization") && can_absorb_norm(&work, work.node) &&
-                 tg_try(pass->ctx, absorb_norm, &work) != TG_OK)
-            tg_fail_again(pass->ctx);
-    }
+    for (size_t k = 0; k < pass->regions.count; k++)
+        absorb_in(&work, k == 0 ? body : pass->regions.items[k]->body);
 }

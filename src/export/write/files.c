@@ -211,8 +211,9 @@ static tg_onnx_model as_it_was_read(const tg_graph *graph, const tg_lower_option
 {
     tg_refuse_if_blocked(graph, "write it as ONNX");
     tg_require_unchanged_inputs(graph->ctx);
-    if (options->opset || options->omit_guards || options->state_as_inputs ||
-        options->weights_as_inputs || options->input_names.count || options->output_names.count)
+    if (options->opset || options->omit_guards || options->guards_as_output ||
+        options->state_as_inputs || options->weights_as_inputs || options->input_names.count ||
+        options->output_names.count)
         tg_fail(graph->ctx, TG_UNSUPPORTED,
                 "a graph from an ONNX file is written as it is: its opset, names, guards and state "
                 "cannot be changed");

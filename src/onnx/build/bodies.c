@@ -12,6 +12,77 @@ void tg_onnx_open_body(tg_lower *lower)
     tg_onnx_body *body = TG_NEW(builder->arena, tg_onnx_body);
     *body = (tg_onnx_body){builder->body, TG_NEW(builder->graph->arena, tg_region)};
     builder->body = body;
+    tg_map_put(builder->arena, &builder->bodies, body->region, body);
+}
+
+void tg_onnx_open_control_body(tg_lower *lower)
+{
+    tg_onnx_open_body(lower);
+    lower->builder->body->is_control = true;
+}
+
+void tg_onnx_return_to(tg_lower *lower, const tg_region *region)
+{
+    tg_onnx_builder *builder = lower->builder;
+    while (builder->body->outer)
+        tg_onnx_leave_body(builder);
+    tg_onnx_body *body = tg_map_get(&builder->bodies, region);
+    if (body)
+        builder->body = body;
+    for (; body; body = body->outer)
+        body->is_closed = false;
+}
+
+/* NULL for a weight or an input of the graph. */
+static const tg_onnx_body *body_of(const tg_onnx_builder *builder, const tg_value *value)
+{
+    return value->node ? builder->notes.items[value->node->id].body
+                       : tg_map_get(&builder->bodies, value);
+}
+
+static const tg_onnx_body *control_around(const tg_onnx_body *body)
+{
+    while (body && !body->is_control)
+        body = body->outer;
+    return body;
+}
+
+bool tg_onnx_is_outer(const tg_onnx_builder *builder, const tg_value *value)
+{
+    const tg_onnx_body *current = control_around(builder->body);
+    return current && control_around(body_of(builder, value)) != current;
+}
+
+static bool is_among(const char *op, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (tg_equal(op, names[i]))
+            return true;
+    return false;
+}
+
+static bool may_move_out(const tg_onnx_builder *builder, const char *op, const tg_arg *inputs)
+{
+    static const char *const on_weights[] = {"Cast", "Transpose"};
+    static const char *const on_sizes[] = {
+        "Add", "And", "Cast", "Concat", "Less",    "LessOrEqual", "Max",       "Min",  "Mul",
+        "Neg", "Not", "Or",   "Shape",  "Squeeze", "Sub",         "Unsqueeze", "Where"};
+    if (builder->is_computing_size)
+        return is_among(op, on_sizes, TG_COUNT(on_sizes));
+    return is_among(op, on_weights, TG_COUNT(on_weights)) && tg_value_is_weight(inputs[0].value);
+}
+
+tg_onnx_body *tg_onnx_home(const tg_onnx_builder *builder, const char *op, const tg_arg *inputs,
+                           size_t count)
+{
+    tg_onnx_body *body = builder->body;
+    if (!body->is_control || !may_move_out(builder, op, inputs))
+        return body;
+    for (; body->is_control; body = body->outer)
+        for (size_t i = 0; i < count; i++)
+            if (inputs[i].kind == TG_ARG_VALUE && body_of(builder, inputs[i].value) == body)
+                return body;
+    return body;
 }
 
 tg_value *tg_onnx_body_input(tg_lower *lower, tg_dtype dtype, int rank)
@@ -21,6 +92,7 @@ tg_value *tg_onnx_body_input(tg_lower *lower, tg_dtype dtype, int rank)
     tg_type type = tg_tensor_type(tg_dtype_real(dtype), rank, unknown);
     tg_value *input = tg_value_new(graph, TG_ORIGIN_INPUT, NULL, type);
     TG_PUSH(graph->arena, &lower->builder->body->region->inputs, input);
+    tg_map_put(lower->builder->arena, &lower->builder->bodies, input, lower->builder->body);
     return input;
 }
 

@@ -30,9 +30,12 @@ tg_value *tg_onnx_declare(tg_lower *lower, tg_value *value, const tg_sym *sizes,
         return value;
     tg_sym merged[TG_MAX_RANK];
     bool is_news = !has_rank;
+    /* What a side knows of a tensor from outside need not hold on the other paths. */
+    bool is_outer =
+        tg_onnx_is_outer(lower->builder, value) && !tg_onnx_is_size_arithmetic(lower, value->node);
     for (size_t i = 0; i < rank; i++) {
         merged[i] = has_rank ? known->sizes[i] : NULL;
-        if (merged[i] || !sizes[i])
+        if (merged[i] || !sizes[i] || is_outer)
             continue;
         if (!lower->builder->inlining_depth || !(sizes[i]->sources & ~(unsigned)TG_FROM_INPUT)) {
             merged[i] = sizes[i];
@@ -190,14 +193,18 @@ static tg_node *find_or_make(tg_lower *lower, const request *wanted)
     const tg_op *op = tg_op_foreign(lower->ctx, "onnx", wanted->op->name);
     tg_node *node = tg_node_new(builder->graph, op, wanted->args, wanted->arg_count, builder->site);
     entry->pointer = node;
+    tg_onnx_body *current = builder->body;
+    tg_onnx_body *home = tg_onnx_home(builder, wanted->op->name, wanted->args, wanted->input_count);
     TG_PUSH(builder->arena, &builder->notes,
-            (tg_onnx_note){builder->body, wanted->narrowed, builder->is_computing_size});
+            (tg_onnx_note){home, wanted->narrowed, builder->is_computing_size});
     for (size_t i = 0; i < wanted->output_count; i++) {
         tg_type type = tg_tensor_type(wanted->dtypes[i], TG_RANK_UNKNOWN, NULL);
         tg_node_add_result(builder->graph, node,
                            type.dtype ? type : (tg_type){.kind = TG_TYPE_NONE});
     }
+    builder->body = home;
     infer_sizes(lower, wanted->op, node);
+    builder->body = current;
     return node;
 }
 

@@ -61,8 +61,7 @@ tg_onnx_checkpoint tg_onnx_save(const tg_lower *lower)
 void tg_onnx_recover(tg_lower *lower, tg_onnx_checkpoint checkpoint)
 {
     tg_onnx_builder *builder = lower->builder;
-    while (builder->body != checkpoint.body)
-        tg_onnx_leave_body(builder);
+    tg_onnx_return_to(lower, checkpoint.body->region);
     builder->inlining_depth = checkpoint.inlining_depth;
     builder->is_computing_size = checkpoint.is_computing_size;
 }

@@ -10,6 +10,7 @@ typedef struct tg_onnx_body {
     struct tg_onnx_body *outer;
     tg_region *region;
     bool is_closed;
+    bool is_control; /* a side or a loop's body of the program's, not a part of one lowering */
 } tg_onnx_body;
 
 typedef struct tg_onnx_note {
@@ -29,6 +30,7 @@ typedef struct tg_onnx_builder {
     tg_map constants;           /* by hash */
     tg_map bindings;            /* symbol to `tg_binding *` */
     tg_map numbers;             /* expression to value */
+    tg_map bodies;              /* by region, and by each input of one */
     tg_env *settled;            /* symbols whose values come from weights alone */
     bool is_computing_size;
     int inlining_depth;
@@ -36,6 +38,13 @@ typedef struct tg_onnx_builder {
 
 /* Whether the current body can use `value`. */
 bool tg_onnx_is_visible(const tg_lower *lower, const tg_value *value);
+
+/* Whether `value` comes from outside the innermost open side or loop body. */
+bool tg_onnx_is_outer(const tg_onnx_builder *builder, const tg_value *value);
+
+/* The body for a new node: the current one, unless the node can only gain by moving out. */
+tg_onnx_body *tg_onnx_home(const tg_onnx_builder *builder, const char *op, const tg_arg *inputs,
+                           size_t count);
 
 /* Closes the current body as it is. */
 void tg_onnx_leave_body(tg_onnx_builder *builder);

@@ -96,15 +96,16 @@ static PyObject *write_onnx(PyObject *module, PyObject *args, PyObject *keywords
                                         "last_check",
                                         NULL};
     onnx_job job = {0};
-    PyObject *graph, *external;
-    int guards, state_as_inputs, weights_as_inputs, has_decompositions;
+    PyObject *graph, *guards, *external;
+    int state_as_inputs, weights_as_inputs, has_decompositions;
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "OOipppO!O!OOpOO", (char **)names, &graph, &job.target,
+            args, keywords, "OOiOppO!O!OOpOO", (char **)names, &graph, &job.target,
             &job.options.lower.opset, &guards, &state_as_inputs, &weights_as_inputs, &PyTuple_Type,
             &job.input_names, &PyTuple_Type, &job.output_names, &external, &job.decompose,
             &has_decompositions, &job.progress, &job.last_check))
         return NULL;
-    job.options.lower.omit_guards = !guards;
+    job.options.lower.omit_guards = guards == Py_False;
+    job.options.lower.guards_as_output = PyUnicode_Check(guards);
     job.options.lower.state_as_inputs = state_as_inputs;
     job.options.lower.weights_as_inputs = weights_as_inputs;
     job.options.lower.has_decompositions = has_decompositions;

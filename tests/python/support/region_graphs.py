@@ -215,6 +215,42 @@ def nested_writes_through_views(x):
 
 
 @program("""
+    %out: f32[2, n + 2] = ones([2, n + 2])
+    %none: f32[n, 0] = zeros([n, 0])
+    %no_steps: i64[0] = zeros([0], dtype=i64)
+    %p: int($p), %k: int($k), %wide: f32[n, $m], %steps: i64[$q] = loop for n - 1 from [
+            9, %none, %no_steps] {
+        input %i: int($i)
+        input %j: int($j)
+        input %acc: f32[n, $s]
+        input %so_far: i64[$t]
+        %from: f32[2] view %x = select.int(%x, 0, i)
+        %to: f32[2] view %out = select.int(%out, 1, i + 1)
+        copy_(%to, %from)
+        %scaled: f32[n, 2] = mul.Tensor(%x, j)
+        %next: f32[n, s + 2] = cat([%acc, %scaled], dim=-1)
+        %step: i64[1] = full([1], i, dtype=i64)
+        %more: i64[t + 1] = cat([%so_far, %step])
+        continue if True
+        output i
+        output %next
+        output %more
+    }
+    output %out
+    output %wide
+    output %steps
+    output k
+""")
+def columns_and_the_index_itself(x):
+    out, parts, last = torch.ones(2, len(x) + 2), [x[:, :0]], 9
+    for i in range(len(x) - 1):
+        out[:, i + 1] = x[i]
+        parts.append(x * last)
+        last = i
+    return [out, torch.cat(parts, 1), torch.arange(len(x) - 1), last]
+
+
+@program("""
     constant %start: f32[1] = [5.0]
     %p: int($p), %all: f32[$m] = loop for n - 1 from [%start] {
         input %i: int($i)

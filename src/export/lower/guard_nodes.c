@@ -1,0 +1,211 @@
+/* Puts guards into the file.
+ *
+ * A guard is a Gather from a constant of one element, at an index that is 0 while the condition
+ * holds and 1 otherwise. Each guard's 0 feeds the next. Whatever follows a guard waits for it,
+ * because one of its operands, or one of theirs, passes through a gate: a Gather at that same 0.
+ * So the guard is the first node to fail, and an optimizer can neither drop it nor see through.
+ *
+ * That 0 is the token. For a file that only reports its guards, the token is a bool. */
+#include "export/lower/pass.h"
+#include "onnx/proto.h"
+
+bool tg_guards_have_nodes(const tg_export_pass *pass)
+{
+    return pass->region->guards.count > 0 && !pass->options->omit_guards;
+}
+
+tg_value *tg_first_token(tg_export_pass *pass, tg_value *is_skipped)
+{
+    tg_lower *lower = pass->lower;
+    if (pass->options->guards_as_output)
+        return tg_onnx_scalar(lower, TG_BOOL, 1);
+    return is_skipped ? tg_onnx_cast(lower, is_skipped, TG_I64) : tg_onnx_scalar(lower, TG_I64, 0);
+}
+
+static tg_value *next_token(tg_export_pass *pass, const tg_file_guard *guard, tg_value *token)
+{
+    tg_lower *lower = pass->lower;
+    tg_onnx_set_site(lower, guard->site);
+    tg_value *holds =
+        guard->holds->type.rank ? tg_onnx_squeeze(lower, guard->holds, 0) : guard->holds;
+    if (pass->options->guards_as_output)
+        return tg_onnx_declare(lower, TG_ONNX(lower, "And", token, holds), NULL, 0);
+    if (!guard->text)
+        return tg_onnx_declare(lower, TG_ONNX(lower, "Add", token, holds), NULL, 0);
+    tg_value *index = TG_ONNX(lower, "Where", holds, token, tg_onnx_scalar(lower, TG_I64, 1));
+    token =
+        tg_onnx_declare(lower, TG_ONNX(lower, "Gather", TG_ONNX_INTS(lower, 0), index), NULL, 0);
+    token->node->name = tg_format(pass->arena, TG_ONNX_GUARD_PREFIX "%s", guard->text);
+    return token;
+}
+
+tg_value *tg_guards_chain(tg_export_pass *pass, tg_value *token)
+{
+    tg_file_region *region = pass->region;
+    tg_file_values order = {0};
+    size_t done = 0;
+    tg_onnx_begin_size_arithmetic(pass->lower);
+    for (int is_late = 0; is_late < 2; is_late++) {
+        for (size_t i = 0; i < region->guards.count; i++) {
+            const tg_file_guard *guard = &region->guards.items[i];
+            if (!guard->holds || (guard->position > 0) != is_late)
+                continue;
+            for (; done < guard->position; done++)
+                TG_PUSH(pass->arena, &order, region->order.items[done]);
+            token = next_token(pass, guard, token);
+            TG_PUSH(pass->arena, &region->passed, token);
+            TG_PUSH(pass->arena, &order, token);
+        }
+    }
+    tg_onnx_end_size_arithmetic(pass->lower);
+    for (; done < region->order.count; done++)
+        TG_PUSH(pass->arena, &order, region->order.items[done]);
+    region->order = order;
+    return token;
+}
+
+typedef struct gating {
+    tg_lower *lower;
+    tg_value *zero; /* of the region's latest guard; NULL before its first */
+    size_t epoch;   /* how many guards have been passed, in all regions so far */
+    size_t *epochs; /* by value id: one more than the guards that it waits for; 0 for a constant */
+    tg_value **gated; /* by value id */
+    size_t *gated_epochs;
+} gating;
+
+static tg_value *gate(gating *gates, tg_value *value)
+{
+    tg_lower *lower = gates->lower;
+    tg_value *stacked = TG_ONNX(lower, "Unsqueeze", value, TG_ONNX_INTS(lower, 0));
+    tg_value *gated = TG_ONNX(lower, "Gather", stacked, gates->zero);
+    if (value->type.rank != TG_RANK_UNKNOWN)
+        tg_onnx_declare(lower, gated, value->type.sizes, (size_t)value->type.rank);
+    gates->gated[value->id] = gated;
+    gates->gated_epochs[value->id] = gates->epoch;
+    return gated;
+}
+
+/* Of all arithmetic on sizes, only this can fail: `if n > 1: step = length // (n - 1)`. */
+static bool may_divide_by_zero(const gating *gates, const tg_node *node)
+{
+    return (tg_onnx_is(node, "Div") || tg_onnx_is(node, "Mod")) &&
+           node->results[0]->type.dtype == TG_I64 && gates->epochs[node->args[1].value->id];
+}
+
+static bool is_branch_or_loop(const tg_node *node)
+{
+    return tg_onnx_is(node, "If") || tg_onnx_is(node, "Loop");
+}
+
+static void gate_node(gating *gates, tg_node *node, bool is_size)
+{
+    bool needs_gate = !is_size || may_divide_by_zero(gates, node);
+    tg_arg *first = NULL;
+    bool waits = !gates->zero;
+    for (tg_arg *arg = node->args; arg < node->args + node->arg_count && !arg->name; arg++) {
+        uint32_t id = arg->kind == TG_ARG_VALUE ? arg->value->id : 0;
+        if (arg->kind != TG_ARG_VALUE || !gates->epochs[id])
+            continue;
+        first = first ? first : arg;
+        waits |= gates->epochs[id] > gates->epoch;
+        if (needs_gate && !waits && gates->gated_epochs[id] == gates->epoch) {
+            arg->value = gates->gated[id];
+            waits = true;
+        }
+    }
+    if (!first && is_branch_or_loop(node)) /* what varies may reach it from inside alone */
+        first = &node->args[node->args[0].kind == TG_ARG_VALUE ? 0 : 1];
+    if (first && !waits && needs_gate) {
+        tg_onnx_set_site(gates->lower, node->site);
+        first->value = gate(gates, first->value);
+    }
+    /* An optimizer may work out a size without the tensor, so no size counts as waiting. */
+    for (size_t i = 0; i < node->result_count && first; i++)
+        gates->epochs[node->results[i]->id] = is_size ? 1 : gates->epoch + 1;
+}
+
+static void gate_region(gating *gates, const tg_file_region *region)
+{
+    const tg_region *body = region->body;
+    size_t passed = 0;
+    gates->zero = NULL;
+    tg_onnx_return_to(gates->lower, body);
+    for (size_t i = 0; i < body->inputs.count; i++)
+        gates->epochs[body->inputs.items[i]->id] = 1;
+    for (size_t i = 0; i < body->nodes.count; i++) {
+        tg_node *node = body->nodes.items[i];
+        if (passed < region->passed.count && node == region->passed.items[passed]->node) {
+            gates->zero = region->passed.items[passed++];
+            gates->epoch++;
+        } else {
+            gate_node(gates, node,
+                      tg_onnx_is_size_arithmetic(gates->lower, node) || tg_onnx_is(node, "Shape"));
+        }
+    }
+}
+
+/* Nothing else keeps the main graph's last guard from being dropped. */
+static void gate_an_output(gating *gates, tg_region *body)
+{
+    for (size_t i = 0; i < body->outputs.count; i++)
+        if (gates->epochs[body->outputs.items[i].arg.value->id] > gates->epoch)
+            return;
+    tg_onnx_set_site(gates->lower, (tg_site){0});
+    body->outputs.items[0].arg.value = gate(gates, body->outputs.items[0].arg.value);
+}
+
+static void add_gates(tg_export_pass *pass)
+{
+    tg_graph *graph = pass->model.graph;
+    gating gates = {.lower = pass->lower,
+                    .epochs = TG_ARRAY(pass->arena, size_t, graph->value_count),
+                    .gated = TG_ARRAY(pass->arena, tg_value *, graph->value_count),
+                    .gated_epochs = TG_ARRAY(pass->arena, size_t, graph->value_count)};
+    gate_region(&gates, pass->region);
+    gate_an_output(&gates, &graph->body);
+    for (size_t i = 1; i < pass->regions.count; i++)
+        if (pass->regions.items[i]->body)
+            gate_region(&gates, pass->regions.items[i]);
+    tg_onnx_return_to(pass->lower, &graph->body);
+}
+
+static void add_verdict(tg_export_pass *pass, tg_value *token)
+{
+    tg_onnx_set_site(pass->lower, (tg_site){0});
+    tg_value *verdict = token->node ? token : TG_ONNX(pass->lower, "Identity", token);
+    tg_graph_add_output(pass->model.graph, (tg_output){tg_names_take(&pass->names, "guards_hold"),
+                                                       TG_ROLE_RESULT, tg_arg_value(verdict)});
+}
+
+void tg_guards_finish(tg_export_pass *pass)
+{
+    tg_graph *graph = pass->model.graph;
+    tg_file_region *main_graph = pass->region;
+    size_t count = graph->node_count;
+    bool *is_ordinary = TG_ARRAY(pass->arena, bool, count);
+    for (size_t i = 0; i < count; i++)
+        is_ordinary[i] = tg_onnx_scheduled(pass->lower, i) != NULL;
+
+    /* A gate must not share a node of the program's, which may itself get a gate. */
+    tg_onnx_stop_sharing(pass->lower);
+    main_graph->body = &graph->body;
+    tg_value *token = tg_guards_chain(pass, tg_first_token(pass, NULL));
+    if (pass->options->guards_as_output)
+        add_verdict(pass, token);
+    tg_onnx_values guards = {main_graph->passed.items, main_graph->passed.count};
+    tg_onnx_values all = {main_graph->order.items, main_graph->order.count};
+    tg_onnx_schedule(pass->lower, guards, all);
+    if (guards.count == 0 || pass->options->guards_as_output)
+        return;
+    add_gates(pass);
+    tg_onnx_schedule(pass->lower, guards, all);
+
+    for (size_t k = 0; k < pass->regions.count; k++) {
+        const tg_region *body = pass->regions.items[k]->body;
+        for (size_t i = 0; body && i < body->nodes.count; i++) {
+            tg_node *node = body->nodes.items[i];
+            if (!node->name && (node->id >= count || !is_ordinary[node->id]))
+                node->name = tg_format(pass->arena, "truegraph_guard/%s", node->op->base);
+        }
+    }
+}
