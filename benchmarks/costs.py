@@ -59,6 +59,21 @@ def _meta_ratio(folder: Path) -> float:
     return times["draw"] / times["forward"]
 
 
+def _values_ratio(name: str, folder: Path) -> float:
+    subject = SUBJECTS[name]()
+    draw = partial(truegraph.add_graph, folder, subject.model, subject.example, values=True)
+    subject.forward()
+    times = medians({"forward": subject.forward, "draw": draw}, 11)
+    return times["draw"] / times["forward"]
+
+
+def measure_values() -> None:
+    with tempfile.TemporaryDirectory() as temporary:
+        for name in ("resnet50", "bert_base", "gpt2_small"):
+            ratio = in_new_process(_values_ratio, name, Path(temporary))
+            report(f"{name}: add_graph with values / forward", ratio, at_most=2.5)
+
+
 def _show_ratio(folder: Path, program: Path) -> float:
     subject, path = SUBJECTS["bert_base"](), folder / "bert.onnx"
     with warnings.catch_warnings(action="ignore"):

@@ -17,10 +17,13 @@ from subjects import SUBJECTS
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default="truegraph", help="the native program")
-    parser.add_argument("parts", nargs="*", help=f"of {', '.join(SUBJECTS)}, costs and scaling")
+    parser.add_argument(
+        "parts", nargs="*", help=f"of {', '.join(SUBJECTS)}, costs, scaling and values"
+    )
     options = parser.parse_args()
     parts = {name: partial(peers.compare, name) for name in SUBJECTS}
     parts |= {"costs": partial(costs.measure, options.program), "scaling": partial(scaling.measure)}
+    parts["values"] = partial(costs.measure_values)
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"there is no part {min(unknown)!r}; there are {', '.join(parts)}")
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {os.cpu_count()} cores")

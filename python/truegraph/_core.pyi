@@ -161,6 +161,17 @@ def tensorboard_events(graph: Graph, /) -> tuple[bytes, ...]: ...
 def draw(graph: Graph, path: bytes, depth: int, /) -> None: ...
 def render(graph: Graph, format: str, /) -> bytes: ...
 def diff(before: Graph, after: Graph, /) -> str: ...
+def first_divergence(
+    before: Graph,
+    before_inputs: tuple[object, ...],
+    after: Graph,
+    after_inputs: tuple[object, ...],
+    prepare_replay: Callable[[], None],
+    differ: Callable[[object, object], bool],
+    /,
+) -> int | None:
+    """A position in `nodes(after)`. Both graphs are functional."""
+
 def summary(graph: Graph, depth: int, /) -> str: ...
 
 class _Traits(TypedDict):

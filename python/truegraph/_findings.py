@@ -71,6 +71,11 @@ def findings_of(graph: _core.Graph) -> list[RatedFinding]:
     return [RatedFinding(*fields) for fields in _core.findings(graph)]
 
 
+def printable(line: str) -> str:
+    """Safe for a terminal."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in line)
+
+
 def warn(findings: Iterable[RatedFinding]) -> None:
     """One warning, at the caller's line, for the findings that matter; none if none do."""
     lines = [
@@ -85,5 +90,4 @@ def warn(findings: Iterable[RatedFinding]) -> None:
     level, own = 1, os.path.dirname(__file__) + os.sep
     while sys._getframe(level - 1).f_code.co_filename.startswith(own):
         level += 1
-    printable = ["".join(c if c.isprintable() else repr(c)[1:-1] for c in line) for line in lines]
-    warnings.warn("\n  ".join(printable), GraphWarning, stacklevel=level)
+    warnings.warn("\n  ".join(map(printable, lines)), GraphWarning, stacklevel=level)

@@ -34,6 +34,7 @@ HigherOrderOperator = torch._ops.HigherOrderOperator
 
 # What every module has in its `__dict__`, and the part of that which a call may change.
 MODULE_INTERNALS = frozenset(vars(nn.Module()))
+COMPOSABLE_STATE = "__composable_api_"  # begins the attributes in which FSDP2 keeps its own
 PARAMETERS, BUFFERS, CHILDREN = "_parameters", "_buffers", "_modules"
 HOOKS = ("_forward_hooks", "_forward_pre_hooks")
 
@@ -282,15 +283,42 @@ def has_own_dispatch(tensor: Tensor) -> bool:
     return type(tensor).__torch_dispatch__ is not _C._disabled_torch_dispatch_impl
 
 
+_DTENSOR = "torch.distributed.tensor._api"
+
+
+def may_be_distributed() -> bool:
+    """Whether the process can have a DTensor."""
+    return _DTENSOR in sys.modules and torch.distributed.is_initialized()
+
+
 def is_distributed(value: object) -> bool:
-    """Whether this is a DTensor. None exists until its module is imported."""
-    module = sys.modules.get("torch.distributed.tensor._api")
+    """Whether this is a DTensor."""
+    module = sys.modules.get(_DTENSOR)
     return module is not None and isinstance(value, module.DTensor)
 
 
 def local_part(tensor: Tensor) -> Tensor:
     """What this rank holds of a DTensor; any other tensor itself."""
     return tensor._local_tensor if is_distributed(tensor) else tensor  # type: ignore[attr-defined]
+
+
+def with_local_part(tensor: Any, local: Tensor) -> Tensor:
+    """A DTensor like this one, around another part."""
+    return type(tensor)(local, tensor._spec, requires_grad=tensor.requires_grad)
+
+
+def lazy_waiting() -> tuple[object, str]:
+    """The function that has a collective's result waited for when it is first used."""
+    return sys.modules["torch.distributed._functional_collectives"], "_maybe_wrap_tensor"
+
+
+def wait_for_collective(tensor: Tensor) -> Tensor:
+    return torch.ops._c10d_functional.wait_tensor(tensor)
+
+
+def is_faking() -> bool:
+    """Whether this thread's tensors are FakeTensors."""
+    return _C._get_dispatch_mode(_C._TorchDispatchModeKey.FAKE) is not None
 
 
 def generator_identity(generator: torch.Generator) -> int:

@@ -94,6 +94,7 @@ extern PyMethodDef py_graph_functions[];
 extern PyMethodDef py_recorder_functions[];
 extern PyMethodDef py_state_functions[];
 extern PyMethodDef py_diff_functions[];
+extern PyMethodDef py_divergence_functions[];
 extern PyMethodDef py_show_functions[];
 extern PyMethodDef py_table_functions[];
 extern PyMethodDef py_onnx_functions[];

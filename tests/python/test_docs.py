@@ -30,3 +30,15 @@ def test_links(page):
         target = page.parent / path if path else page
         assert target.exists(), path
         assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+
+
+def test_the_debugging_page_prints_what_it_shows(capsys):
+    page = (ROOT / "docs" / "debugging.md").read_text()
+    examples = re.findall(r"```python\n(.*?)```\n```text\n(.*?)```", page, re.DOTALL)
+    assert len(examples) == page.count("```python") > 0
+    names = {}
+    for program, shown in examples:
+        exec(program, names)
+        pattern = re.escape(shown).replace(re.escape("..."), ".*")
+        printed = capsys.readouterr().out
+        assert re.fullmatch(pattern, printed), printed

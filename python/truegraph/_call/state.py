@@ -124,7 +124,9 @@ class State:
             return
         internals = _torch.MODULE_INTERNALS
         for name, value in attributes.items():
-            if name not in internals and type(value) not in ATOMS:
+            if name in internals or type(value) in ATOMS:
+                continue
+            if not name.startswith(_torch.COMPOSABLE_STATE):
                 self._add_value(value, prefix + name, attributes, name, 1)
 
     def _add_script_attributes(self, module: nn.Module, buffers: Any, prefix: str) -> None:

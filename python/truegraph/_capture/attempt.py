@@ -22,7 +22,7 @@ from .._record.numbers import SYMBOLIC, is_symbolic
 from .._record.session import Session
 from .._record.symbolic_builtins import SymbolicBuiltins
 from .._record.wrapper import Wrapper, real
-from . import backward, environment, failure, measuring, patches, training
+from . import backward, distributed, environment, failure, measuring, patches, training
 from .generators import Generators
 from .observer import Observer
 
@@ -102,10 +102,14 @@ class Attempt:
             self._recorder.follow_autograd(_torch.sequence_number)
         if self._options.values:
             self._start_measuring(inputs)
-        named = [(one.name, given) for one, given in zip(self.call.inputs, inputs, strict=True)]
+        named = [
+            (one.name, distributed.like(one.value, given))
+            for one, given in zip(self.call.inputs, inputs, strict=True)
+        ]
+        distributed.note_placements(self.session, (given for _, given in named))
         with (
             environment.eager(self.state) as generators,
-            self.call.with_inputs(inputs) as (args, kwargs),
+            self.call.with_inputs([given for _, given in named]) as (args, kwargs),
             patches.applied(patches.for_keeping(training.Keeper(self.session.journal))),
             patches.applied(patches.for_differentiation(self._differentiation)),
         ):
@@ -114,7 +118,7 @@ class Attempt:
             with (
                 self._noting_failure(),
                 patches.applied(recording_patches),
-                self.session.recording(),
+                distributed.recording(self.session),
             ):
                 synchronize = _synchronize if self._options.profile else None
                 self._recorder.start(synchronize, has_shortcuts)
@@ -153,13 +157,20 @@ class Attempt:
             if not isinstance(one.value, Tensor):
                 inputs.append(self._recorder.add_input(one.name, symbols[one.symbols[0]]))
                 continue
-            if not self.session.can_hold(real(one.value)):
+            local = self._local_part(one.value)
+            if not self.session.can_hold(real(local)) or (one.symbols and local is not one.value):
                 self.session.refuse_tensor(one.value)
-            tensor = plain_alias(one.value)
+            tensor = plain_alias(local)
             sizes = [symbols.get(one.symbols.get(a, ""), n) for a, n in enumerate(tensor.shape)]
             wrapper = self._recorder.add_input(one.name, tensor, sizes)
             inputs.append(wrapper.requires_grad_(one.value.requires_grad))
         return inputs
+
+    def _local_part(self, tensor: Tensor) -> Tensor:
+        """Of an input or a result."""
+        if _torch.is_distributed(tensor):
+            self.program.refusal = distributed.REFUSAL
+        return distributed.local_part(self.session, tensor)
 
     def _start_measuring(self, inputs: list[Any]) -> None:
         edge_of = measuring.edge_of if self._options.has_autograd else None
@@ -213,7 +224,7 @@ class Attempt:
 
         def visit(path: Path, value: Any) -> Tree | None:
             if isinstance(value, Tensor) or issubclass(type(value), SYMBOLIC):
-                return leaf(path, value)
+                return leaf(path, self._local_part(value))
             if id(value) not in known:
                 return None
             if enters and id(value) not in entered:

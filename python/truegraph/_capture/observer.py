@@ -15,7 +15,7 @@ from .._findings import Kind, RatedFinding, Severity
 from .._record import symbolic_functions
 from .._record.session import Session
 from .._script.interpreter import Interpreter
-from . import failure
+from . import distributed, failure, sharding
 from .generators import Generators
 
 
@@ -32,12 +32,18 @@ class Observer:
         self._seeded: tuple[Generators, Any] | None = None  # the states it set, and the location
 
     def add_new_weights(self) -> None:
+        sharding.name_shards(self._state)
         weights = self._state.weights
         with _torch.Aside():
-            for origin, name, tensor, handle in weights[self._weight_count :]:
+            for origin, name, whole, place in weights[self._weight_count :]:
+                tensor = distributed.local_part(self._session, whole)
+                is_part = tensor is not whole
+                handle = tensor.detach().requires_grad_(whole.requires_grad) if is_part else place
                 # One that cannot be captured is refused only if the model uses it.
                 if self._session.can_hold(tensor):
                     self._session.add_weight(origin, name, tensor, handle)
+                if is_part:
+                    distributed.note_placements(self._session, [whole])
         self._weight_count = len(weights)
 
     def _adopt(self, module: nn.Module) -> tuple[str, str]:

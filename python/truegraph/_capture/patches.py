@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from .. import _core, _torch, _undo
+from .. import _core, _fsdp, _torch, _undo
 from .._call.arguments import unwrapped
 from .._record import export_hooks
 from .._record.symbolic_builtins import SymbolicBuiltins
-from . import training
+from . import sharding, training
 from .backward import Differentiation
 from .observer import Observer
 
@@ -98,7 +98,7 @@ def _global(scope: dict[str, object], name: str, value: object) -> Patch:
 
 
 def for_every_run() -> list[Patch]:
-    """Recorded or plain, a run takes no fused shortcut and talks to no other process."""
+    """Recorded or plain, a run takes no fused shortcut and exchanges no gradients of DDP."""
     mha, stance = torch.backends.mha, _torch.eager_stance()
     return [
         *([Patch(*stance)] if stance else []),
@@ -108,6 +108,28 @@ def for_every_run() -> list[Patch]:
         Patch(torch.get_default_dtype, torch.set_default_dtype, torch.get_default_dtype()),
         _in_run(nn.parallel.DistributedDataParallel, "forward", _call_unwrapped),
         *_announcing_export(),
+        *(_for_dtensors() if _torch.may_be_distributed() else []),
+    ]
+
+
+def _for_dtensors() -> list[Patch]:
+    waiting = _in_run(*_torch.lazy_waiting(), _torch.wait_for_collective)
+    if not _fsdp.is_imported():
+        return [waiting]
+    gatherer, state, group = sharding.Gatherer(), _fsdp.state_class(), _fsdp.group_class()
+    run_backward = functools.partial(gatherer.run_backward, getattr(*_fsdp.RUN_BACKWARD))
+    prefetch = _in_run(group, _fsdp.PREFETCH, lambda *_: None)
+    return [
+        waiting,
+        _in_run(state, _fsdp.ROOT_PRE_FORWARD, gatherer.root_pre_forward),
+        _in_run(state, _fsdp.REGISTER_PRE_BACKWARD, lambda _, output: output),
+        _in_run(group, "pre_forward", gatherer.pre_forward),
+        _in_run(group, "post_forward", gatherer.post_forward),
+        # A static method is read from the class's dict, and written back as one.
+        prefetch._replace(
+            read=lambda: vars(group)[_fsdp.PREFETCH], value=staticmethod(prefetch.value)
+        ),
+        _in_run(*_fsdp.RUN_BACKWARD, run_backward),
     ]
 
 

@@ -51,7 +51,7 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> tuple[Tree, list[Any]
     def leaf(path: trees.Path, value: Any) -> Leaf | None:
         if not isinstance(value, Tensor):
             return None
-        tensors.append(session.journal.apart(value))
+        tensors.append(session.journal.apart(_torch.local_part(value)))
         return Leaf(len(tensors) - 1)
 
     with _undo.Scope():

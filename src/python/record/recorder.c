@@ -126,9 +126,9 @@ METHOD(add_weight)
         recorder->graph, (tg_origin)index_of(ctx, origin, origins, TG_COUNT(origins)),
         py_intern(ctx, name), tg_observed_type(ctx, &observed));
     value->handle = py_add_handle(recorder->context, handle);
-    value->is_frozen =
-        value->origin == TG_ORIGIN_PARAMETER &&
-        py_temporary(ctx, PyObject_GetAttrString(tensor, "requires_grad")) == Py_False;
+    PyObject *held = py_is(handle, recorder->context->state->Tensor) ? handle : tensor;
+    value->is_frozen = value->origin == TG_ORIGIN_PARAMETER &&
+                       py_temporary(ctx, PyObject_GetAttrString(held, "requires_grad")) == Py_False;
     int64_t bits = tg_dtype_about(observed.dtype)->bits;
     if (is_literal && tg_type_numel_hint(&value->type) <= (int64_t)SMALL_CONSTANT * 8 / bits)
         keep_bytes(recorder->context, value, tensor);

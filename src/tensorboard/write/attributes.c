@@ -97,6 +97,7 @@ static void put_types(tg_attr_encoder *e, const tg_box *box)
     }
     if (box->value_count > 0)
         put_text_attr(e, "result");
+    put_attr(e, "placement", box->value_count > 0 ? box->values[0]->placement : NULL);
 }
 
 static void put_site(tg_attr_encoder *e, tg_site site)
@@ -109,8 +110,9 @@ static void put_site(tg_attr_encoder *e, tg_site site)
 
 static bool is_own_attr(const char *key)
 {
-    static const char *const keys[] = {"_output_shapes", "_XlaCluster", "class",    "finding",
-                                       "location",       "module",      "original", "result"};
+    static const char *const keys[] = {"_output_shapes", "_XlaCluster", "class",
+                                       "finding",        "location",    "module",
+                                       "original",       "result",      "placement"};
     for (size_t i = 0; i < TG_COUNT(keys); i++)
         if (key[0] == keys[i][0] && strcmp(key, keys[i]) == 0)
             return true;
