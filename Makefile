@@ -19,6 +19,8 @@ NEWEST_TORCH := .venv-newest-torch
 OLDEST_TORCH := .venv-oldest-torch
 TEST_PACKAGES := expecttest hypothesis numpy onnx onnxruntime onnxslim pillow pytest tensorboard \
 	transformers
+# Installed without its dependencies, which leaves out its telemetry.
+OPENVINO := openvino==2026.5.1
 pinned = $(filter $(addsuffix ==%,$(1)),$(shell cat requirements-dev.txt))
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
@@ -40,6 +42,7 @@ $(BIN)/pip:
 
 $(VENV)/.installed: requirements-dev.txt | $(BIN)/pip
 	$(PIP_INSTALL) -r requirements-dev.txt
+	$(PIP_INSTALL) --no-deps $(OPENVINO)
 	$(BIN)/python -c "import site; print('$(CURDIR)/python', \
 		file=open(site.getsitepackages()[0] + '/truegraph.pth', 'w'))"
 	touch $@
@@ -118,7 +121,7 @@ test-python: build ## Run the Python tests, the one in a browser too
 # pip's packages would load the system's C++ library, which is too old for conda-forge's torch.
 test-versions: build $(OLDEST_TORCH)/.installed ## Test capture and export on Python 3.14, torch 2.10
 	OMP_NUM_THREADS=1 LD_LIBRARY_PATH=$(abspath $(OLDEST_TORCH))/lib $(OLDEST_TORCH)/bin/python \
-		-m pytest -p no:cacheprovider \
+		-m pytest -p no:cacheprovider --ignore tests/python/export/test_openvino.py \
 		$(addprefix tests/python/,test_torch.py call record script capture passes export ops)
 
 test-install: dist ## Install the wheel outside the checkout, and use it there

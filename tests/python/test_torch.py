@@ -139,3 +139,21 @@ def test_a_mode_can_step_aside_and_come_back():
         _torch.push_dispatch_mode(log)
         x * x
     assert log.seen == [torch.Tensor.mul, aten.mul.Tensor]
+
+
+def test_an_apply_that_was_bound_earlier_goes_through_the_base_class(monkeypatch):
+    class Double(torch.autograd.Function):
+        forward = staticmethod(lambda ctx, x: x * 2)
+
+    bound = Double.apply
+    tripled = classmethod(lambda kind, x: _torch.apply_function(kind, x) * 3)
+    owner, name = _torch.FUNCTION_APPLY
+    assert name not in vars(owner)
+    monkeypatch.setattr(owner, name, tripled)
+    assert bound(torch.ones(())) == 6
+
+
+def test_the_export_flag_is_one_property(monkeypatch):
+    assert not torch.onnx.is_in_onnx_export()
+    monkeypatch.setattr(*_torch.export_flag(), property(lambda _: True))
+    assert torch.onnx.is_in_onnx_export()

@@ -329,3 +329,8 @@ def test_one_error_lists_every_operator_without_a_lowering(tmp_path):
     assert first in about_twice and second in about_twice
     assert about_head.startswith("head.default (1 call)") and second in about_head
     assert not list(tmp_path.iterdir())
+
+
+def test_a_size_that_clamps_has_a_name_that_tract_does_not_read():
+    file = Exported(lambda x: (x[:3], x[1:]), torch.ones(5), dynamic={"x": {0: "n"}})
+    assert file.outputs == {"output.0": ["unk__min(n, 3)"], "output.1": ["n - 1"]}

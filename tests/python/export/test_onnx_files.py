@@ -176,3 +176,14 @@ def test_the_plain_call_has_the_users_autocast(tmp_path):
     with torch.autocast("cpu", torch.float16):
         truegraph.export_onnx(layers(), X, tmp_path / "model.onnx")
     assert run(session_of(str(tmp_path / "model.onnx")), X)[0].dtype == torch.float16
+
+
+def test_the_sizes_of_a_split_stay_out_of_external_data(tmp_path):
+    weight = torch.rand(300)
+
+    def model(x):
+        return torch.cat([piece.cumsum(0) for piece in (x * weight).split([2] * 149 + [1, 1])])
+
+    truegraph.export_onnx(model, weight, tmp_path / "m.onnx", external_data=True)
+    assert (tmp_path / "m.onnx.data").exists()
+    torch.testing.assert_close(run(session_of(tmp_path / "m.onnx"), weight)[0], model(weight))
