@@ -43,6 +43,9 @@ follow PyTorch, with these exceptions:
   NaN. The file does not test for it, which would slow every run.
 - ONNX Runtime's `TopK` breaks ties in another order than PyTorch's `topk`. A model that then
   gathers by those indices, as a router or a detector does, can give wholly other outputs.
+- Antialiased resizing to a width of 1 and another height is refused, or guarded where the sizes are
+  dynamic. PyTorch's own result there depends on the layout: a contiguous image gets its first row
+  repeated.
 - The sign of a NaN, and that of `-0.0 + 0`, may differ.
 - Where PyTorch raises because of a tensor's values, as for a singular matrix or a negative rate,
   the file may give any result.
