@@ -200,6 +200,10 @@ class Graph:
         except Error:
             return self._core
 
+    def __deepcopy__(self, memo: object) -> Graph:
+        """It does not change, so a copy of whatever holds it can share it."""
+        return self
+
     def __str__(self) -> str:
         return _core.text(self._core, (self._linted, None))
 

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from . import _memory, _torch
-from ._errors import GuardError, UnsupportedError
+from ._errors import UnsupportedError
 
 # The schema; whether the operator is random; whether its results' sizes depend on data.
 Declaration = tuple[str, bool, bool]
@@ -93,15 +93,9 @@ def owns_memory(tensor: Tensor) -> bool:
     )
 
 
-def current(handle: Tensor | tuple[Any, Any, str]) -> Any:
-    """A weight: itself, or whatever its (container, key, name) holds now."""
-    if isinstance(handle, Tensor):
-        return handle
-    container, key, name = handle
-    try:
-        return container[key]
-    except LookupError:
-        raise GuardError(f"the model no longer has the weight `{name}`; capture again") from None
+def current(handle: Tensor | Callable[[], Tensor]) -> Tensor:
+    """A weight: itself, or what the function finds in the model now."""
+    return handle if isinstance(handle, Tensor) else handle()
 
 
 def from_bytes(data: bytearray, dtype: torch.dtype, sizes: tuple[int, ...]) -> Tensor:

@@ -5,6 +5,7 @@ import types
 import torch
 
 from . import _core, _errors, _kernels, _locations, _torch
+from ._capture import generators
 from ._record import numbers, operators
 from ._record.intercepts import INTERCEPTS
 from ._record.session import Session
@@ -39,6 +40,7 @@ def configure() -> None:
             "is_function_mode_on": _torch.is_function_mode_on,
             "MethodType": types.MethodType,
             "intercepts": INTERCEPTS,
+            "draw": generators.draw,
             "describe_operator": operators.describe_operator,
             "classify_file": _locations.classify_file,
             "make_wrapper": _torch.make_wrapper,

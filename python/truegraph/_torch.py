@@ -36,7 +36,16 @@ HigherOrderOperator = torch._ops.HigherOrderOperator
 MODULE_INTERNALS = frozenset(vars(nn.Module()))
 COMPOSABLE_STATE = "__composable_api_"  # begins the attributes in which FSDP2 keeps its own
 PARAMETERS, BUFFERS, CHILDREN = "_parameters", "_buffers", "_modules"
-HOOKS = ("_forward_hooks", "_forward_pre_hooks")
+HOOKS = (*sorted(n for n in MODULE_INTERNALS if "_hooks" in n), "_non_persistent_buffers_set")
+GLOBAL_HOOKS = tuple(
+    table
+    for name, table in vars(nn.modules.module).items()
+    if name.startswith("_global_") and isinstance(table, dict)
+)
+# A tensor's two tables of gradient hooks. Each is None until it is first needed.
+gradient_hooks: Callable[[Tensor], tuple[Any, Any]] = attrgetter(
+    "_backward_hooks", "_post_accumulate_grad_hooks"
+)
 
 # Globals that a capture replaces, each as its owner and its name.
 COMPILER_FLAGS = (torch.compiler, "_is_compiling_flag"), (torch.compiler, "_is_exporting_flag")
@@ -324,6 +333,19 @@ def is_faking() -> bool:
 def generator_identity(generator: torch.Generator) -> int:
     """Equal for the Python objects that stand for one generator."""
     return generator._cdata  # type: ignore[attr-defined]
+
+
+def mps_generator() -> torch.Generator:
+    return torch.mps._get_default_mps_generator()
+
+
+def version(tensor: Tensor) -> int:
+    """How often autograd has seen the tensor's memory written."""
+    return tensor._version
+
+
+def set_version(tensor: Tensor, count: int) -> None:
+    _C._autograd._unsafe_set_version_counter((tensor,), (count,))
 
 
 def grad_fn_number(node: Any) -> int:

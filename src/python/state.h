@@ -29,6 +29,7 @@
     X(push_dispatch_mode) \
     X(pop_dispatch_mode) \
     X(intercepts) \
+    X(draw) \
     X(describe_operator) \
     X(classify_file) \
     X(make_wrapper) \

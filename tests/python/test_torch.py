@@ -106,7 +106,10 @@ def test_module_tables():
     assert list(vars(module)[_torch.CHILDREN]) == ["0"]
     assert "weight" in vars(module[0])[_torch.PARAMETERS]
     assert "running_mean" in vars(module[0])[_torch.BUFFERS]
-    assert [len(vars(module)[table]) for table in _torch.HOOKS] == [1, 0]
+    assert [table for table in _torch.HOOKS if vars(module)[table]] == ["_forward_hooks"]
+    assert {"_backward_hooks", "_forward_pre_hooks"} < set(_torch.HOOKS)
+    with nn.modules.module.register_module_forward_hook(print):
+        assert any(_torch.GLOBAL_HOOKS)
     assert _torch.call_module(module)(torch.ones(2, 1)) == "hooked"
 
 

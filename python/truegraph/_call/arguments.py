@@ -6,7 +6,7 @@ import contextlib
 import copy
 import inspect
 import sys
-from collections.abc import Callable, Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from .. import _torch, _undo
 from .._errors import GuardError, UsageError
 from . import trees
+from .own_generators import is_generator
 from .trees import Branch, Constant, Leaf, Path, Tree
 
 Dynamic = Mapping[str, Mapping[int, str] | str]
@@ -75,11 +76,22 @@ def as_call(args: Any, kwargs: Mapping[str, Any] | None) -> tuple[tuple[Any, ...
     return tuple(args), dict(kwargs or {})
 
 
-def _matches(pattern: str, name: str) -> bool:
-    wanted, parts = pattern.split("."), name.split(".")
-    return pattern == name or (
-        len(wanted) == len(parts) and all(a in ("*", b) for a, b in zip(wanted, parts, strict=True))
-    )
+class _Patterns:
+    """The keys of `dynamic`, in which `*` stands for any one part of a name."""
+
+    def __init__(self, keys: Iterable[object]) -> None:
+        self._order = {key: at for at, key in enumerate(keys) if isinstance(key, str)}
+        # Where the stars are. Few of these stand for any number of keys.
+        self._forms = {tuple(part == "*" for part in key.split(".")) for key in self._order}
+
+    def matching(self, name: str) -> list[str]:
+        parts = name.split(".")
+        candidates = {
+            ".".join("*" if is_star else part for is_star, part in zip(form, parts, strict=True))
+            for form in self._forms
+            if len(form) == len(parts)
+        }
+        return sorted(filter(self._order.__contains__, candidates), key=self._order.__getitem__)
 
 
 @dataclass(eq=False, repr=False)
@@ -123,22 +135,29 @@ class Call:
         if not isinstance(dynamic, Mapping | None):
             raise UsageError('`dynamic` must be a mapping such as {"x": {0: "batch"}}')
         self._dynamic = dict(dynamic or {})
+        self._patterns = _Patterns(self._dynamic)
         self._unused = set(self._dynamic)
         self._taken: set[str] = set()
         self._ints: list[str] = []
         self.arguments = self.parameters.bind(self.args, self.kwargs)
         self.inputs: list[Input] = []
+        self.stateful: list[tuple[str, Any]] = []  # the callables and generators, by name
         flattener = trees.Flattener(self._leaf)
         self.trees = {name: flattener.walk(a, (name,)) for name, a in self.arguments.items()}
         self.containers = flattener.containers
         self._check_dynamic()
 
-    def _leaf(self, path: Path, value: Any) -> Leaf | None:
+    def _leaf(self, path: Path, value: Any) -> Tree | None:
         is_tensor = isinstance(value, Tensor)
+        is_collection = isinstance(value, list | tuple | dict)
+        is_code = callable(value) and not (is_collection or isinstance(value, nn.Module | Tensor))
+        if is_code or is_generator(value):
+            self.stateful.append((trees.name_of(path), value))
+            return Constant(value)
         if not is_tensor and type(value) is not int:
             return None
         name = trees.name_of(path)
-        patterns = [p for p in self._dynamic if isinstance(p, str) and _matches(p, name)]
+        patterns = self._patterns.matching(name)
         if not is_tensor:  # axes under a wildcard are for the tensors among what it matches
             patterns = [
                 p for p in patterns if p == name or not isinstance(self._dynamic[p], Mapping)
@@ -285,7 +304,8 @@ class Matcher:
                 raise GuardError(f"`{name}` must be {wanted}, not {type(value).__name__}")
             self.inputs.append(value)
         elif isinstance(tree, Constant):
-            if not same_constant(tree.value, value) and not trees.is_container(tree.value):
+            is_cycle = trees.is_container(tree.value) and not is_generator(tree.value)
+            if not same_constant(tree.value, value) and not is_cycle:
                 advice = ", or name it in `dynamic`" if type(tree.value) is int else ""
                 raise GuardError(
                     f"`{name}` is {_brief(value)}, but the graph holds only for "

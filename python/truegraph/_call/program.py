@@ -11,6 +11,7 @@ from torch import Tensor
 from .. import _core, _memory, _torch, _undo
 from .._errors import GuardError, UnsupportedError
 from .arguments import Matcher, Parameters
+from .borrowed import Layers
 from .trees import Branch, Builder, Constant, Tree
 
 
@@ -21,6 +22,7 @@ class Program:
     parameters: Parameters
     arguments: dict[str, Tree]
     is_tensor: list[bool]  # of each input
+    layers: Layers
     result: Tree = field(default_factory=lambda: Constant(None))
     refills: list[tuple[int, Branch]] = field(default_factory=list)  # the call's changed containers
     rebinds: list[tuple[Any, Any, int]] = field(default_factory=list)  # container, key, output
@@ -30,6 +32,7 @@ class Program:
     def check_runnable(self) -> None:
         if self.refusal:
             raise UnsupportedError(self.refusal)
+        self.layers.check()
 
     def match(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Matcher:
         """The inputs and containers of a call. Raises GuardError if it does not fit."""
@@ -83,10 +86,13 @@ def _check_overlaps(places: Sequence[tuple[str | None, Any, int, int]]) -> None:
                 f"the graph writes to `{places[at][0]}`, which here shows an element more than "
                 "once, as an expanded tensor does. Pass a clone."
             )
-    for first, second in _memory.overlapping_pairs(tensors, written):
-        (name, _, group, _), (other, _, other_group, _) = places[first], places[second]
-        if not group or group != other_group:
-            raise GuardError(
-                f"the graph writes to `{name}`, which shares memory with `{other}` here "
-                "but did not in the example. Pass a copy, or capture with such a call."
-            )
+    for group in _memory.overlapping_groups(tensors, written):
+        first = min(group & written)
+        name, _, captured_group, _ = places[first]
+        for second in sorted(group - {first}):
+            other, _, other_group, _ = places[second]
+            if not captured_group or captured_group != other_group:
+                raise GuardError(
+                    f"the graph writes to `{name}`, which shares memory with `{other}` here "
+                    "but did not in the example. Pass a copy, or capture with such a call."
+                )

@@ -8,14 +8,16 @@ import inspect
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
 from .. import _core, _torch
-from . import trees
+from . import tables, trees
 from .arguments import PARALLEL, same_constant
+from .borrowed import Layers, Place, present_weight
+from .own_generators import SavedGenerator, is_generator
 from .script_attributes import ScriptAttributes
 from .trees import ATOMS
 
@@ -24,8 +26,9 @@ _MAX_DEPTH = 5  # of plain objects below a module; further out lie trainers and 
 _MAX_ITEMS = 10_000  # a longer container is restored, but not searched for weights
 _MAX_ARRAY_BYTES = 1 << 22  # a larger NumPy array is taken for a table that does not change
 _TABLES = ("parameter", _torch.PARAMETERS), ("buffer", _torch.BUFFERS)
-_NAMED_AS_GLOBALS = nn.Module, Tensor, torch.Generator, torch.optim.Optimizer
-_NOTHING: dict[Any, Any] = {}
+_NAMED_AS_GLOBALS = nn.Module, Tensor, torch.optim.Optimizer
+_CONTAINERS = nn.Sequential, nn.ModuleList, nn.ModuleDict
+_NO_GRADIENT_HOOKS = None, None
 
 # A container, a copy of it, and what the paths of its items begin with.
 Saved = tuple[Any, Any, str]
@@ -43,19 +46,27 @@ class Change:
 
 
 class State:
-    def __init__(self, model: Any) -> None:
+    def __init__(self, model: Any, arguments: Sequence[tuple[str, Any]] = ()) -> None:
+        """`arguments` are those of the call that have a state of their own, by name."""
         self.labels: dict[int, tuple[str, str]] = {}  # each module's path and class, by id
         self.modules: list[nn.Module] = []
+        self.layers = Layers()
         self.scripted: dict[Any, nn.Module] = {}  # by their compiled parts
         self.weights: list[Weight] = []
-        self.generators: set[int] = set()
+        self.generators: list[SavedGenerator] = []
         self._copies: list[Saved] = []
+        self._holders: dict[int, Any] = {}  # how to find each container again later, by id
+        self._places: dict[int, list[Place]] = {}  # of each tensor, by id
         self._hooks: list[Saved] = []
+        self._no_hooks: list[Any] = []  # the tables of hooks that are empty, as nearly all are
         self._arrays: list[tuple[str, Any, Any]] = []  # NumPy's: the path, the array and a copy
-        self._gradients: list[tuple[nn.Parameter, bool, Tensor | None]] = []
+        self._gradients: list[_Gradient] = []
         self._seen: set[int] = set()
         self._roots: set[str] = set()
+        self._add_hooks(_torch.GLOBAL_HOOKS)
         self._add_callable(model, 0)
+        for name, value in arguments:
+            self._add_value(value, self.free_name(name), None, None, _MAX_DEPTH - 2)
 
     def _add_callable(self, model: Any, depth: int) -> None:
         """A function's modules and tensors are those that it closes over or names as globals."""
@@ -68,15 +79,17 @@ class State:
             for name, value in (*enumerate(model.args), *model.keywords.items()):
                 self._add_value(value, self.free_name(str(name)), None, None, 1)
         elif inspect.isfunction(model):
-            cells = _Cells(model)
+            self._seen.add(id(model))
+            cells, scope = tables.Cells(model), model.__globals__
             self._copies.append((cells, dict(cells.items()), ""))
             for name, value in cells.items():
                 self._add_value(value, self.free_name(name), cells, name, _MAX_DEPTH - 2)
             for name in model.__code__.co_names:
-                if isinstance(model.__globals__.get(name), _NAMED_AS_GLOBALS):
-                    self._add_value(model.__globals__[name], self.free_name(name), None, None, 1)
-        elif hasattr(owner, "__dict__") and not inspect.ismodule(owner):
-            self._add_container(vars(owner), "", 1)
+                if isinstance(scope.get(name), _NAMED_AS_GLOBALS) or is_generator(scope.get(name)):
+                    self._add_value(scope[name], self.free_name(name), scope, name, 1)
+        elif not inspect.ismodule(owner) and not inspect.isclass(owner):
+            self._seen.add(id(owner))
+            self._add_parts(owner, "", None, None, 1)
 
     def free_name(self, name: str) -> str:
         """A path for something that is not below the model."""
@@ -104,15 +117,16 @@ class State:
             for name, tensor in entries.items():
                 if tensor is not None:
                     self._add_tensor(origin, prefix + name, tensor, table, name)
-        for key in _torch.HOOKS:
-            hooks = attributes[key]
-            self._hooks.append((hooks, dict(hooks) if hooks else _NOTHING, prefix))
+        self._add_hooks([attributes[key] for key in _torch.HOOKS if key in attributes])
         copies.append((attributes, attributes.copy(), prefix))
 
         table = attributes[_torch.CHILDREN]
         children = table.copy() if type(table) is dict else dict(table.items())
         if type(table) is dict:
             copies.append((table, children, prefix))
+            self.layers.children.append((table, children, prefix))
+            if isinstance(module, _CONTAINERS):
+                self.layers.open_ended.add(id(table))
         if not path:
             self._roots.update(children)
         for name, child in children.items():
@@ -129,6 +143,12 @@ class State:
             if not name.startswith(_torch.COMPOSABLE_STATE):
                 self._add_value(value, prefix + name, attributes, name, 1)
 
+    def _add_hooks(self, hooks: Sequence[Any]) -> None:
+        if any(hooks):
+            self._hooks += [(table, table.copy(), "") for table in hooks]
+        else:
+            self._no_hooks += hooks
+
     def _add_script_attributes(self, module: nn.Module, buffers: Any, prefix: str) -> None:
         self.scripted[_torch.compiled_part(module)] = module
         table = ScriptAttributes(module, buffers)
@@ -137,55 +157,72 @@ class State:
         for name, value in entries.items():
             self._add_value(value, prefix + name, table, name, 1)
 
-    def _add_tensor(self, origin: str, name: str, tensor: Tensor, container: Any, key: Any) -> None:
-        if id(tensor) not in self._seen:
-            self._seen.add(id(tensor))
-            handle = tensor if container is None else (container, key, name)
+    def _add_tensor(self, origin: str, name: str, tensor: Tensor, holder: Any, key: Any) -> None:
+        places = self._places.get(id(tensor))
+        if places is None:
+            places = self._places[id(tensor)] = []
+            handle = tensor if holder is None else functools.partial(present_weight, places)
             self.weights.append((origin, name, tensor, handle))
-            if type(tensor) is nn.Parameter:
-                self._gradients.append((tensor, tensor.requires_grad, tensor.grad))
+            if type(tensor) is nn.Parameter or (tensor.requires_grad and tensor.is_leaf):
+                self._gradients.append(_Gradient.of(tensor))
+        if holder is not None:
+            places.append(Place(holder, key, name))
 
-    def _add_value(self, value: Any, path: str, container: Any, key: Any, depth: int) -> None:
-        if id(value) in self._seen or (type(value) is tuple and ATOMS.issuperset(map(type, value))):
-            return
+    def _add_value(self, value: Any, path: str, holder: Any, key: Any, depth: int) -> None:
+        """`holder[key]` is where `value` is, unless `holder` is None."""
         if isinstance(value, Tensor):
             origin = "parameter" if isinstance(value, nn.Parameter) else "buffer"
-            self._add_tensor(origin, path, value, container, key)
+            self._add_tensor(origin, path, value, holder, key)
         elif isinstance(value, nn.Module):
+            if holder is not None:
+                self.layers.others.append((Place(holder, key, path), value))
             self.add_module(value, path)
+        elif id(value) in self._seen or (
+            type(value) is tuple and ATOMS.issuperset(map(type, value))
+        ):
+            return
+        elif is_generator(value):
+            self._seen.add(id(value))
+            self.generators.append(SavedGenerator(value, path))
         elif isinstance(value, torch.optim.Optimizer):  # its tensors are named at its step
             self._seen.add(id(value))
             self._copies += [(group, dict(group), path + ".") for group in value.param_groups]
-        elif isinstance(value, torch.Generator):
-            self.generators.add(_torch.generator_identity(value))
         elif "numpy" in sys.modules and type(value) is sys.modules["numpy"].ndarray:
             self._seen.add(id(value))
             if value.flags.writeable and value.nbytes <= _MAX_ARRAY_BYTES:
                 self._arrays.append((path, value, value.copy()))
-        elif depth <= _MAX_DEPTH and (isinstance(value, set) or trees.is_container(value)):
+        elif inspect.ismethod(value):
+            if not isinstance(value.__self__, nn.Module):  # which has its path from elsewhere
+                owner = tables.Inside(holder, key, tables.owner_of) if holder is not None else None
+                self._add_value(value.__self__, path, owner, 0, depth)
+        elif depth <= _MAX_DEPTH and tables.has_parts(value):
             self._seen.add(id(value))
-            if isinstance(value, list | tuple | dict | set | collections.deque):
-                self._add_container(value, path + ".", depth)
-            elif hasattr(value, "__dict__"):
-                self._add_container(vars(value), path + ".", depth)
+            self._add_parts(value, path + ".", holder, key, depth)
 
-    def _add_container(self, container: Any, prefix: str, depth: int) -> None:
-        is_mapping = isinstance(container, dict)
-        if not isinstance(container, tuple):
-            copy = dict(container) if is_mapping else list(container)
-            self._copies.append((container, copy, prefix))
-        if len(container) > _MAX_ITEMS or isinstance(container, set):
-            return
-        holder = None if isinstance(container, tuple) else container
-        for key, value in container.items() if is_mapping else enumerate(container):
-            if type(value) not in ATOMS:
-                self._add_value(value, f"{prefix}{key}", holder, key, depth + 1)
+    def _add_parts(self, value: Any, prefix: str, holder: Any, key: Any, depth: int) -> None:
+        for opener in tables.openers(value):
+            table = opener(value)
+            found_again = table if holder is None else tables.Inside(holder, key, opener)
+            self._holders[id(table)] = found_again
+            copy = tables.copy_of(table)
+            if not isinstance(table, tuple):
+                self._copies.append((table, copy, prefix))
+            if len(copy) > _MAX_ITEMS or isinstance(table, set):
+                continue
+            for name, part in copy.items() if type(copy) is dict else enumerate(copy):
+                if type(part) not in ATOMS:
+                    self._add_value(part, f"{prefix}{name}", found_again, name, depth + 1)
+
+    def holder(self, change: Change) -> Any:
+        """Stands for the change's container, or for the one that has its place at a later time."""
+        return self._holders.get(id(change.container), change.container)
 
     def forget(self, modules: Sequence[Any]) -> None:
         """Has `restore` leave these modules' own attributes and hooks alone."""
         own = {id(part) for module in modules for part in (vars(module), *vars(module).values())}
         self._copies = [saved for saved in self._copies if id(saved[0]) not in own]
         self._hooks = [saved for saved in self._hooks if id(saved[0]) not in own]
+        self._no_hooks = [table for table in self._no_hooks if id(table) not in own]
 
     def _changed_arrays(self) -> list[tuple[str, Any, Any]]:
         return [
@@ -208,46 +245,53 @@ class State:
                         yield Change(f"{prefix}{key}", container, key, a, b)
 
     def restore(self) -> None:
+        """If it is interrupted, a second call finishes the work."""
         for _, array, before in self._changed_arrays():
             array[...] = before
-        for parameter, requires_grad, gradient in self._gradients:
-            if parameter.requires_grad != requires_grad or parameter.grad is not gradient:
-                parameter.requires_grad, parameter.grad = requires_grad, gradient
+        for generator in self.generators:
+            generator.restore()
+        for gradient in self._gradients:
+            gradient.restore()
+        for table in filter(None, self._no_hooks):
+            table.clear()
         for container, before, _ in _core.maybe_changed(self._copies + self._hooks):
             if isinstance(container, set):
                 container.intersection_update(before)
                 container.update(before)
             elif isinstance(container, dict | list | collections.deque):
-                trees.fill(container, list(_as_dict(before).items()), trees.contents(container)[1])
-            else:  # a TorchScript module's table, or a function's cells
+                trees.fill_items(container, list(_as_dict(before).items()))
+            else:  # a TorchScript module's table, a function's cells, or an object's slots
+                for key in _as_dict(container).keys() - before.keys():
+                    del container[key]
                 for key, value in before.items():
                     container[key] = value
 
 
+class _Gradient(NamedTuple):
+    """What a leaf of autograd has beside its elements."""
+
+    tensor: Tensor
+    is_required: bool
+    value: Tensor | None
+    hooks: tuple[Any, ...]  # a copy of each of its tables, or None
+
+    @staticmethod
+    def of(tensor: Tensor) -> _Gradient:
+        hooks: tuple[Any, ...] = _torch.gradient_hooks(tensor)
+        if hooks != _NO_GRADIENT_HOOKS:
+            hooks = tuple(None if table is None else table.copy() for table in hooks)
+        return _Gradient(tensor, tensor.requires_grad, tensor.grad, hooks)
+
+    def restore(self) -> None:
+        tensor = self.tensor
+        if tensor.requires_grad != self.is_required or tensor.grad is not self.value:
+            tensor.requires_grad, tensor.grad = self.is_required, self.value
+        now = _torch.gradient_hooks(tensor)
+        if now != self.hooks:
+            for table, before in zip(now, self.hooks, strict=True):
+                if table is not None:
+                    trees.fill_items(table, list((before or {}).items()))
+
+
 def _as_dict(container: Any) -> dict[Any, Any]:
     return dict(container.items() if hasattr(container, "items") else enumerate(container))
-
-
-class _Cells:
-    """The variables that a function closes over, which `nonlocal` lets it assign."""
-
-    def __init__(self, function: Any) -> None:
-        cells = zip(function.__code__.co_freevars, function.__closure__ or (), strict=True)
-        self._cells = {name: cell for name, cell in cells if _is_assigned(cell)}
-
-    def __getitem__(self, name: str) -> Any:
-        return self._cells[name].cell_contents
-
-    def __setitem__(self, name: str, value: Any) -> None:
-        self._cells[name].cell_contents = value
-
-    def items(self) -> list[tuple[str, Any]]:
-        return [(name, self[name]) for name in self._cells]
-
-
-def _is_assigned(cell: Any) -> bool:
-    try:
-        cell.cell_contents  # noqa: B018
-    except ValueError:
-        return False
-    return True

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import contextlib
 import copy
 import enum
 import sys
@@ -20,7 +21,8 @@ Path = tuple[Any, ...]
 Entries = list[tuple[Any, Any]]
 
 ATOMS = frozenset({int, float, bool, complex, str, bytes, type(None)})
-_FOREIGN = ("logging", "threading", "queue", "concurrent", "multiprocessing", "asyncio", "_io")
+_FOREIGN = {"logging", "threading", "queue", "concurrent", "multiprocessing", "asyncio", "_io"}
+_FOREIGN.add("truegraph")  # a model may keep its own graph
 _MAX_DEPTH = 64
 
 
@@ -74,6 +76,11 @@ def is_container(value: Any) -> bool:
         return True
     if callable(value) or isinstance(value, Tensor | enum.Enum | types.ModuleType):
         return False
+    return is_plain_object(value)
+
+
+def is_plain_object(value: Any) -> bool:
+    """Whether it has attributes, and is no part of such machinery."""
     kind: type = type(value)
     has_attributes = hasattr(value, "__dict__") or bool(_torch.slot_names(kind))
     return has_attributes and str(kind.__module__).partition(".")[0] not in _FOREIGN
@@ -96,6 +103,21 @@ def contents(container: Any) -> tuple[Entries, Entries]:
 
 def fill(container: Any, items: Entries, attributes: Entries) -> None:
     """Gives a container these contents, past any checks of its class. A tuple keeps its items."""
+    fill_items(container, items)
+    getattr(container, "__dict__", {}).clear()
+    kind: type = type(container)
+    for name in set(_torch.slot_names(kind)).difference(name for name, _ in attributes):
+        with contextlib.suppress(AttributeError):  # it has no value
+            object.__delattr__(container, name)
+    slots = (*_torch.slot_names(kind), "default_factory")
+    for name, attribute in attributes:
+        if name in slots:
+            object.__setattr__(container, name, attribute)
+        else:
+            vars(container)[name] = attribute
+
+
+def fill_items(container: Any, items: Entries) -> None:
     if isinstance(container, dict):
         base: Any = collections.OrderedDict
         base = base if isinstance(container, base) else dict
@@ -105,14 +127,6 @@ def fill(container: Any, items: Entries, attributes: Entries) -> None:
     elif isinstance(container, list | collections.deque):
         container.clear()
         container.extend(item for _, item in items)
-    getattr(container, "__dict__", {}).clear()
-    kind: type = type(container)
-    slots = (*_torch.slot_names(kind), "default_factory")
-    for name, attribute in attributes:
-        if name in slots:
-            object.__setattr__(container, name, attribute)
-        else:
-            vars(container)[name] = attribute
 
 
 def _new(branch: Branch, items: Entries) -> Any:
@@ -140,9 +154,13 @@ def _constant(value: Any, path: Path) -> Constant:
         raise UnsupportedError(
             f"`{name_of(path)}` is a set of tensors, and has no order. Use a list."
         )
+    return Constant(_copy_if_mutable(value))
+
+
+def _copy_if_mutable(value: Any) -> Any:
     numpy = sys.modules.get("numpy")
     is_mutable = isinstance(value, (set, bytearray, numpy.ndarray if numpy else set))
-    return Constant(copy.copy(value) if is_mutable else value)
+    return copy.copy(value) if is_mutable else value
 
 
 class Flattener:
@@ -197,7 +215,7 @@ class Builder:
         if isinstance(tree, Given):
             return (self.containers if tree.is_container else self.inputs)[tree.index]
         if isinstance(tree, Constant):
-            return tree.value
+            return _copy_if_mutable(tree.value)
         assert isinstance(tree, Branch)
         return self.assemble(tree, None, lambda child, _: self.build(child))
 

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _core, _locations, _memory, _torch
+from .. import _core, _devices, _locations, _memory, _torch
 from .._call import trees
 from .._call.arguments import Call, differ
 from .._call.program import Program
@@ -23,7 +23,7 @@ from .._record.session import Session
 from .._record.symbolic_builtins import SymbolicBuiltins
 from .._record.wrapper import Wrapper, real
 from . import backward, distributed, environment, failure, measuring, patches, training
-from .generators import Generators
+from .generators import Draws
 from .observer import Observer
 
 
@@ -36,11 +36,6 @@ class Options:
     has_autograd: bool = False
     allows_step: bool = False  # the call may use `backward()`
     failures: failure.Failures | None = None  # gets the graph so far of a run that raises
-
-
-def _synchronize() -> None:
-    if torch.cuda.is_initialized():
-        torch.cuda.synchronize()
 
 
 def plain_alias(tensor: Tensor) -> Tensor:
@@ -71,10 +66,11 @@ class Attempt:
         )
         is_tensor = [isinstance(one.value, Tensor) for one in call.inputs]
         self.program = Program(
-            call.parameters, call.trees, is_tensor, has_autograd=options.has_autograd
+            call.parameters, call.trees, is_tensor, state.layers, has_autograd=options.has_autograd
         )
         self.results: list[tuple[str, Any]] = []  # as they were in this run, by name
         self.result_tree: Tree = trees.Constant(None)  # without the gradients
+        self.draws: Draws  # once it runs
         self._builtins = builtins
 
     @property
@@ -108,7 +104,7 @@ class Attempt:
         ]
         distributed.note_placements(self.session, (given for _, given in named))
         with (
-            environment.eager(self.state) as generators,
+            environment.eager(self.state) as self.draws,
             self.call.with_inputs([given for _, given in named]) as (args, kwargs),
             patches.applied(patches.for_keeping(training.Keeper(self.session.journal))),
             patches.applied(patches.for_differentiation(self._differentiation)),
@@ -120,7 +116,7 @@ class Attempt:
                 patches.applied(recording_patches),
                 distributed.recording(self.session),
             ):
-                synchronize = _synchronize if self._options.profile else None
+                synchronize = _devices.synchronize if self._options.profile else None
                 self._recorder.start(synchronize, has_shortcuts)
                 result = self.call.model(*args, **kwargs)
                 if self._options.backward:
@@ -131,7 +127,7 @@ class Attempt:
             self._add_result(result, gradients)
             self._add_changed_arguments(inputs, links, before)
             self._add_changed_state()
-            self._note_generators(generators)
+            self._note_generators()
             self._add_overlaps(links)
         return self._recorder.finish()
 
@@ -296,7 +292,7 @@ class Attempt:
             is_weight = target is not None and isinstance(change.after, Tensor)
             if is_weight and (target in used or id(change.container) in registered):
                 index = self._output(change.path, "rebind", change.after, target)
-                self.program.rebinds.append((change.container, change.key, index))
+                self.program.rebinds.append((self.state.holder(change), change.key, index))
             elif (
                 not is_weight and not self.is_step
             ):  # else the call only leaves a result there, as weight_norm does
@@ -321,24 +317,33 @@ class Attempt:
             Severity.NOTE if is_set_up else Severity.WARNING,
         )
 
-    def _note_generators(self, generators: Generators) -> None:
-        if generators.python_has_drawn():
+    def _note_generators(self) -> None:
+        if self.draws.own() - {"torch"}:
             message = (
                 "The model draws from Python's or NumPy's generator, and the graph keeps this "
                 "call's numbers. Use PyTorch's random operators."
             )
             self._find(Kind.PYTHON_STATE, "random", message, None)
-        passed = [a for a in self.call.arguments.values() if isinstance(a, torch.Generator)]
-        lasting = self.state.generators | {
-            _torch.generator_identity(one) for one in (torch.default_generator, *passed)
-        }
-        for identity, (_, _, location) in self.session.generators.items():
+        lasting = dict.fromkeys(map(_torch.generator_identity, _devices.default_generators()))
+        for saved in self.state.generators:
+            if isinstance(saved.generator, torch.Generator):
+                lasting[_torch.generator_identity(saved.generator)] = saved
+            elif saved.has_moved():
+                message = (
+                    f"The model draws from `{saved.path}`, and the graph keeps this call's "
+                    "numbers. Use PyTorch's random operators."
+                )
+                self._find(Kind.PYTHON_STATE, saved.path, message, None)
+        for identity, (_, first_state, location) in self.session.generators.items():
             if identity not in lasting:
                 message = (
                     "This generator is neither the model's nor an argument. The graph goes on "
                     "drawing from it, and never makes or seeds it anew."
                 )
                 self._find(Kind.PYTHON_STATE, "generator", message, location)
+            elif (own := lasting[identity]) and not own.was(first_state):
+                message = f"The model seeds `{own.path}`, which a graph cannot. Seed it outside."
+                self._find(Kind.PYTHON_STATE, "seed", message, location, Severity.BLOCKER)
 
     def _add_overlaps(self, links: list[Any]) -> None:
         """Groups each written input or weight with the others that share its memory."""
@@ -352,10 +357,7 @@ class Attempt:
                 "an expanded tensor does. Clone it first."
             )
             self._find(Kind.OVERLAPPING_WRITE, "expand", message, None, Severity.BLOCKER)
-        groups: dict[int, int] = {}
-        for written, other in _memory.overlapping_pairs(places, self.session.written):
-            joined = groups.setdefault(written, written + 1)
-            merged = groups.setdefault(other, joined)
-            groups = {k: joined if group == merged else group for k, group in groups.items()}
-        for value, group in groups.items():
-            self._recorder.set_overlap(value, group)
+        groups = _memory.overlapping_groups(places, self.session.written)
+        for number, group in enumerate(groups, 1):
+            for value in group:
+                self._recorder.set_overlap(value, number)

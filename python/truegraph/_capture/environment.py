@@ -15,7 +15,7 @@ from .. import _torch, _undo
 from .._call.state import State
 from .._errors import UsageError
 from . import patches
-from .generators import Generators
+from .generators import Draws
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -70,15 +70,15 @@ def exclusive(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
 
 
 @_undo.scoped
-def eager(state: State) -> Generator[Generators, None, None]:
+def eager(state: State) -> Generator[Draws, None, None]:
     """What every run of the model has: no compiler, no fused shortcut, and no lasting effect."""
-    generators = Generators()
-    _undo.later(generators.restore)
+    draws = Draws()
+    draws.begin()
     _undo.later(state.restore)
     # Its cache would hand a run the casts of another. Each thread has its own.
     _undo.later(torch.clear_autocast_cache)
     _undo.later(torch.set_autocast_cache_enabled, torch.is_autocast_cache_enabled())
     torch.set_autocast_cache_enabled(False)
     torch.clear_autocast_cache()
-    with patches.applied(patches.for_every_run()):
-        yield generators
+    with patches.applied(patches.for_every_run(draws)):
+        yield draws

@@ -9,7 +9,7 @@ from typing import Any
 
 from torch import nn
 
-from .. import _torch
+from .. import _devices, _torch
 from .._call.state import State
 from .._findings import Kind, RatedFinding, Severity
 from .._record import symbolic_functions
@@ -30,6 +30,7 @@ class Observer:
         self._is_in_function = False  # one that has a `symbolic`
         self.assignments: dict[str, Any] = {}  # a location by path
         self._seeded: tuple[Generators, Any] | None = None  # the states it set, and the location
+        self._is_seeding = False
 
     def add_new_weights(self) -> None:
         sharding.name_shards(self._state)
@@ -113,16 +114,21 @@ class Observer:
 
         return assign
 
-    def reseeding(self, plain: Callable[..., Any], may_keep: bool = False) -> Callable[..., Any]:
-        """With `may_keep`, a call that sets the state that there is already does not count."""
+    def reseeding(self, name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
+        may_keep = name in _devices.STATE_SETTING  # setting the state that there is does not count
 
         def reseed(*args: Any, **kwargs: Any) -> Any:
-            if threading.get_ident() != self._thread:
+            # `torch.manual_seed` calls that of each device.
+            if threading.get_ident() != self._thread or self._is_seeding:
                 return plain(*args, **kwargs)
             with _torch.Aside():
                 before = Generators()
                 self.report_seed()
-                result = plain(*args, **kwargs)
+                self._is_seeding = True
+                try:
+                    result = plain(*args, **kwargs)
+                finally:
+                    self._is_seeding = False
                 if not may_keep or self._seeded or before.torch_has_drawn():
                     self._seeded = Generators(), self._session.recorder.location()
             return result

@@ -12,12 +12,13 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from .. import _core, _fsdp, _torch, _undo
+from .. import _core, _devices, _fsdp, _torch, _undo
 from .._call.arguments import unwrapped
 from .._record import export_hooks
 from .._record.symbolic_builtins import SymbolicBuiltins
 from . import sharding, training
 from .backward import Differentiation
+from .generators import Draws
 from .observer import Observer
 
 _ABSENT = object()
@@ -97,11 +98,12 @@ def _global(scope: dict[str, object], name: str, value: object) -> Patch:
     return Patch(lambda: scope.get(name, _ABSENT), write, value)
 
 
-def for_every_run() -> list[Patch]:
+def for_every_run(draws: Draws) -> list[Patch]:
     """Recorded or plain, a run takes no fused shortcut and exchanges no gradients of DDP."""
     mha, stance = torch.backends.mha, _torch.eager_stance()
     return [
         *([Patch(*stance)] if stance else []),
+        *(_global(*stand_in) for stand_in in draws.stand_ins()),
         _in_run(mha, "get_fastpath_enabled", lambda: False),
         # The model may set these.
         Patch(mha.get_fastpath_enabled, mha.set_fastpath_enabled, mha.get_fastpath_enabled()),
@@ -158,7 +160,6 @@ def _shadowing(owner: type, name: str, value: object) -> Patch:
 
 
 def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]:
-    state_setting = functools.partial(observer.reseeding, may_keep=True)
     return [
         # Libraries then keep from reading tensors in Python to choose a shortcut.
         *(_attribute(reader, "__code__", code) for reader, code in _torch.COMPILER_FLAG_READERS),
@@ -172,10 +173,10 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
         _wrapped(torch.ScriptMethod, "__call__", observer.script_call),
         _wrapped(torch.jit.ScriptFunction, "__call__", observer.script_call),
         _in_run(nn.DataParallel, "forward", _call_unwrapped),
-        _wrapped(torch, "manual_seed", observer.reseeding),
-        _wrapped(torch.random, "manual_seed", observer.reseeding),
-        _wrapped(torch, "set_rng_state", state_setting),
-        _wrapped(torch.random, "set_rng_state", state_setting),
+        *(
+            _wrapped(owner, name, functools.partial(observer.reseeding, name))
+            for owner, name in _devices.seeding_functions()
+        ),
         _wrapped(torch, "cond", functools.partial(observer.higher_order, "cond")),
         _wrapped(torch, "while_loop", functools.partial(observer.higher_order, "while_loop")),
         _wrapped(

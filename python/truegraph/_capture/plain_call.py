@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from contextlib import nullcontext
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
 
-from .. import _memory, _torch, _undo
+from .. import _torch, _undo
 from .._call import trees
 from .._call.arguments import same_constant
 from .._call.trees import Branch, Constant, Leaf, Tree
 from . import backward, environment, patches, training
 from .attempt import Attempt, output_name, plain_alias
+from .generators import Draws
 
 _SPARE_BYTES = 16 << 20  # of inputs and buffers that are saved though the capture wrote none
 _CHUNK = 1 << 20
@@ -25,14 +27,22 @@ def _within_budget(tensors: Iterable[Any]) -> list[Tensor]:
         is_dense = (
             type(tensor) is Tensor and tensor.layout is torch.strided and not tensor.is_nested
         )
-        if is_dense and tensor.untyped_storage().nbytes() <= left:
-            left -= tensor.untyped_storage().nbytes()
+        if is_dense and tensor.nbytes <= left:
+            left -= tensor.nbytes
             chosen.append(tensor)
     return chosen
 
 
-def run(attempt: Attempt, *, is_complete: bool = False) -> tuple[Tree, list[Any]]:
-    """The tree and the tensors of the result. Undoes what the call changes.
+class Outcome(NamedTuple):
+    """A run's result, taken apart, and the random numbers behind it."""
+
+    tree: Tree
+    tensors: list[Tensor]
+    draws: Draws
+
+
+def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
+    """Undoes what the call changes.
 
     With `is_complete` it also does what no result shows: it follows and computes gradients.
     """
@@ -45,7 +55,10 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> tuple[Tree, list[Any]
     inputs = [aliases[id(one.value)] for one in call.inputs]
     buffers = [tensor for origin, _, tensor, _ in state.weights if origin == "buffer"]
     session = attempt.session
-    session.journal = _memory.Journal(session.exposed + _within_budget(inputs + buffers))
+    is_partial = session.journal.is_partial
+    session.journal = session.journal.again()
+    session.journal.save_all(_within_budget(inputs + buffers))
+    session.journal.keep_history(*(one for one in inputs if isinstance(one, Tensor)))
     tensors: list[Tensor] = []
 
     def leaf(path: trees.Path, value: Any) -> Leaf | None:
@@ -57,14 +70,21 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> tuple[Tree, list[Any]
     with _undo.Scope():
         _undo.later(session.undo)
         _torch.set_grad_mode(session.has_autograd or is_complete)
-        with environment.eager(state), call.with_inputs(inputs) as (args, kwargs):
+        with (
+            environment.eager(state) as draws,
+            call.with_inputs(inputs) as (args, kwargs),
+            # It may write other rows than the recorded run did.
+            _torch.dispatch_mode(session.journal) if is_partial else nullcontext(),
+            draws.watching_operators() if "torch" in attempt.draws.used else nullcontext(),
+        ):
             keeper = training.Keeper(session.journal)
             more = patches.for_keeping_buffers(keeper) if is_complete else []
             with patches.applied(patches.for_keeping(keeper) + more):
                 result = call.model(*args, **kwargs)
                 if is_complete and attempt.options.backward:
                     backward.run_plainly(result)
-            return trees.Flattener(leaf).walk(result, ()), tensors
+            tree = trees.Flattener(leaf).walk(result, ())
+    return Outcome(tree, tensors, draws)
 
 
 def difference(got: Tensor, want: Tensor) -> str | None:
@@ -95,8 +115,10 @@ def _plain_values(tree: Tree, path: trees.Path) -> dict[trees.Path, Any]:
     return {path: tree.value} if is_atom else {}  # type: ignore[union-attr]
 
 
-def compare(attempt: Attempt, tree: Tree, tensors: list[Tensor]) -> str | None:
+def compare(attempt: Attempt, tree: Tree, tensors: list[Tensor], draws: Draws) -> str | None:
     """How the captured run's result differs from the plain one, if it does."""
+    if not attempt.draws.is_comparable_with(draws):
+        return None
     captured = [(name, value) for name, value in attempt.results if isinstance(value, Tensor)]
     if len(captured) != len(tensors):
         return f"the result has {len(captured)} tensors instead of {len(tensors)}"
@@ -115,4 +137,5 @@ def compare(attempt: Attempt, tree: Tree, tensors: list[Tensor]) -> str | None:
 
 def disagree(a: Attempt, b: Attempt) -> bool:
     """Whether two recorded runs gave other tensors."""
-    return compare(a, b.result_tree, [v for _, v in b.results if isinstance(v, Tensor)]) is not None
+    tensors = [value for _, value in b.results if isinstance(value, Tensor)]
+    return compare(a, b.result_tree, tensors, b.draws) is not None

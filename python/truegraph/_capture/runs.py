@@ -50,7 +50,7 @@ def unchecked(call: Call, options: Options) -> Capture:
 
 def _materialized(call: Call) -> State:
     """Lazy modules get their weights as in any first call; all else that it does is undone."""
-    state = State(call.model)
+    state = State(call.model, call.stateful)
     lazy = [m for m in state.modules if isinstance(m, nn.modules.lazy.LazyModuleMixin)]
     if not any(module.has_uninitialized_params() for module in lazy):  # type: ignore[attr-defined]
         return state
@@ -72,7 +72,7 @@ def _materialized(call: Call) -> State:
         with environment.eager(state), call.with_inputs(inputs) as (args, kwargs):
             with patches.applied(patches.for_keeping(training.Keeper(journal))):
                 call.model(*args, **kwargs)
-    return State(call.model)
+    return State(call.model, call.stateful)
 
 
 def _best_attempt(call: Call, state: State, options: Options) -> tuple[Attempt, _core.Graph]:

@@ -17,7 +17,7 @@ from .._call.arguments import Call
 from .._call.program import Program
 from .._capture import plain_call, runs
 from .._capture.attempt import Options
-from .._capture.generators import Generators
+from .._capture.generators import Draws
 from .._errors import Error, GuardError, UsageError
 from .._findings import Kind, RatedFinding
 from .._locations import Location
@@ -102,12 +102,13 @@ class _Replay:
     def of(graph: _core.Graph, inputs: Sequence[Any]) -> _Replay:
         order = _core.onnx_output_order(graph)
         has_draw = _core.random_outputs(graph)
-        generators = Generators()
-        _undo.later(generators.restore)
+        draws = Draws()
+        draws.begin(["torch"])
         _torch.use_kernels_as_they_are()
-        first = again = _core.run(graph, tuple(inputs))
-        if generators.torch_has_drawn():  # a custom operator need not say that it draws
-            again = _core.run(graph, tuple(inputs))
+        with draws.watching_operators():
+            first = again = _core.run(graph, tuple(inputs))
+            if "torch" in draws.own():  # a custom operator need not say that it draws
+                again = _core.run(graph, tuple(inputs))
         outputs = [as_stored(first[at][1]) for at in order]
         is_random = [
             has_draw[at]

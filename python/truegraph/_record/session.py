@@ -38,7 +38,6 @@ class Session:
         self.journal = _memory.Journal()
         self.weights: dict[int, Tensor] = {}  # by value id
         self.written: dict[int, Tensor] = {}  # outside tensors, by value id
-        self.exposed: list[Tensor] = []  # whatever outside memory a plain call may write
         self.replaced: dict[int, tuple[Tensor, Tensor, int]] = {}  # tensor, its old data, value id
         self.generators: dict[int, tuple[torch.Generator, Tensor, Any]] = {}  # state, location
         self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
@@ -217,13 +216,16 @@ class Session:
                 kind = str(odd).removeprefix("torch.")
         self.refuse(f"{kind} tensors cannot be captured. Use dense tensors of a common type.")
 
-    def before_write(self, tensor: Tensor, value: int | None) -> None:
-        """Saves memory from outside the run. `value` owns it, if the graph knows of the write."""
-        self.journal.save(tensor)
-        with _torch.Aside():
-            self.exposed.append(tensor.detach())
+    def before_write(self, tensor: Tensor, value: int | None, may_grow: bool = False) -> bool:
+        """Saves memory from outside the run. `value` owns it, if the graph knows of the write.
+
+        Returns whether all of that storage is saved now.
+        """
         if value is not None:
             self.written[value] = tensor
+        if value in self.weights:
+            self.journal.keep_history(self.weights[value])
+        return self.journal.save(tensor, is_whole=may_grow)
 
     def on_same_object(self, operand: Tensor, result: Wrapper) -> None:
         """In a plain call, the operator would have returned `operand` itself."""

@@ -161,13 +161,14 @@ static void each_tensor(call *c, size_t index,
 
 static void save_if_outside(call *c, size_t index, tg_value *value, PyObject *real)
 {
-    (void)index;
     const tg_value *root = tg_memory_of(c->recorder->core, value)->root->value;
     if (root->node || py_root_of(c->recorder, value)->is_saved)
         return;
-    py_temporary(c->recorder->context->ctx,
-                 PY_ASK_WITH(c->recorder, before_write, "OI", real, (unsigned)root->id));
-    py_root_of(c->recorder, value)->is_saved = true;
+    PyObject *may_grow = c->info->op->params[index].is_keyword_only ? Py_True : Py_False; /* out= */
+    PyObject *is_whole =
+        PY_ASK_WITH(c->recorder, before_write, "OIO", real, (unsigned)root->id, may_grow);
+    py_temporary(c->recorder->context->ctx, is_whole);
+    py_root_of(c->recorder, value)->is_saved = is_whole == Py_True;
 }
 
 typedef struct sharers {
@@ -267,6 +268,16 @@ static int64_t nanoseconds_now(const call *c)
     return py_nanoseconds();
 }
 
+/* What may draw random numbers is announced, to tell it from what other threads draw. */
+static PyObject *call_kernel(const call *c)
+{
+    PyObject *kernel = c->binding ? c->binding : c->info->kernel;
+    if (c->info->op->row && !(c->info->op->flags & TG_OP_RANDOM))
+        return PyObject_Call(kernel, c->real_args, c->real_kwargs);
+    return PyObject_CallFunctionObjArgs(c->recorder->context->state->draw, kernel, c->real_args,
+                                        c->real_kwargs ? c->real_kwargs : Py_None, NULL);
+}
+
 static PyObject *run_kernel(tg_context *ctx, call *c)
 {
     py_recorder *recorder = c->recorder;
@@ -274,8 +285,7 @@ static PyObject *run_kernel(tg_context *ctx, call *c)
     if (!c->binding && (recorder->has_lazy_negation || c->info->may_conjugate))
         py_temporary(ctx, PyObject_CallNoArgs(recorder->context->state->allow_lazy_negation));
     int64_t start = recorder->synchronize ? nanoseconds_now(c) : 0;
-    PyObject *result =
-        PyObject_Call(c->binding ? c->binding : c->info->kernel, c->real_args, c->real_kwargs);
+    PyObject *result = call_kernel(c);
     if (!result) {
         PyObject *error[3];
         PyErr_Fetch(&error[0], &error[1], &error[2]);

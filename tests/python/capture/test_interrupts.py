@@ -108,7 +108,7 @@ def test_a_capture():
     model, xs = Restless(), [torch.ones(2)]
 
     def look():
-        return model.calls, model.total.tolist(), repr(xs), type(xs[0])
+        return model.calls, model.total.tolist(), model.total._version, repr(xs), type(xs[0])
 
     sweep(lambda: truegraph.capture(model, (xs,)), look, is_ours)
 

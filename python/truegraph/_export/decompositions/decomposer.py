@@ -19,7 +19,7 @@ from torch import Tensor
 
 from ... import _core, _kernels, _torch, _undo
 from ..._capture import environment, patches
-from ..._capture.generators import Generators
+from ..._capture.generators import Draws
 from ..._errors import UsageError
 from ..._findings import Kind
 from ..._record.numbers import pinned
@@ -189,7 +189,7 @@ class _Trial:
 
     @_undo.scoped
     def _recording(self, session: Session) -> Generator[None, None, None]:
-        _undo.later(Generators().restore)
+        Draws().begin(["torch"])
         is_cpp = self.way.source == "composite"
         session.is_inside_torch = self.way.source != "user"
         with (
