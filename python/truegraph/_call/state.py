@@ -244,12 +244,16 @@ class State:
                     if a is not b and not (type(a) in ATOMS and same_constant(a, b)):
                         yield Change(f"{prefix}{key}", container, key, a, b)
 
+    def restore_generators(self) -> None:
+        """A session knows one only from its first draw, so this must follow its end too."""
+        for generator in self.generators:
+            generator.restore()
+
     def restore(self) -> None:
         """If it is interrupted, a second call finishes the work."""
         for _, array, before in self._changed_arrays():
             array[...] = before
-        for generator in self.generators:
-            generator.restore()
+        self.restore_generators()
         for gradient in self._gradients:
             gradient.restore()
         for table in filter(None, self._no_hooks):

@@ -10,7 +10,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from .. import _core, _devices, _locations, _memory, _torch
+from .. import _core, _devices, _locations, _memory, _torch, _undo
 from .._call import trees
 from .._call.arguments import Call, differ
 from .._call.program import Program
@@ -83,8 +83,10 @@ class Attempt:
 
     def run(self) -> _core.Graph:
         """Leaves the model and the arguments as they were, also when it raises."""
-        with self.session:
-            graph = self._record()
+        with _undo.Scope():
+            _undo.later(self.state.restore_generators)
+            with self.session:
+                graph = self._record()
         for finding in self.session.findings + self.session.lost_edges():
             _core.add_finding(graph, finding)
         return graph

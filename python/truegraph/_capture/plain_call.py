@@ -68,6 +68,7 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
         return Leaf(len(tensors) - 1)
 
     with _undo.Scope():
+        _undo.later(state.restore_generators)
         _undo.later(session.undo)
         _torch.set_grad_mode(session.has_autograd or is_complete)
         with (

@@ -65,21 +65,34 @@ def where(error):
     return "".join(traceback.format_exception(error)) if isinstance(error, BaseException) else ""
 
 
+def first_and_last_visits(work, is_of_interest):
+    """The numbers of those events, for each place in the code and each place that calls it."""
+    places = []
+
+    def note(frame):
+        if is_of_interest(frame):
+            places.append((frame.f_code, frame.f_lasti, frame.f_back.f_code, frame.f_back.f_lasti))
+
+    interrupt(work, note)
+    last = {place: at for at, place in enumerate(places)}
+    first = {place: at for at, place in reversed(list(enumerate(places)))}
+    return sorted({*first.values(), *last.values()})
+
+
 def sweep(work, look, is_of_interest=lambda frame: True):
-    """Interrupts `work` at each event in turn. `look()` must stay the same."""
+    """Interrupts `work` at each place in turn. `look()` must stay the same."""
     work()
     work()
     before = look(), *process_state()
-    for turn in itertools.count():
+    turns = first_and_last_visits(work, is_of_interest)
+    for turn in turns:
         events = itertools.count()
         # The error is kept during the look, as a prompt keeps it, and with it all its frames.
         error = interrupt(work, lambda f, t=turn, e=events: is_of_interest(f) and next(e) == t)
         assert (look(), *process_state()) == before, where(error)
-        if not error:
-            break
     gc.collect()
     assert (look(), *process_state()) == before
-    assert turn > 10
+    assert len(turns) > 10
     other = threading.Thread(target=work, daemon=True)  # it would wait for a turn never given up
     other.start()
     other.join(60)

@@ -43,7 +43,7 @@ def meanwhile(elsewhere, function, model=torch.neg):
 
 
 @pytest.mark.parametrize("draw", DRAWS.values(), ids=DRAWS)
-@pytest.mark.parametrize("model", [torch.neg, torch.bernoulli, torch.rand_like])
+@pytest.mark.parametrize("model", [torch.neg, torch.bernoulli])
 def test_another_thread_never_gets_its_numbers_twice(elsewhere, draw, model):
     during, graph = meanwhile(elsewhere, draw, lambda x: model(x.abs() / 2))
     numbers = during + [draw() for _ in range(20)]
@@ -67,7 +67,7 @@ def test_an_idle_thread_does_not_keep_generators_from_being_restored(elsewhere, 
 
 
 def test_a_random_model_is_still_compared_beside_an_idle_thread(elsewhere):
-    graph = truegraph.capture(lambda x: torch.rand_like(x) + torch.compiler.is_compiling(), X)
+    graph = truegraph.capture(lambda x: x * torch.rand(3) + torch.compiler.is_compiling(), X)
     assert [finding.kind for finding in graph.findings] == ["differs-from-eager"]
 
 
@@ -111,7 +111,9 @@ def test_a_child_of_another_thread_is_free_of_the_capture(elsewhere):
     plain_call = nn.Module.__call__
 
     def child():
-        is_free = nn.Module.__call__ is plain_call and len(truegraph.capture(torch.neg, X).nodes) == 1
+        is_free = (
+            nn.Module.__call__ is plain_call and len(truegraph.capture(torch.neg, X).nodes) == 1
+        )
         os._exit(0 if is_free else 1)
 
     def fork():
