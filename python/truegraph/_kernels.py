@@ -82,6 +82,27 @@ def on_copies(
     return functional
 
 
+@functools.cache
+def in_place(base: str) -> Callable[..., Tensor]:
+    """`index_put`, `select_scatter` or `slice_scatter`, on the first argument itself."""
+    if base == "index_put":
+        return kernel("aten", "index_put_", "")
+    view, overload = {"select_scatter": ("select", "int"), "slice_scatter": ("slice", "Tensor")}[
+        base
+    ]
+    take_part = kernel("aten", view, overload)
+
+    def scatter(whole: Tensor, source: Tensor, *place: int | None) -> Tensor:
+        take_part(whole, *place).copy_(source)
+        return whole
+
+    return scatter
+
+
+def join(parts: list[Tensor], axis: int) -> Tensor:
+    return torch.cat(parts, axis)
+
+
 def owns_memory(tensor: Tensor) -> bool:
     """Whether no other tensor shows this one's memory, and none of its elements share a place."""
     return (

@@ -17,7 +17,8 @@ typedef struct tg_frame {
 
     /* Private to replay. */
     tg_arena *arena;    /* outlasts `env`, which is a region's own while that runs */
-    tg_map plans;       /* by region */
+    tg_map plans;       /* by region, and by loop */
+    tg_map bindings;    /* once a loop has run */
     bool is_functional; /* nothing writes, so values may share memory */
 } tg_frame;
 
@@ -46,6 +47,13 @@ struct tg_host {
     /* Runs `node` on the frame's objects, and stores its results there, with the declared element
      * types. An operator that writes does so in place. */
     void (*run)(const tg_host *host, tg_frame *frame, const tg_node *node);
+
+    /* The same for a node whose result is its first operand with some elements changed, and which
+     * is the last to use that. The result may be that operand's object. */
+    void (*update)(const tg_host *host, tg_frame *frame, const tg_node *node);
+
+    /* The tensors side by side along `axis`. */
+    tg_object *(*join)(const tg_host *host, tg_object *const *parts, size_t count, int axis);
 
     void (*describe)(const tg_host *host, tg_object *object, tg_concrete *out);
     void (*strides)(const tg_host *host, tg_object *tensor, int64_t *out);

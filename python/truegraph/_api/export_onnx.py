@@ -14,7 +14,7 @@ from .._capture import runs
 from .._capture.attempt import Options
 from .._errors import Error
 from .._export import older_exporter, torch_arguments, verification
-from .._export.file import Decompositions, Destination, FileOptions, Target, checked_target
+from .._export.file import Decompositions, Destination, FileOptions, Guards, Target, checked_target
 from .._export.program import OnnxProgram
 from .._findings import Kind, RatedFinding, findings_of, warn
 from .._graph import Graph
@@ -36,7 +36,7 @@ def export_onnx(
     opset_version: int | None = None,
     external_data: bool | None = None,
     state_as_inputs: bool = False,
-    guards: bool = True,
+    guards: Guards = True,
     decompositions: Decompositions | None = None,
     dynamic_axes: Mapping[str, Any] | None = None,
     dynamic_shapes: Any = None,
@@ -64,7 +64,8 @@ def export_onnx(
         opset_version: From 13 to 28; 20 by default.
         external_data: Whether the weights go into a second file. By default they do past 2 GiB.
         state_as_inputs: Make the buffers that the call changes inputs as well as outputs.
-        guards: Have the file check the conditions under which it is the model.
+        guards: Have the file check the conditions under which it is the model. With
+            "output", it does not fail, and has a last output that says whether they all held.
         decompositions: For an operator, a function of the same arguments that computes it.
         dynamic_axes: As `torch.onnx.export` takes it.
         dynamic_shapes: As `torch.onnx.export` takes it.

@@ -46,15 +46,18 @@ class Runtime:
         except Exception as error:  # ONNX Runtime's have no common base
             raise failure(f"ONNX Runtime cannot load the file: {error}") from None
         self.output_names = [output.name for output in self._session.get_outputs()]
+        self._verdict = [self.output_names.pop()] if options.guards == "output" else []
 
     def run(self, inputs: Sequence[Any], occasion: str) -> list[Tensor]:
         tensors = [as_stored(value) for value in inputs]
         names = [one.name for one in self._session.get_inputs()]
         feed = {name: self._to_runtime(t) for name, t in zip(names, tensors, strict=False)}
         try:
-            outputs = self._session.run_with_ort_values(self.output_names, feed)
+            outputs = self._session.run_with_ort_values(self.output_names + self._verdict, feed)
         except Exception as error:
             raise self._failure(f"{occasion}, ONNX Runtime fails: {error}") from None
+        if self._verdict and not outputs.pop().numpy():
+            raise self._failure(f"{occasion}, the file says that a guard fails")
         return [self._from_runtime(output) for output in outputs]
 
     def _to_runtime(self, tensor: Tensor) -> Any:

@@ -54,6 +54,64 @@ static const char *size_text(const tg_export_pass *pass, tg_binding place)
                           : tg_format(pass->arena, "%s.shape[%d]", place.value->name, place.axis);
 }
 
+/* Past this many inputs with an axis to check, one guard checks them all. */
+enum { MOST_CHECKED_SINGLY = 8 };
+
+static bool repeats_a_size(tg_map *seen, tg_arena *arena, const tg_type *type)
+{
+    bool repeats = false;
+    for (int axis = 0; axis < type->rank; axis++) {
+        tg_sym size = type->sizes[axis];
+        if (!tg_sym_is_constant(size))
+            repeats |=
+                tg_map_insert(arena, seen, size, 0)->number++ > 0 || size->op != TG_SYM_SYMBOL;
+    }
+    return repeats;
+}
+
+/* The whole shapes of the inputs, end to end, against what they should be. */
+static void check_shapes_together(tg_export_pass *pass, tg_file_values inputs)
+{
+    tg_lower *lower = pass->lower;
+    const char *text = "the axes that have one name have one size";
+    tg_value **found = TG_ARRAY(pass->arena, tg_value *, inputs.count);
+    tg_value **wanted = TG_ARRAY(pass->arena, tg_value *, inputs.count);
+    for (size_t i = 0; i < inputs.count; i++)
+        wanted[i] =
+            tg_onnx_sizes(lower, inputs.items[i]->type.sizes, (size_t)inputs.items[i]->type.rank);
+    tg_onnx_begin_size_arithmetic(lower);
+    for (size_t i = 0; i < inputs.count; i++)
+        found[i] = tg_onnx_shape(lower, inputs.items[i], 0, inputs.items[i]->type.rank);
+    tg_value *gaps =
+        TG_ONNX(lower, "Sub", tg_onnx_concat(lower, 0, (tg_onnx_values){found, inputs.count}),
+                tg_onnx_concat(lower, 0, (tg_onnx_values){wanted, inputs.count}));
+    tg_value *largest =
+        tg_onnx_reduce(lower, "ReduceMax", TG_ONNX(lower, "Abs", gaps), (int64_t[]){0}, 1, true);
+    tg_value *holds = TG_ONNX(lower, "LessOrEqual", largest, tg_onnx_scalar(lower, TG_I64, 0));
+    tg_onnx_end_size_arithmetic(lower);
+    TG_PUSH(pass->arena, &pass->region->guards, (tg_file_guard){text, NULL, holds});
+}
+
+/* Leaves the single checks, which are all the guards so far, to the metadata. An int argument has
+ * checks of its own kind, so with one they all stay. */
+static void merge_axis_checks(tg_export_pass *pass, const tg_region *call)
+{
+    const tg_region *body = &pass->model.graph->body;
+    tg_file_values inputs = {0};
+    tg_map seen = {0};
+    for (size_t i = 0; i < body->inputs.count; i++)
+        if (repeats_a_size(&seen, pass->arena, &body->inputs.items[i]->type))
+            TG_PUSH(pass->arena, &inputs, body->inputs.items[i]);
+    if (inputs.count <= MOST_CHECKED_SINGLY || pass->options->omit_guards)
+        return;
+    for (size_t i = 0; i < call->inputs.count; i++)
+        if (call->inputs.items[i]->type.kind == TG_TYPE_NUMBER)
+            return;
+    for (size_t i = 0; i < pass->region->guards.count; i++)
+        pass->region->guards.items[i].holds = NULL;
+    check_shapes_together(pass, inputs);
+}
+
 /* ONNX Runtime checks constant sizes, but not that two axes of one name are equal. */
 static void bind_or_check(tg_export_pass *pass, tg_sym size, tg_binding place)
 {
@@ -93,6 +151,7 @@ void tg_lower_inputs(tg_source_graph *source)
             bind_or_check(pass, input->type.sizes[axis],
                           (tg_binding){source->lowered[input->id], axis});
     }
+    merge_axis_checks(pass, body);
     for (size_t i = 0; i < body->outputs.count && pass->options->state_as_inputs; i++) {
         const tg_output *output = &body->outputs.items[i];
         if (output->target && output->role != TG_ROLE_GRADIENT &&

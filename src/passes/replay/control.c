@@ -10,7 +10,9 @@ typedef struct visit {
     const tg_node *node;
     const tg_region *region;
     const tg_env *outer;
+    tg_lists *lists;     /* of a loop */
     int64_t passes;      /* before this one */
+    int64_t limit;       /* on passes */
     bool goes_on;        /* what a body says of another pass */
     bool copies_carried; /* the body writes, so its inputs need memory of their own */
 } visit;
@@ -51,14 +53,18 @@ static void enter_body(const visit *self)
     tg_value *const *inputs = self->region->inputs.items;
     assign_number(frame, inputs[0], (tg_number){TG_NUMBER_INT, .i = self->passes});
     for (size_t i = TG_FIRST_CARRIED; i < self->region->inputs.count; i++) {
+        if (tg_lists_have(self->lists, i))
+            continue;
         tg_object **waiting = slot_of(frame, self->node->results[i]);
         tg_frame_store(frame, slot_of(frame, inputs[i]), *waiting);
         *waiting = NULL;
         if (self->copies_carried)
             give_own_memory(frame, inputs[i]);
     }
+    tg_lists_bind(self->lists);
     for (size_t i = 0; i < self->region->inputs.count; i++)
-        tg_frame_check(frame, inputs[i], self->node);
+        if (!tg_lists_have(self->lists, i))
+            tg_frame_check(frame, inputs[i], self->node);
 }
 
 static void run_region(tg_context *ctx, void *state)
@@ -71,11 +77,12 @@ static void run_region(tg_context *ctx, void *state)
     frame->env = (tg_env){.arena = tg_scratch(ctx), .outer = self->outer};
     if (is_loop)
         enter_body(self);
-    tg_replay_nodes(frame, self->region);
+    tg_replay_nodes(frame, self->region, self->lists);
     if (is_loop)
         self->goes_on = tg_frame_number(frame, outputs[0].arg.number, node->site).i;
     for (size_t i = is_loop ? TG_FIRST_CARRIED : 0; i < node->result_count; i++)
-        assign(frame, node, node->results[i], &outputs[i].arg);
+        if (!is_loop || !tg_lists_have(self->lists, i))
+            assign(frame, node, node->results[i], &outputs[i].arg);
     tg_replay_leave(frame, self->region);
 }
 
@@ -98,6 +105,19 @@ static void run_if(tg_frame *frame, const tg_node *node)
     run_scoped(&(visit){frame, node, node->args[holds ? TG_IF_THEN : TG_IF_OTHERWISE].region});
 }
 
+static void run_passes(tg_context *ctx, void *state)
+{
+    (void)ctx;
+    visit *pass = state;
+    tg_frame *frame = pass->frame;
+    pass->lists = tg_lists_open(frame, pass->node);
+    for (; pass->goes_on && pass->passes < pass->limit; pass->passes++) {
+        frame->host->check_interrupt(frame->host);
+        run_scoped(pass);
+    }
+    tg_lists_close(pass->lists);
+}
+
 static void run_loop(tg_frame *frame, const tg_node *node)
 {
     const tg_arg *count = &node->args[TG_LOOP_COUNT], *initial = &node->args[TG_LOOP_INITIAL];
@@ -108,15 +128,14 @@ static void run_loop(tg_frame *frame, const tg_node *node)
         .frame = frame,
         .node = node,
         .region = node->args[TG_LOOP_BODY].region,
+        .limit = limit,
         .goes_on = tg_frame_number(frame, node->args[TG_LOOP_CONDITION].number, node->site).i,
         .copies_carried = !frame->is_functional && tg_control_writes(node),
     };
     for (size_t i = 0; i < initial->count; i++)
         assign(frame, node, node->results[TG_FIRST_CARRIED + i], &initial->items[i]);
-    for (; pass.goes_on && pass.passes < limit; pass.passes++) {
-        frame->host->check_interrupt(frame->host);
-        run_scoped(&pass);
-    }
+    if (tg_try(frame->graph->ctx, run_passes, &pass) != TG_OK)
+        tg_fail_again(frame->graph->ctx);
     assign_number(frame, node->results[0], (tg_number){TG_NUMBER_INT, .i = pass.passes});
 }
 

@@ -186,21 +186,26 @@ static void check_strides(tg_frame *frame, const tg_node *guard)
                     tg_site_text(arena, guard->site));
 }
 
+void tg_frame_call(tg_frame *frame, const tg_node *node,
+                   void (*call)(const tg_host *host, tg_frame *frame, const tg_node *node))
+{
+    tg_node_visit(node, &(tg_visitor){fetch, NULL, frame});
+    call(frame->host, frame, node);
+    for (size_t i = 0; i < node->result_count; i++)
+        tg_frame_check(frame, node->results[i], node);
+}
+
 void tg_frame_run(tg_frame *frame, const tg_node *node)
 {
     if (tg_node_is_control(node)) {
         tg_replay_control(frame, node);
-        return;
-    }
-    tg_node_visit(node, &(tg_visitor){fetch, NULL, frame});
-    if (tg_node_condition(node)) {
+    } else if (tg_node_condition(node)) {
         check_condition(frame, node);
     } else if (tg_node_is_guard(node)) {
+        tg_frame_fetch(frame, &node->args[0]);
         check_strides(frame, node);
     } else {
-        frame->host->run(frame->host, frame, node);
-        for (size_t i = 0; i < node->result_count; i++)
-            tg_frame_check(frame, node->results[i], node);
+        tg_frame_call(frame, node, frame->host->run);
     }
 }
 
@@ -216,5 +221,5 @@ void tg_replay(tg_frame *frame)
         if (output->target)
             fetch(frame, output->target);
     }
-    tg_replay_nodes(frame, body);
+    tg_replay_nodes(frame, body, NULL);
 }

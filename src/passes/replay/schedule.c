@@ -5,6 +5,7 @@ typedef TG_VEC(const tg_value *) value_list;
 
 typedef struct plan {
     value_list *last_used; /* by the position of a node */
+    bool *may_update;      /* likewise: its result may take the place of its first operand */
     value_list outputs;    /* those that are the region's own */
 } plan;
 
@@ -30,6 +31,37 @@ static void offer(planner *self, tg_value *const *values, size_t count)
         tg_map_put(self->arena, &self->unclaimed, values[i], values[i]);
 }
 
+typedef struct tally {
+    const tg_value *value;
+    size_t uses;
+} tally;
+
+static void count_use(void *state, tg_value *value)
+{
+    tally *self = state;
+    self->uses += value == self->value;
+}
+
+/* These are what functionalization makes of `x[i] = y`, which takes no time for the rest of `x`. */
+static bool changes_a_part(const tg_node *node)
+{
+    return tg_equal(node->op->name, "aten.select_scatter.default") ||
+           tg_equal(node->op->name, "aten.slice_scatter.default") ||
+           tg_equal(node->op->name, "aten.index_put.default");
+}
+
+static bool may_update(const tg_node *node, const value_list *last_used)
+{
+    if (!changes_a_part(node) || node->args[0].kind != TG_ARG_VALUE)
+        return false;
+    tally first = {node->args[0].value};
+    tg_node_visit(node, &(tg_visitor){count_use, NULL, &first});
+    for (size_t i = 0; i < last_used->count; i++)
+        if (last_used->items[i] == first.value)
+            return first.uses == 1;
+    return false;
+}
+
 static const plan *plan_of(tg_frame *frame, const tg_region *region)
 {
     plan *made = tg_map_get(&frame->plans, region);
@@ -37,6 +69,7 @@ static const plan *plan_of(tg_frame *frame, const tg_region *region)
         return made;
     made = TG_NEW(frame->arena, plan);
     made->last_used = TG_ARRAY(frame->arena, value_list, region->nodes.count);
+    made->may_update = TG_ARRAY(frame->arena, bool, region->nodes.count);
     planner self = {.arena = frame->arena, .claims = &made->outputs};
     const tg_visitor visitor = {claim, NULL, &self};
     if (region != &frame->graph->body)
@@ -49,6 +82,7 @@ static const plan *plan_of(tg_frame *frame, const tg_region *region)
         const tg_node *node = region->nodes.items[i];
         self.claims = &made->last_used[i];
         tg_node_visit(node, &visitor);
+        made->may_update[i] = may_update(node, self.claims);
         for (size_t k = 0; k < node->result_count; k++)
             claim(&self, node->results[k]);
     }
@@ -62,11 +96,15 @@ static void release_all(tg_frame *frame, const value_list *values)
         tg_frame_store(frame, &frame->objects[values->items[i]->id], NULL);
 }
 
-void tg_replay_nodes(tg_frame *frame, const tg_region *region)
+void tg_replay_nodes(tg_frame *frame, const tg_region *region, tg_lists *lists)
 {
     const plan *steps = plan_of(frame, region);
     for (size_t i = 0; i < region->nodes.count; i++) {
-        tg_frame_run(frame, region->nodes.items[i]);
+        const tg_node *node = region->nodes.items[i];
+        if (steps->may_update[i])
+            tg_frame_call(frame, node, frame->host->update);
+        else if (!lists || !tg_lists_append(lists, node))
+            tg_frame_run(frame, node);
         release_all(frame, &steps->last_used[i]);
     }
 }

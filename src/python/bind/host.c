@@ -114,6 +114,7 @@ static PyObject *argument(tg_frame *frame, const tg_node *node, const tg_arg *ar
 typedef struct evaluation {
     tg_frame *frame;
     const tg_node *node;
+    bool is_in_place; /* on the first operand */
     size_t stored;
 } evaluation;
 
@@ -172,7 +173,10 @@ static void evaluate(tg_context *ctx, void *state)
         else if (PyDict_SetItemString(kwargs, op->params[i].name, object) != 0)
             py_check(ctx, NULL);
     }
-    PyObject *kernel = kernel_of(job->frame->host->self, op);
+    py_context *context = job->frame->host->self;
+    PyObject *kernel = job->is_in_place
+                           ? py_temporary(ctx, CALL_KERNELS(context, "in_place", "s", op->base))
+                           : kernel_of(context, op);
     PyObject *result = py_temporary(ctx, PyObject_Call(kernel, args, kwargs));
     if (op->is_mutable)
         store_returns(job, result);
@@ -189,12 +193,17 @@ static void check_interrupt(const tg_host *host)
         py_check(host->ctx, NULL);
 }
 
-static void run(const tg_host *host, tg_frame *frame, const tg_node *node)
+static void call_kernel(const tg_host *host, evaluation job)
 {
     /* A try of its own, so that its temporaries do not keep the results alive. */
-    if (tg_try(host->ctx, evaluate, &(evaluation){frame, node}) != TG_OK)
+    if (tg_try(host->ctx, evaluate, &job) != TG_OK)
         tg_fail_again(host->ctx);
     check_interrupt(host);
+}
+
+static void run(const tg_host *host, tg_frame *frame, const tg_node *node)
+{
+    call_kernel(host, (evaluation){frame, node});
 }
 
 static void describe(const tg_host *host, tg_object *object, tg_concrete *out)
@@ -247,7 +256,25 @@ static bool is_exclusive(const tg_host *host, tg_object *tensor)
     py_context *context = host->self;
     if (Py_REFCNT((PyObject *)tensor) > 1)
         return false;
-    return py_temporary(host->ctx, CALL_KERNELS(context, "owns_memory", "(O)", tensor)) == Py_True;
+    PyObject *answer = py_check(host->ctx, CALL_KERNELS(context, "owns_memory", "(O)", tensor));
+    bool owns_memory = answer == Py_True;
+    Py_DECREF(answer);
+    return owns_memory;
+}
+
+static void update(const tg_host *host, tg_frame *frame, const tg_node *node)
+{
+    tg_object *first = frame->objects[node->args[0].value->id];
+    call_kernel(host, (evaluation){frame, node, .is_in_place = is_exclusive(host, first)});
+}
+
+static tg_object *join(const tg_host *host, tg_object *const *parts, size_t count, int axis)
+{
+    py_context *context = host->self;
+    PyObject *list = py_temporary(host->ctx, PyList_New((Py_ssize_t)count));
+    for (size_t i = 0; i < count; i++)
+        PyList_SetItem(list, (Py_ssize_t)i, Py_NewRef((PyObject *)parts[i]));
+    return (tg_object *)py_check(host->ctx, CALL_KERNELS(context, "join", "Oi", list, axis));
 }
 
 static tg_object *unshared(const tg_host *host, tg_object *tensor)
@@ -280,6 +307,8 @@ void py_host_init(py_context *context)
         .overloads = overloads,
         .weight = weight,
         .run = run,
+        .update = update,
+        .join = join,
         .describe = describe,
         .strides = strides,
         .bytes = bytes,
