@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "ir/verify.h"
+#include "ir/wording.h"
 #include "onnx/proto.h"
 #include "onnx/read.h"
 #include "passes/passes.h"
@@ -131,9 +132,11 @@ size_t tg_guard_lines(const tg_graph *graph, tg_arena *arena, tg_guard_line **ou
 {
     TG_VEC(tg_guard_line) lines = {0};
     const tg_node **guards;
+    tg_map bindings = tg_graph_bindings(graph, arena);
     for (size_t i = 0, count = tg_reported_guards(graph, arena, &guards); i < count; i++)
-        TG_PUSH(arena, &lines,
-                (tg_guard_line){tg_guard_text(arena, guards[i]), guards[i]->site.location});
+        TG_PUSH(
+            arena, &lines,
+            (tg_guard_line){tg_guard_words(arena, &bindings, guards[i]), guards[i]->site.location});
     for (size_t i = 0; i < graph->properties.count; i++) {
         if (!tg_equal(graph->properties.items[i].key, TG_ONNX_GUARDS_KEY))
             continue;

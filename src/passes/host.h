@@ -18,7 +18,7 @@ typedef struct tg_frame {
     /* Private to replay. */
     tg_arena *arena;    /* outlasts `env`, which is a region's own while that runs */
     tg_map plans;       /* by region, and by loop */
-    tg_map bindings;    /* once a loop has run */
+    tg_map bindings;    /* made on first use */
     bool is_functional; /* nothing writes, so values may share memory */
 } tg_frame;
 

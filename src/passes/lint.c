@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/control.h"
+#include "ir/wording.h"
 #include "passes/failure.h"
 #include "passes/liveness.h"
 #include "passes/measured.h"
@@ -11,6 +12,7 @@ typedef struct linter {
     tg_graph *graph;
     tg_arena *arena;
     tg_liveness live;
+    tg_map bindings;
     tg_map lines; /* where each kind of finding was reported */
 } linter;
 
@@ -164,6 +166,21 @@ static bool is_in_library(const tg_node *node)
     return file && (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"));
 }
 
+static void report_value_branch(const linter *lint, const tg_node *guard)
+{
+    const char *condition = tg_guard_words(lint->arena, &lint->bindings, guard);
+    const char *advice = tg_is_library_line(guard->site.location)
+                             ? "The line is a library's: capture with an example like the inputs "
+                               "that you will use, or only the part of the model before it."
+                             : "A choice made with torch.where holds for all values.";
+    report(lint, "value-branch", guard->flags & TG_NODE_ASSERTION ? TG_NOTE : TG_WARNING, condition,
+           guard->site,
+           tg_format(lint->arena,
+                     "Python code depends on a tensor's values, so the graph holds only while "
+                     "`%s`. %s",
+                     condition, advice));
+}
+
 static void lint_node(linter *lint, const tg_node *node)
 {
     tg_need need = lint->live.nodes[node->id];
@@ -182,12 +199,7 @@ static void lint_node(linter *lint, const tg_node *node)
     if (condition && condition->sources & TG_FROM_DATA &&
         is_first_here(lint, node->flags & TG_NODE_ASSERTION ? "assertion" : "value-branch",
                       node->site))
-        report(lint, "value-branch", node->flags & TG_NODE_ASSERTION ? TG_NOTE : TG_WARNING,
-               tg_sym_text(lint->arena, condition), node->site,
-               tg_format(lint->arena,
-                         "Python code depends on a tensor's values, so the graph holds only while "
-                         "`%s`. A choice made with torch.where holds for all values.",
-                         tg_sym_text(lint->arena, condition)));
+        report_value_branch(lint, node);
 }
 
 /* The guard on values that left PyTorch is no branch of the user's, and has its own finding. */
@@ -210,12 +222,16 @@ static bool is_pinned(tg_facts *facts, tg_sym symbol)
 
 static void report_pinned(const linter *lint, tg_sym symbol, int64_t value, tg_site site)
 {
+    const char *advice =
+        tg_is_library_line(site.location)
+            ? "The line is a library's: leave this size out of `dynamic`, and "
+              "capture once for each value that you need."
+            : "Use torch.full for `[value] * n`, and tensor operations "
+              "(torch.arange, broadcasting) for `range(n)` or a loop over a tensor.";
     report(lint, "pinned-size", TG_WARNING, symbol->name, site,
            tg_format(lint->arena,
-                     "`%s` is declared dynamic, but this line fixes it at %" PRId64
-                     ". Use torch.full for `[value] * n`, and tensor operations (torch.arange, "
-                     "broadcasting) for `range(n)` or a loop over a tensor.",
-                     symbol->name, value));
+                     "`%s` is declared dynamic, but this line fixes it at %" PRId64 ". %s",
+                     symbol->name, value, advice));
 }
 
 typedef TG_VEC(tg_sym) symbol_list;
@@ -272,6 +288,7 @@ void tg_lint(tg_graph *graph)
     }
     if (tg_graph_is_partial(graph))
         return;
+    lint.bindings = tg_graph_bindings(graph, lint.arena);
     lint_inputs(&lint);
     lint_changed_inputs(&lint);
     lint_pinned_sizes(&lint);

@@ -8,8 +8,9 @@
  *
  * Keeps: the inputs, weights and outputs in their order, the guards, the user's dead code, and the
  * order of random draws. Adds a TG_ROLE_WRITE output, last, for each input or weight that was
- * written. No output shares memory with such a target, so that the writes can be applied last.
- * Uninitialised memory becomes zeros. A functional or foreign graph is copied as it is.
+ * written; it takes the place of a TG_ROLE_REPLACE of that target by itself. No output shares
+ * memory with such a target, so that the writes can be applied last. Uninitialised memory becomes
+ * zeros. A functional or foreign graph is copied as it is.
  *
  * A result's declared element type is binding: where `a += b` narrows, the `add` node has the type
  * of `a`, and whoever evaluates it casts. After a write to one of an overlap group, each other

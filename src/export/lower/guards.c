@@ -3,6 +3,7 @@
 
 #include "export/lower/pass.h"
 #include "ir/limits.h"
+#include "ir/wording.h"
 #include "onnx/proto.h"
 #include "passes/passes.h"
 
@@ -49,7 +50,7 @@ void tg_guard_input(tg_export_pass *pass, const char *text, tg_value *found, tg_
 static void take_guard(tg_export_pass *pass, tg_sym condition, const tg_op *cause)
 {
     tg_site site = tg_onnx_site(pass->lower);
-    const char *text = tg_sym_text(pass->arena, condition);
+    const char *text = tg_sym_words(pass->arena, &pass->bindings, condition);
     tg_number settled;
     if (tg_onnx_is_settled(pass->lower, condition, &settled)) {
         if (settled.i)
@@ -134,10 +135,12 @@ static void refuse_pin(const tg_export_pass *pass, tg_sym size)
         return;
     tg_arena *arena = pass->arena;
     const char *name = tg_printable(arena, size->name);
-    const char *remedy =
-        guard->cause ? tg_format(arena, "ONNX needs a constant there for %s", guard->cause->name)
-                     : "Keep the size symbolic there: pass it straight to tensor operators "
-                       "(torch.full, torch.arange, repeat), not to range(), a list or a loop";
+    const char *remedy = "Keep the size symbolic there: pass it straight to tensor operators "
+                         "(torch.full, torch.arange, repeat), not to range(), a list or a loop";
+    if (guard->cause)
+        remedy = tg_format(arena, "ONNX needs a constant there for %s", guard->cause->name);
+    else if (tg_is_library_line(guard->site.location))
+        remedy = "That line is a library's: pad your inputs to one size";
     tg_fail(pass->ctx, TG_UNSUPPORTED,
             "cannot export to ONNX: '%s' is dynamic, but the graph holds only when it is "
             "%" PRId64 "\n  because of `%s` at %s\n  %s. Or try an example of another size, or "

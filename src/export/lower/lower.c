@@ -296,6 +296,7 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
     graph = prepare(graph, host);
     tg_export_pass pass = {.ctx = ctx, .arena = tg_scratch(ctx), .host = host, .options = options};
     pass.model = (tg_onnx_model){tg_graph_temporary(tg_graph_new(ctx, graph->name)), opset};
+    pass.bindings = tg_graph_bindings(graph, pass.arena);
     tg_file_region_begin(&pass, NULL);
     pass.settled = (tg_env){.arena = pass.arena};
     pass.lower = tg_onnx_start(pass.model.graph, pass.arena, opset, &pass.settled);

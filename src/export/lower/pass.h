@@ -52,6 +52,7 @@ typedef struct tg_export_pass {
 
     tg_file_region *region;           /* that is being lowered */
     TG_VEC(tg_file_region *) regions; /* all, each before those inside it */
+    tg_map bindings;                  /* of the model's graph */
     tg_map assertions;                /* conditions without which the model itself raises */
     TG_VEC(tg_unsupported *) unsupported;
 } tg_export_pass;

@@ -397,6 +397,14 @@ bool tg_aliases_coincide(const tg_aliases *aliases, const tg_value *a, const tg_
     return true;
 }
 
+bool tg_aliases_is_whole(const tg_aliases *aliases, const tg_value *value, const tg_value *base)
+{
+    const alias *self = &aliases->all[value->id];
+    while (self->step && self->step->view.kind == TG_VIEW_ALIAS && !self->step->recast)
+        self = self->parent;
+    return self->value == base;
+}
+
 const tg_view_step *tg_aliases_part(const tg_aliases *aliases, const tg_value *value)
 {
     const alias *self = &aliases->all[value->id];

@@ -51,6 +51,9 @@ bool tg_aliases_may_change(const tg_aliases *aliases, const tg_value *value);
 /* Whether the two are known to show the same elements. */
 bool tg_aliases_coincide(const tg_aliases *aliases, const tg_value *a, const tg_value *b);
 
+/* Whether `value` is the changing `base` under another name, as from `detach`. */
+bool tg_aliases_is_whole(const tg_aliases *aliases, const tg_value *value, const tg_value *base);
+
 /* The step to `value` if one scatter into its `view_of` assigns it; else NULL. */
 const tg_view_step *tg_aliases_part(const tg_aliases *aliases, const tg_value *value);
 

@@ -170,6 +170,16 @@ static void copy_node(tg_functionalizer *f, const tg_node *node)
 
 /* Assignments: `copy_`, `fill_` and `zero_`. */
 
+/* For a write that keeps nothing: earlier writes to a whole tensor are no use of what they wrote.
+ */
+static tg_arg for_its_type(tg_functionalizer *f, tg_arg target)
+{
+    if (target.kind != TG_ARG_VALUE || target.value->view_of)
+        return tg_functionalize_arg(f, target);
+    target.value = tg_aliases_initial(f->aliases, target.value);
+    return target;
+}
+
 static tg_value *converted(tg_rewrite *rewrite, tg_value *tensor, const tg_type *type)
 {
     tensor = tg_rewrite_cast(rewrite, tensor, type->dtype);
@@ -214,7 +224,7 @@ static bool rewrite_assignment(tg_functionalizer *f, const tg_node *node)
         assign_part(f, node, part, filling);
     } else if (zeroes) {
         tg_value *zeros = TG_EMIT(&f->rewrite, "aten.zeros_like.default", target->type,
-                                  tg_functionalize_arg(f, node->args[0]));
+                                  for_its_type(f, node->args[0]));
         tg_node_stand_for(zeros->node, node);
         tg_aliases_write(f->aliases, target, zeros);
     }
@@ -296,7 +306,9 @@ static void write_results(tg_functionalizer *f, tg_node *made, tg_value_list wri
 static void rewrite_as_functional(tg_functionalizer *f, const tg_node *node, tg_value_list written)
 {
     const tg_op *functional = functional_form_of(f, node);
-    const tg_arg *args = read_args(f, node, functional->wraps != NULL);
+    tg_arg *args = read_args(f, node, functional->wraps != NULL);
+    if (functional->flags & TG_OP_SHAPE_ONLY && node->op->traits & TG_TRAIT_FILLS)
+        args[0] = for_its_type(f, node->args[0]);
     tg_node *made = tg_rewrite_call(&f->rewrite, node, functional, args);
     if (written.count > 0)
         compute_in_type_of(made, node, written.items[0]);
@@ -367,12 +379,22 @@ void tg_functionalize_node(tg_functionalizer *f, const tg_node *node)
 
 /* Outputs. */
 
+/* `x.data *= y` writes to `x`, and then has it show its own memory, which says no more. */
+static bool only_repeats_a_write(const tg_functionalizer *f, const tg_output *output)
+{
+    return output->role == TG_ROLE_REPLACE && output->arg.kind == TG_ARG_VALUE &&
+           tg_aliases_is_written(f->aliases, output->target) &&
+           tg_aliases_is_whole(f->aliases, output->arg.value, output->target);
+}
+
 static void add_write_output(tg_functionalizer *f, tg_value *target)
 {
-    if (tg_aliases_is_written(f->aliases, target))
-        tg_graph_add_output(
-            f->rewrite.graph,
-            read_output(f, (tg_output){target->name, TG_ROLE_WRITE, tg_arg_value(target), target}));
+    if (!tg_aliases_is_written(f->aliases, target) || tg_map_get(&f->write_outputs, target))
+        return;
+    tg_map_put(f->rewrite.arena, &f->write_outputs, target, target);
+    tg_graph_add_output(
+        f->rewrite.graph,
+        read_output(f, (tg_output){target->name, TG_ROLE_WRITE, tg_arg_value(target), target}));
 }
 
 static bool shows(const bool *changes, const tg_arg *arg)
@@ -448,14 +470,18 @@ static void detach_outputs(tg_functionalizer *f)
 static void add_outputs(tg_functionalizer *f)
 {
     const tg_graph *source = f->source;
-    for (size_t i = 0; i < source->body.outputs.count; i++)
-        tg_graph_add_output(f->rewrite.graph, read_output(f, source->body.outputs.items[i]));
-    size_t results = f->rewrite.graph->body.outputs.count;
+    for (size_t i = 0; i < source->body.outputs.count; i++) {
+        const tg_output *output = &source->body.outputs.items[i];
+        if (only_repeats_a_write(f, output) && !tg_map_get(&f->write_outputs, output->target))
+            add_write_output(f, output->target);
+        else
+            tg_graph_add_output(f->rewrite.graph, read_output(f, *output));
+    }
     for (size_t i = 0; i < source->body.inputs.count; i++)
         add_write_output(f, source->body.inputs.items[i]);
     for (size_t i = 0; i < source->weights.count; i++)
         add_write_output(f, source->weights.items[i]);
-    if (f->rewrite.graph->body.outputs.count > results)
+    if (f->write_outputs.count > 0)
         detach_outputs(f);
 }
 

@@ -12,6 +12,7 @@ typedef struct tg_functionalizer {
     tg_aliases *aliases;
     bool *is_used;           /* by source value id */
     tg_map functional_forms; /* of each operator that writes */
+    tg_map write_outputs;    /* the targets that have one */
 
     /* The user's nodes that may have served only to be written to. */
     TG_VEC(const tg_node *) targets;

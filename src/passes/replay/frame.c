@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "ir/control.h"
+#include "ir/wording.h"
 #include "passes/replay/internal.h"
 
 static void release_objects(void *state)
@@ -48,6 +49,13 @@ static const char *concrete_text(tg_arena *arena, const tg_concrete *actual)
     return tg_buffer_text(&out);
 }
 
+const tg_map *tg_frame_bindings(tg_frame *frame)
+{
+    if (frame->bindings.count == 0)
+        frame->bindings = tg_graph_bindings(frame->graph, frame->arena);
+    return &frame->bindings;
+}
+
 typedef struct listing {
     tg_frame *frame;
     tg_buffer text;
@@ -59,7 +67,8 @@ static void list_symbol(void *state, tg_sym symbol)
     tg_number number;
     if (!tg_env_eval(&list->frame->env, symbol, &number))
         return;
-    tg_buffer_printf(&list->text, "%s%s = ", list->text.size ? ", " : "", symbol->name);
+    tg_buffer_printf(&list->text, "%s%s = ", list->text.size ? ", " : "",
+                     tg_sym_words(list->text.arena, tg_frame_bindings(list->frame), symbol));
     tg_sym_print(&list->text, tg_sym_constant(list->frame->graph->ctx, number));
 }
 
@@ -159,8 +168,8 @@ static void check_condition(tg_frame *frame, const tg_node *guard)
     tg_fail(frame->graph->ctx, TG_GUARD,
             "the graph holds only where `%s`, but here %s\n  at %s\nThe model may take another "
             "path for these inputs; capture it again with them.",
-            tg_printable(arena, tg_guard_text(arena, guard)), symbol_values(frame, condition),
-            tg_site_text(arena, guard->site));
+            tg_printable(arena, tg_guard_words(arena, tg_frame_bindings(frame), guard)),
+            symbol_values(frame, condition), tg_site_text(arena, guard->site));
 }
 
 static void check_strides(tg_frame *frame, const tg_node *guard)

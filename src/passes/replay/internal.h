@@ -10,6 +10,8 @@
  * reported at `node`, which is NULL for an input of the graph or a weight. */
 void tg_frame_check(tg_frame *frame, const tg_value *value, const tg_node *node);
 
+const tg_map *tg_frame_bindings(tg_frame *frame);
+
 /* Puts the weights that `arg` uses into the frame. */
 void tg_frame_fetch(tg_frame *frame, const tg_arg *arg);
 

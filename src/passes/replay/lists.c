@@ -42,12 +42,11 @@ static const tg_accumulator *accumulators_of(tg_frame *frame, const tg_node *loo
     const tg_accumulator *found = tg_map_get(&frame->plans, loop);
     if (found)
         return found;
-    if (frame->bindings.count == 0)
-        frame->bindings = tg_graph_bindings(frame->graph, frame->arena);
+    const tg_map *bindings = tg_frame_bindings(frame);
     /* A loop that is being recorded may be in no region of the graph yet. */
     tg_sym index = loop->args[TG_LOOP_BODY].region->inputs.items[0]->type.number;
-    found = tg_map_get(&frame->bindings, index)
-                ? tg_find_accumulators(loop, &frame->bindings, frame->arena)
+    found = tg_map_get(bindings, index)
+                ? tg_find_accumulators(loop, bindings, frame->arena)
                 : TG_ARRAY(frame->arena, tg_accumulator, loop->result_count);
     tg_map_put(frame->arena, &frame->plans, loop, found);
     return found;

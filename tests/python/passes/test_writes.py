@@ -262,3 +262,28 @@ def test_a_streaming_model_is_stepped_through_its_file_and_its_graph():
         torch.testing.assert_close(outputs["output"], want, rtol=1e-3, atol=1e-4)
         torch.testing.assert_close(state, [eager.get_buffer(name) for name in names])
         assert_same((graph.run(x), model.state_dict()), (want, eager.state_dict()))
+
+
+def test_what_is_wholly_overwritten_is_not_used():
+    def model(old, new):
+        canvas = torch.ones(3)
+        canvas += old
+        canvas.copy_(new)
+        return canvas
+
+    findings = truegraph.capture(model, (torch.ones(3), torch.ones(3))).findings
+    assert [one.subject for one in findings if one.kind == "unused-input"] == ["old"]
+
+
+def test_scaling_a_weights_data_is_one_write():
+    class Decaying(torch.nn.Linear):
+        def forward(self, x):
+            self.weight.data *= 0.5
+            return super().forward(x)
+
+    model = Decaying(2, 2)
+    graph = truegraph.capture(model, torch.ones(2))
+    assert "replace" not in str(graph.functionalize())
+    before = model.weight.detach().clone()
+    graph.run(torch.ones(2))
+    assert torch.equal(model.weight, before / 2)
