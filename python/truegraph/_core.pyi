@@ -57,6 +57,8 @@ class Recorder:
     def record(self, op: Any, args: tuple[Any, ...], kwargs: Any = ..., /) -> Any:
         """Runs the operator as exactly one node."""
     def symbol(self, name: str, value: int, is_size: bool, /) -> Any: ...
+    def wrappers(self) -> list[Any]:
+        """Those that are still alive."""
     def number(self, number: Any, /) -> Any:
         """A SymInt or SymFloat of PyTorch's own class, as a Number."""
     def add_input(self, name: str, real: Any, sizes: Sequence[Any] | None = ..., /) -> Any:

@@ -28,6 +28,8 @@ pop_dispatch_mode = _C._pop_torch_dispatch_stack
 is_function_mode_on: Callable[[], bool] = _C._is_torch_function_mode_enabled
 push_function_mode = _C._push_on_torch_function_stack
 pop_function_mode = _C._pop_torch_function_stack
+set_grad_enabled = _C._set_grad_enabled  # as a function mode sees `enable_grad` and its kin
+make_dual = torch._make_dual
 no_torch_function = _C._disabled_torch_function_impl
 sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
 HigherOrderOperator = torch._ops.HigherOrderOperator
@@ -328,6 +330,14 @@ def wait_for_collective(tensor: Tensor) -> Tensor:
 def is_faking() -> bool:
     """Whether this thread's tensors are FakeTensors."""
     return _C._get_dispatch_mode(_C._TorchDispatchModeKey.FAKE) is not None
+
+
+def take_contents(tensor: Tensor, source: Tensor) -> bool:
+    """Has the Python object `tensor` stand for `source`, unless C++ holds what it stands for."""
+    if TensorBase._use_count(tensor) > 1:
+        return False
+    _C._swap_tensor_impl(tensor, source)
+    return True
 
 
 def generator_identity(generator: torch.Generator) -> int:

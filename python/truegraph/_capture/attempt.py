@@ -41,7 +41,10 @@ class Options:
 def plain_alias(tensor: Tensor) -> Tensor:
     """The same memory under an object of our own, whose shape the model may change."""
     with _torch.Aside():
-        return _torch.TensorBase.detach(real(tensor))
+        alias = _torch.TensorBase.detach(real(tensor))
+    if type(tensor) is Tensor:
+        vars(alias).update(vars(tensor))
+    return alias
 
 
 def output_name(path: Path) -> str:
@@ -131,7 +134,7 @@ class Attempt:
             self._add_changed_state()
             self._note_generators()
             self._add_overlaps(links)
-        return self._recorder.finish()
+        return self.session.finish()
 
     def _declare_symbols(self) -> dict[str, int]:
         """Axes come first: a name that is also an axis cannot be negative."""
@@ -161,6 +164,7 @@ class Attempt:
             tensor = plain_alias(local)
             sizes = [symbols.get(one.symbols.get(a, ""), n) for a, n in enumerate(tensor.shape)]
             wrapper = self._recorder.add_input(one.name, tensor, sizes)
+            vars(wrapper).update(vars(tensor))
             inputs.append(wrapper.requires_grad_(one.value.requires_grad))
         return inputs
 

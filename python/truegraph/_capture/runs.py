@@ -76,7 +76,7 @@ def _materialized(call: Call) -> State:
 
 
 def _best_attempt(call: Call, state: State, options: Options) -> tuple[Attempt, _core.Graph]:
-    builtins = SymbolicBuiltins()
+    builtins = SymbolicBuiltins([call.model, *state.modules, *call.arguments.values()])
     attempt = Attempt(call, state, builtins, options)
     try:
         best = attempt, attempt.run()

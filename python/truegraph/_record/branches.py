@@ -19,6 +19,7 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
+from .identity import Identity
 from .noop_views import METHODS, Condition, View, is_number, subscripted
 from .wrapper import Wrapper
 
@@ -194,10 +195,13 @@ def _differences(frame: FrameType, taken: _Point, other: _Point) -> list[tuple[A
     return [(a, b) for a, b in pairs if a is not b]
 
 
-def _serves_for(frame: FrameType, taken: _Point, other: _Point, when: Condition) -> bool:
+def _serves_for(
+    frame: FrameType, taken: _Point, other: _Point, when: Condition, identity: Identity
+) -> bool:
     """Whether `taken` is the same as `other`, in a run in which `when` holds."""
     return all(
-        type(a) is View and a.changes_nothing(b, when) for a, b in _differences(frame, taken, other)
+        type(a) is View and a.changes_nothing(b, when) and not identity.matters(b)
+        for a, b in _differences(frame, taken, other)
     )
 
 
@@ -216,7 +220,9 @@ def only_makes_contiguous(frame: FrameType, tensor: Wrapper) -> bool:
     )
 
 
-def outcome_for_all(frame: FrameType, operator: str, condition: Condition) -> bool | None:
+def outcome_for_all(
+    frame: FrameType, operator: str, condition: Condition, identity: Identity
+) -> bool | None:
     """An outcome of the comparison that `frame` is running which is right at every size."""
     step, after = _running(frame)
     if step is None or step.opname != "COMPARE_OP":
@@ -228,7 +234,8 @@ def outcome_for_all(frame: FrameType, operator: str, condition: Condition) -> bo
         for outcome in (condition.hint, not condition.hint) if is_asked else (condition.hint,):
             taken, other = points[outcome][offset], points[not outcome][offset]
             when = condition.sym_not() if outcome else condition
-            if _serves_for(frame, taken, other, when if is_asked else condition.wrap_bool(True)):
+            when = when if is_asked else condition.wrap_bool(True)
+            if _serves_for(frame, taken, other, when, identity):
                 return outcome
     return None
 

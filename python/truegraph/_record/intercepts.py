@@ -51,6 +51,8 @@ def _format(session: Session, tensor: Tensor, style: str) -> str:
 def _contiguous(
     session: Session, tensor: Tensor, memory_format: Any = torch.contiguous_format
 ) -> Tensor:
+    if type(tensor) is Wrapper and session.identity.matters(tensor):
+        session.recorder.guard_density(tensor, str(memory_format).removeprefix("torch."))
     return aten.contiguous.default(tensor, memory_format=memory_format)
 
 
@@ -106,6 +108,12 @@ def _grad(session: Session, *args: Any, **kwargs: Any) -> Any:
     return torch.autograd.grad(*args, **kwargs)
 
 
+def _make_dual(session: Session, *args: Any, **kwargs: Any) -> Any:
+    if not session.has_autograd:
+        raise NeedsAutograd
+    return _torch.make_dual(*args, **kwargs)
+
+
 def _on_gradient(plain: Callable[..., Any]) -> Handler:
     """As for Grad-CAM. It works only on a tensor that autograd follows."""
 
@@ -115,6 +123,22 @@ def _on_gradient(plain: Callable[..., Any]) -> Handler:
         return plain(tensor, *args, **kwargs)
 
     return call
+
+
+def _set_grad_enabled(session: Session, is_enabled: bool) -> None:
+    session.has_enabled_grad |= is_enabled
+    _torch.set_grad_enabled(is_enabled)
+
+
+def _asks_autograd(plain: Callable[..., Any]) -> Handler:
+    """Without autograd, no result seems to need a gradient, and its derivative seems to be 0."""
+
+    def ask(session: Session, tensor: Tensor) -> Any:
+        if session.has_enabled_grad and not session.has_autograd and type(tensor) is Wrapper:
+            raise NeedsAutograd
+        return plain(tensor)
+
+    return ask
 
 
 def _from_data(make: Callable[..., Tensor]) -> Handler:
@@ -152,6 +176,9 @@ _METHODS: dict[str, Handler] = {
     },
 }
 _DATA: Any = _torch.TensorBase.data
+_AUTOGRAD_GETTERS = [
+    vars(_torch.TensorBase)[name].__get__ for name in ("requires_grad", "grad_fn", "is_leaf")
+]
 INTERCEPTS: dict[Any, Handler] = {
     **{getattr(Tensor, name): handler for name, handler in _METHODS.items()},
     _DATA.__set__: _set_data,
@@ -164,6 +191,9 @@ INTERCEPTS: dict[Any, Handler] = {
         for make in (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
     },
     Tensor.new: _new,
+    _torch.make_dual: _make_dual,
+    _torch.set_grad_enabled: _set_grad_enabled,
+    **{getter: _asks_autograd(getter) for getter in _AUTOGRAD_GETTERS},
     **{method: _on_gradient(method) for method in (Tensor.register_hook, Tensor.retain_grad)},
     **plain_ints.INTERCEPTS,
 }

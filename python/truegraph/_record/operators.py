@@ -61,6 +61,11 @@ def _first(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     return args[0]
 
 
+def _lazy_zeros(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
+    """Autograd's zeros have no memory, which a kernel that is called from a mode would read."""
+    return session.record(aten.zeros.default, *args, **(kwargs or {}))
+
+
 def _literal(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     """`torch.tensor(...)`. It is copied anew in each run, since the model may write to it."""
     (tensor,) = args
@@ -187,6 +192,7 @@ _SPECIALS: dict[str, Special] = {
     "_shape_as_tensor": _shape_as_tensor,
     "detach_": _first,
     "lift_fresh": _literal,
+    "_efficientzerotensor": _lazy_zeros,
     "item": _item,
     "_local_scalar_dense": _item,
     "fill_diagonal_": _fill_diagonal,

@@ -63,7 +63,7 @@ def _home(frame: FrameType, function: source.Function) -> FrameType:
     return frame
 
 
-def _span(positions: tuple[int | None, ...] | None) -> tuple[_Point, _Point]:
+def span(positions: tuple[int | None, ...] | None) -> tuple[_Point, _Point]:
     line, end_line, column, end_column = (part or 0 for part in positions or (0, 0, 0, 0))
     return (line, column), (end_line, end_column)
 
@@ -74,7 +74,7 @@ def _located(code: CodeType, offset: int, filename: str) -> tuple[ast.AST | None
     path = source.enclosing(code, offset)
     if not path:
         return _rebuilt(code, offset)
-    start, end = _span(next(itertools.islice(code.co_positions(), offset // 2, None)))
+    start, end = span(next(itertools.islice(code.co_positions(), offset // 2, None)))
     statement = next(node for node in reversed(path) if isinstance(node, ast.stmt))
     # Before Python 3.12, each part of an f-string has the place of the whole.
     found = [
@@ -90,12 +90,12 @@ def _located(code: CodeType, offset: int, filename: str) -> tuple[ast.AST | None
 def _rebuilt(code: CodeType, offset: int) -> tuple[ast.AST | None, ast.AST | None]:
     """For code with no source: the calls and text around the instruction, from the bytecode."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in _WITHOUT_A_NODE]
-    start, end = _span(next(itertools.islice(code.co_positions(), offset // 2, None)))
+    start, end = span(next(itertools.islice(code.co_positions(), offset // 2, None)))
     earlier = [step for step in steps if step.offset <= offset]
-    is_under_way = bool(earlier) and _span(earlier[-1].positions) == (start, end)
+    is_under_way = bool(earlier) and span(earlier[-1].positions) == (start, end)
     nodes: list[ast.expr] = []
     for step, following in itertools.pairwise(steps[len(earlier) - is_under_way :]):
-        first, last = _span(step.positions)
+        first, last = span(step.positions)
         if first > start or last < end or step.opname == "LOAD_CONST":
             continue
         node = _node_for(step, nodes[-1] if nodes else ast.Constant(...), steps)
@@ -133,10 +133,10 @@ def _node_for(
 
 def _first_operand(step: dis.Instruction, steps: list[dis.Instruction]) -> ast.expr | None:
     """A constant, a name or a chain of attributes that starts where `step` does."""
-    start = _span(step.positions)[0]
+    start = span(step.positions)[0]
     node: ast.expr | None = None
     for part in steps:
-        if part.offset >= step.offset or _span(part.positions)[0] != start:
+        if part.offset >= step.offset or span(part.positions)[0] != start:
             continue
         if node is None and part.opname in _NAME_LOADS:
             node = ast.Name(part.argval, ast.Load())

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import contextlib
 import functools
 import inspect
 import logging
@@ -66,6 +67,14 @@ def _bound_by(node: ast.AST) -> list[str | None]:
         case ast.Global() | ast.Nonlocal():
             return list(node.names)
     return [node.name] if isinstance(node, _NAMED) else []
+
+
+def closure_of(function: types.FunctionType) -> dict[str, object]:
+    variables = {}
+    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
+        with contextlib.suppress(ValueError):  # it has no value yet
+            variables[name] = cell.cell_contents
+    return variables
 
 
 def attribute(owner: object, name: str) -> object:

@@ -16,8 +16,9 @@ from .. import _core, _locations, _memory, _torch, _undo
 from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
 from . import branches, empty_axes, handlers, messages, races, running
+from .identity import Identity
 from .symbolic_builtins import SymbolicBuiltins
-from .wrapper import Wrapper, has_symbols, mapped, operands, real, with_fixed_sizes
+from .wrapper import Wrapper, has_symbols, mapped, operands, real, unwrap, with_fixed_sizes
 
 aten = torch.ops.aten
 Keywords = dict[str, object]
@@ -41,6 +42,8 @@ class Session:
         self.replaced: dict[int, tuple[Tensor, Tensor, int]] = {}  # tensor, its old data, value id
         self.generators: dict[int, tuple[torch.Generator, Tensor, Any]] = {}  # state, location
         self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
+        self.has_enabled_grad = False  # the model has, at some time
+        self.identity = Identity()
         self._builtins = builtins
         self._known: set[int] = set()
         self._strangers: list[tuple[weakref.ref[Tensor], Any]] = []
@@ -57,7 +60,17 @@ class Session:
     def __exit__(self, *_: object) -> None:
         self._scope.close()
 
+    def finish(self) -> _core.Graph:
+        self._unwrap_survivors()
+        return self.recorder.finish()
+
+    def _unwrap_survivors(self) -> None:
+        for wrapper in self.recorder.wrappers() if self.recorder.session else ():
+            if type(wrapper) is Wrapper:
+                unwrap(wrapper)
+
     def _close(self) -> None:
+        self._unwrap_survivors()
         self.recorder.close()
         self._refusal = self._kernel_error = None
         self._watched.clear()
@@ -227,12 +240,16 @@ class Session:
             self.journal.keep_history(self.weights[value])
         return self.journal.save(tensor, is_whole=may_grow)
 
-    def on_same_object(self, operand: Tensor, result: Wrapper) -> None:
-        """In a plain call, the operator would have returned `operand` itself."""
+    def on_same_object(self, operand: Tensor, result: Wrapper) -> Tensor:
+        """In a plain call, the operator would have returned `operand` itself. Gives the result."""
+        if self.identity.matters(operand):
+            self.recorder.strides(result)  # guards that the operator goes on returning it
+            return operand
         result._selves = getattr(operand, "_selves", None) or [weakref.ref(operand)]
         result._selves.append(weakref.ref(result))
         if type(operand) is Wrapper:
             operand._selves = result._selves
+        return result
 
     def on_aliased_write(
         self,
@@ -267,7 +284,7 @@ class Session:
 
     def on_comparison(self, operator: str, condition: Any) -> bool | None:
         """An answer for the caller that needs no guard, if there is one."""
-        return branches.outcome_for_all(sys._getframe(1), operator, condition)
+        return branches.outcome_for_all(sys._getframe(1), operator, condition, self.identity)
 
     def on_decided(self) -> empty_axes.Pairs | None:
         """A test would go the other way for an empty axis. Which equalities make that harmless?"""

@@ -19,7 +19,7 @@ from .wrapper import Wrapper
 _OPERATORS = """
     add.Tensor add_.Tensor sub.Tensor mul.Tensor div.Tensor pow.Tensor_Scalar neg matmul bmm addmm
     rsqrt sqrt exp sigmoid tanh relu softmax.int mean.dim sum.dim_IntList cat stack to.dtype view
-    reshape expand permute transpose.int unsqueeze contiguous linear conv2d
+    reshape expand permute transpose.int unsqueeze linear conv2d
     """.split()
 _OVERLOADS = {name: overload for name, _, overload in (op.partition(".") for op in _OPERATORS)}
 

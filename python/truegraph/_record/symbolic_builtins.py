@@ -1,7 +1,8 @@
 """Keeps sizes symbolic through `int`, `float`, `len`, `range`, `min`, `max` and `math`.
 
 Python makes these return plain numbers, which pins a size. Where a run shows that happening, the
-model runs again with those names shadowed, in the globals of that one source file.
+model runs again with those names shadowed, in the globals of that one source file. `type` leaves
+no such trace, so it is shadowed from the start wherever the model's code names it.
 """
 
 from __future__ import annotations
@@ -13,13 +14,13 @@ import functools
 import math
 import sys
 import types
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
 
 from .. import _locations
-from . import running
+from . import name_uses, reach, running
 from .numbers import Range, applied, hint, is_symbolic
 from .wrapper import Wrapper
 
@@ -52,6 +53,50 @@ class _Conversion(type):
 
     def __hash__(cls) -> int:
         return hash(cls.__mro__[1])
+
+
+class _TypeOf(type):
+    """The class of what stands in for `type`. A metaclass that derives from that is ordinary."""
+
+    def __call__(cls, *args: Any, **kwargs: Any) -> Any:
+        if cls is not _Type:
+            return super().__call__(*args, **kwargs)
+        if len(args) == 1 and not kwargs:
+            return _as_named(_plain_type(args[0]), _locations.caller())
+        if len(args) == 3 and isinstance(args[2], dict):
+            home = {"__module__": _locations.caller().f_globals.get("__name__")}
+            args = (*args[:2], home | args[2])
+        return type(*args, **kwargs)
+
+    def __instancecheck__(cls, value: object) -> bool:
+        return isinstance(value, type) if cls is _Type else super().__instancecheck__(value)
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return issubclass(other, type) if cls is _Type else super().__subclasscheck__(other)
+
+    def __eq__(cls, other: object) -> bool:
+        return other is cls or (cls is _Type and other is type)
+
+    def __hash__(cls) -> int:
+        return hash(type) if cls is _Type else id(cls)
+
+
+_Type = _TypeOf(
+    "type", (type,), {"__class_getitem__": lambda _, item: types.GenericAlias(type, item)}
+)
+
+
+def _plain_type(value: object) -> type:
+    return value.__class__ if type(value) in (Wrapper, Range) or is_symbolic(value) else type(value)
+
+
+def _as_named(kind: type, frame: types.FrameType) -> object:
+    """In `type(n) is int`, what `int` means there."""
+    stand_in = _SUBSTITUTES.get(id(kind))
+    if stand_in is None:
+        return kind
+    name = name_uses.names_tested_against(frame.f_code).get(frame.f_lasti)
+    return stand_in if frame.f_globals.get(name or "") is stand_in else kind
 
 
 def _len(value: Any) -> Any:
@@ -173,6 +218,7 @@ _MATH: dict[str, Any] = {
 _SUBSTITUTES: dict[int, Any] = {
     id(int): _Conversion("int", (int,), {"expression": "trunc"}),
     id(float): _Conversion("float", (float,), {"expression": "float"}),
+    id(type): _Type,
     id(len): _len,
     id(range): _range,
     id(min): _extreme(min),
@@ -192,8 +238,15 @@ def symbolic(meaning: Any) -> Any:
 class SymbolicBuiltins:
     """The global names that have pinned a number so far."""
 
-    def __init__(self) -> None:
+    def __init__(self, roots: Iterable[object] = ()) -> None:
+        """The `roots` are the model, its modules and its arguments."""
+        self._functions = reach.functions(roots)
         self._names: dict[tuple[int, str], tuple[dict[str, Any], Any]] = {}
+        self._types = {
+            id(function.__globals__): function.__globals__
+            for function in self._functions
+            if "type" in reach.names_in(function.__code__) and "type" not in function.__globals__
+        }
         self._seen: set[tuple[types.CodeType, int]] = set()
 
     def __len__(self) -> int:
@@ -209,12 +262,26 @@ class SymbolicBuiltins:
         self._seen.add((frame.f_code, frame.f_lasti))
         for name in _names_in_call(frame):
             meaning = frame.f_globals.get(name, getattr(builtins, name, None))
-            if (substitute := symbolic(meaning)) is not meaning:
-                self._names[id(frame.f_globals), name] = frame.f_globals, substitute
+            substitute = symbolic(meaning)
+            if meaning is type or substitute is meaning or self._would_show(frame, name):
+                continue
+            self._names[id(frame.f_globals), name] = frame.f_globals, substitute
+            if frame.f_globals.get("type", _Type) is _Type:
+                self._types[id(frame.f_globals)] = frame.f_globals
+
+    def _would_show(self, frame: types.FrameType, name: str) -> bool:
+        """Whether the model's code in that frame's file may tell a stand-in from `name`."""
+        scope = frame.f_globals
+        codes = [function.__code__ for function in self._functions if function.__globals__ is scope]
+        return any(
+            name in reach.names_in(code) and name_uses.may_tell_apart(code, name, scope)
+            for code in (frame.f_code, *codes)
+        )
 
     def substitutions(self) -> list[tuple[dict[str, object], str, object]]:
         """Each module's globals, a name in them, and what that is to mean."""
-        return [(scope, name, new) for (_, name), (scope, new) in self._names.items()]
+        pinning = [(scope, name, new) for (_, name), (scope, new) in self._names.items()]
+        return pinning + [(scope, "type", _Type) for scope in self._types.values()]
 
 
 def _names_in_call(frame: types.FrameType) -> list[str]:

@@ -241,7 +241,7 @@ class Flow:
         if root is None or function is None or inspect.isgeneratorfunction(callee):
             return False
         positional = [one.arg for one in (*function.args.posonlyargs, *function.args.args)]
-        variables = _closure(callee) | dict(zip(positional, owners, strict=False))
+        variables = scopes.closure_of(callee) | dict(zip(positional, owners, strict=False))
         for passed in (*call.args, *call.keywords):
             names = _receivers(function.args, call, passed, len(owners))
             if len(names) == 1:
@@ -264,13 +264,6 @@ class Flow:
             for node in ast.walk(function)
             if isinstance(node, ast.ExceptHandler) and node.name
         )
-
-
-def _closure(function: types.FunctionType) -> dict[str, object]:
-    variables = {}
-    for name, cell in zip(function.__code__.co_freevars, function.__closure__ or (), strict=True):
-        variables[name] = scopes.UNKNOWN if cell == types.CellType() else cell.cell_contents
-    return variables
 
 
 def _receivers(parameters: ast.arguments, call: ast.Call, passed: ast.AST, bound: int) -> list[str]:

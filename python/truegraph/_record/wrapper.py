@@ -16,15 +16,17 @@ from .numbers import SYMBOLIC, pinned
 if TYPE_CHECKING:
     from .._core import Link
 
+OWN_ATTRIBUTES = frozenset({"_link", "_selves"})
+
 
 class Wrapper(Tensor):
     """Has the real tensor's type and symbolic sizes, and no memory.
 
-    One that outlives its capture, in some cache, goes on as the real tensor would. The methods
-    that would bypass the dispatcher are added by `_intercepts`.
+    One that outlives its capture, in some cache, becomes the real tensor; if autograd holds it too,
+    it goes on as that would. The methods that would bypass the dispatcher are in `intercepts`.
     """
 
-    __slots__ = ("_link", "_selves")
+    __class__ = Tensor  # type: ignore[assignment]
     _link: Link
     _selves: list[weakref.ref[Tensor]]  # if set: all that in a plain call are this one object
 
@@ -78,6 +80,16 @@ class Wrapper(Tensor):
             if wrapper._link.recorder.session is not None:
                 return wrapper._link.recorder.__torch_dispatch__(operator, types, args, kwargs)
         return operator(*mapped(real, args), **mapped(real, kwargs or {}))
+
+
+def unwrap(wrapper: Wrapper) -> None:
+    """Makes this very object an ordinary tensor, with the real one's memory."""
+    with _torch.Aside():
+        if not _torch.take_contents(wrapper, wrapper._link.real.detach()):
+            return
+    vars(object)["__class__"].__set__(wrapper, Tensor)
+    for name in OWN_ATTRIBUTES:
+        vars(wrapper).pop(name, None)
 
 
 def mapped(change: Callable[[Any], Any], value: Any) -> Any:

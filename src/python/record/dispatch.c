@@ -330,7 +330,7 @@ static void observe(tg_context *ctx, call *c, PyObject *object)
 }
 
 /* In a plain call, an operator with nothing to do may return the very object that it was given. */
-static void note_same_object(tg_context *ctx, call *c, PyObject *real, PyObject *wrapper)
+static PyObject *note_same_object(tg_context *ctx, call *c, PyObject *real, PyObject *wrapper)
 {
     PyObject *given = c->given[0], *operand = c->real[0];
     Py_ssize_t position = (Py_ssize_t)c->wrapped - 1;
@@ -338,8 +338,9 @@ static void note_same_object(tg_context *ctx, call *c, PyObject *real, PyObject 
         operand = PyList_GetItem(operand, position);
         given = py_temporary(ctx, PySequence_GetItem(given, position));
     }
-    if (operand == real)
-        py_temporary(ctx, PY_ASK_WITH(c->recorder, on_same_object, "OO", given, wrapper));
+    if (operand != real)
+        return wrapper;
+    return py_temporary(ctx, PY_ASK_WITH(c->recorder, on_same_object, "OO", given, wrapper));
 }
 
 static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_param_type type)
@@ -354,9 +355,7 @@ static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_para
     tg_value *value = c->node->results[c->wrapped++];
     if (value->type.kind == TG_TYPE_TENSOR) {
         PyObject *wrapper = py_wrap(c->recorder, value, object);
-        if (value->view_of)
-            note_same_object(ctx, c, object, wrapper);
-        return wrapper;
+        return value->view_of ? note_same_object(ctx, c, object, wrapper) : wrapper;
     }
     if (value->type.kind != TG_TYPE_NUMBER)
         return object;

@@ -276,6 +276,21 @@ METHOD(guard_density)
     return Py_None;
 }
 
+METHOD(wrappers)
+{
+    (void)args;
+    PyObject *alive = py_temporary(ctx, PyList_New(0));
+    for (Py_ssize_t i = 0; i < PyList_Size(recorder->owned); i++) {
+        PyObject *item = PyList_GetItem(recorder->owned, i);
+        if (!PyWeakref_CheckRef(item))
+            continue;
+        PyObject *wrapper = py_temporary(ctx, PyObject_CallNoArgs(item));
+        if (wrapper != Py_None && PyList_Append(alive, wrapper) != 0)
+            py_check(ctx, NULL);
+    }
+    return alive;
+}
+
 METHOD(number)
 {
     PyObject *object = NULL;
@@ -478,6 +493,7 @@ static PyMethodDef methods[] = {
     SERVED(strides),
     SERVED(offset),
     SERVED(guard_density),
+    SERVED(wrappers),
     SERVED(number),
     SERVED(enter),
     SERVED(start),

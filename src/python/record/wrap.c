@@ -105,6 +105,7 @@ PyObject *py_wrap(py_recorder *recorder, tg_value *value, PyObject *real)
                  Py_False, state->names.strides, Py_False, Py_False, Py_None, zero, NULL));
     if (PyObject_SetAttr(wrapper, state->names._link, (PyObject *)link) != 0)
         py_check(ctx, NULL);
+    py_own(recorder, PyWeakref_NewRef(wrapper, NULL));
     return wrapper;
 }
 

@@ -104,7 +104,7 @@ def test_shadowed_names_are_put_back():
 
 def test_a_shadow_that_would_change_the_result_is_not_used():
     def program(x):
-        return x * int(x.size(0)) if type(3) is int else x  # noqa: UP003
+        return x * int(x.size(0)) if int.__bases__ == (object,) else x
 
     graph = check_replay(program, (torch.randn(4, 2),), dynamic=BATCH)
     assert [guard.condition for guard in graph.guards] == ["batch == 4"]

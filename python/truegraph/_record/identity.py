@@ -1,0 +1,119 @@
+"""Tells whether the model may notice that two tensors are, or are not, one Python object.
+
+Whether `x.contiguous()` is `x` depends on its sizes, and so does a slice that an `if` skips. That
+needs a guard only in code that asks with `is` or `id`, or changes the object itself.
+"""
+
+from __future__ import annotations
+
+import dis
+import functools
+import itertools
+import sys
+from collections.abc import Iterator
+from types import CodeType, FrameType, FunctionType, MethodType
+from typing import NamedTuple
+
+from torch import Tensor
+
+from .. import _locations
+from . import running, scopes, source
+from .wrapper import OWN_ATTRIBUTES, Wrapper
+
+_TELLING = frozenset(
+    """
+    id setattr is_set_to t_ transpose_ squeeze_ unsqueeze_ swapaxes_ swapdims_ resize_ resize_as_
+    as_strided_ set_
+    """.split()
+)
+_NO_TENSORS = ("dtype", "device", "layout", "__class__")
+_OPERATIONS = frozenset(dis.opmap[name] for name in ("IS_OP", "STORE_ATTR"))
+
+
+class _Habits(NamedTuple):
+    compares: bool
+    tagged: frozenset[str]  # the variables whose attributes are assigned
+
+
+@functools.lru_cache(maxsize=1024)
+def _habits(code: CodeType) -> _Habits:
+    compares, tagged = False, set()
+    for part in source.nested_code(code):
+        compares |= not _TELLING.isdisjoint(part.co_names)
+        if _OPERATIONS.isdisjoint(part.co_code[::2]):
+            continue
+        steps = list(dis.get_instructions(part))
+        for at, (before, step) in enumerate(itertools.pairwise(steps), start=1):
+            if step.opname == "IS_OP":
+                compares |= _may_compare_tensors(steps[:at], step)
+            elif step.opname == "STORE_ATTR" and before.opname.startswith("LOAD_FAST"):
+                tagged.add(before.argval[-1] if type(before.argval) is tuple else before.argval)
+    return _Habits(compares, frozenset(tagged))
+
+
+def _may_compare_tensors(earlier: list[dis.Instruction], test: dis.Instruction) -> bool:
+    if earlier[-1].opname == "LOAD_ATTR" and earlier[-1].argval in _NO_TENSORS:
+        return False
+    right = next(step for step in reversed(earlier) if step.opname != "LOAD_ATTR")
+    if right.opname in ("LOAD_CONST", "LOAD_GLOBAL"):
+        return False
+    start = running.span(test.positions)[0]
+    left = [step for step in earlier if running.span(step.positions)[0] == start]
+    return not any(step.opname == "LOAD_GLOBAL" and step.argval == "type" for step in left)
+
+
+def _helpers(frame: FrameType) -> Iterator[FunctionType]:
+    """The user's functions and methods that the frame's code names."""
+    code = frame.f_code
+    owner = frame.f_locals.get(code.co_varnames[0]) if code.co_argcount else None
+    for name in code.co_names:
+        member = scopes.attribute(owner, name) if hasattr(type(owner), name) else None
+        for value in (frame.f_globals.get(name), member):
+            function = value.__func__ if type(value) is MethodType else value
+            if type(function) is FunctionType and _is_users(function.__code__):
+                yield function
+
+
+def _is_users(code: CodeType) -> bool:
+    return _locations.classify_file(code.co_filename) is _locations.FileKind.USER
+
+
+def _holds(value: object, tensor: Tensor) -> bool:
+    if type(value) in (list, tuple):
+        return any(item is tensor for item in value)  # type: ignore[attr-defined]
+    members = value if type(value) is dict else vars(value) if type(value).__dictoffset__ else {}
+    return value is tensor or any(member is tensor for member in members.values())
+
+
+class Identity:
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[CodeType, _Habits]] = {}
+
+    def _habits_of(self, frame: FrameType) -> _Habits:
+        code = frame.f_code
+        if id(code) not in self._known:
+            own = _habits(code) if _is_users(code) else _Habits(False, frozenset())
+            helpers = _helpers(frame) if _is_users(code) else ()
+            compares = own.compares or any(_habits(one.__code__).compares for one in helpers)
+            self._known[id(code)] = code, own._replace(compares=compares)
+        return self._known[id(code)][1]
+
+    def matters(self, tensor: Tensor) -> bool:
+        """Whether a running function has the tensor in a variable, and it or a caller asks."""
+        if type(tensor) is Wrapper and not vars(tensor).keys() <= OWN_ATTRIBUTES:
+            return True
+        frames: list[FrameType] = []
+        for frame in running.model_frames(sys._getframe(1)):
+            frames.append(frame)
+            habits = self._habits_of(frame)
+            if habits.compares or (habits.tagged and _may_tag(frame, habits.tagged)):
+                if any(_holds(value, tensor) for one in frames for value in one.f_locals.values()):
+                    return True
+                frames.clear()
+        return False
+
+
+def _may_tag(frame: FrameType, names: frozenset[str]) -> bool:
+    """Whether one of the variables is a tensor, or may yet become one."""
+    variables = frame.f_locals
+    return any(name not in variables or isinstance(variables[name], Tensor) for name in names)
