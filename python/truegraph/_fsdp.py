@@ -16,7 +16,6 @@ _PACKAGE = "torch.distributed.fsdp._fully_shard."
 # What a run replaces.
 ROOT_PRE_FORWARD = "_root_pre_forward"
 REGISTER_PRE_BACKWARD = "_register_pre_backward_hook"
-PREFETCH = "_prefetch_unshard"
 RUN_BACKWARD = torch.autograd, "_engine_run_backward"
 
 

@@ -37,7 +37,7 @@ class Failures:
 
 
 def locate(session: Session, error: Exception, arguments: object) -> None:
-    """`error` is leaving a call with these arguments. The innermost place is the one that counts."""
+    """`error` is leaving a call with these arguments. The innermost place counts."""
     tensors = [_torch.local_part(one) for one in operands(arguments) if isinstance(one, Tensor)]
     known = [one for one in tensors if type(one) is Wrapper or session.knows(one)]
     with _torch.Aside():

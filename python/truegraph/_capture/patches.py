@@ -120,17 +120,13 @@ def _for_dtensors() -> list[Patch]:
         return [waiting]
     gatherer, state, group = sharding.Gatherer(), _fsdp.state_class(), _fsdp.group_class()
     run_backward = functools.partial(gatherer.run_backward, getattr(*_fsdp.RUN_BACKWARD))
-    prefetch = _in_run(group, _fsdp.PREFETCH, lambda *_: None)
     return [
         waiting,
         _in_run(state, _fsdp.ROOT_PRE_FORWARD, gatherer.root_pre_forward),
         _in_run(state, _fsdp.REGISTER_PRE_BACKWARD, lambda _, output: output),
         _in_run(group, "pre_forward", gatherer.pre_forward),
         _in_run(group, "post_forward", gatherer.post_forward),
-        # A static method is read from the class's dict, and written back as one.
-        prefetch._replace(
-            read=lambda: vars(group)[_fsdp.PREFETCH], value=staticmethod(prefetch.value)
-        ),
+        _in_run(group, "unshard", lambda *_, **__: None),  # as prefetching calls it
         _in_run(*_fsdp.RUN_BACKWARD, run_backward),
     ]
 

@@ -69,9 +69,12 @@ def _materialized(call: Call) -> State:
         _torch.set_grad_mode(False)
         for module in lazy:
             _torch.add_pre_hook(module, save)
-        with environment.eager(state), call.with_inputs(inputs) as (args, kwargs):
-            with patches.applied(patches.for_keeping(training.Keeper(journal))):
-                call.model(*args, **kwargs)
+        with (
+            environment.eager(state),
+            call.with_inputs(inputs) as (args, kwargs),
+            patches.applied(patches.for_keeping(training.Keeper(journal))),
+        ):
+            call.model(*args, **kwargs)
     return State(call.model, call.stateful)
 
 

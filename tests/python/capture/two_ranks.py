@@ -128,6 +128,7 @@ def main(folder):
     graph = truegraph.capture(model, own, dynamic={"input": {0: "batch"}})
     torch.testing.assert_close(graph.run(own[:2]), network()(own[:2]))
     model[1].recomputes = True
+    model[0].set_modules_to_forward_prefetch([model[1]])
     _, gradients = truegraph.capture(model, own, backward=True).run(own)
     model(own).sum().backward()
     wanted = {name: parameter.grad.to_local() for name, parameter in model.named_parameters()}
