@@ -26,15 +26,20 @@ bool tg_region_has_control(const tg_region *region)
     return false;
 }
 
+bool tg_region_writes(const tg_region *region)
+{
+    for (size_t i = 0; i < region->nodes.count; i++)
+        if (tg_node_is_mutating(region->nodes.items[i]) ||
+            tg_control_writes(region->nodes.items[i]))
+            return true;
+    return false;
+}
+
 bool tg_control_writes(const tg_node *node)
 {
     tg_regions nested = tg_control_regions(node);
-    for (size_t k = 0; k < nested.count; k++) {
-        for (size_t i = 0; i < nested.items[k]->nodes.count; i++) {
-            const tg_node *inner = nested.items[k]->nodes.items[i];
-            if (tg_node_is_mutating(inner) || tg_control_writes(inner))
-                return true;
-        }
-    }
+    for (size_t k = 0; k < nested.count; k++)
+        if (tg_region_writes(nested.items[k]))
+            return true;
     return false;
 }

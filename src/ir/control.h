@@ -67,7 +67,8 @@ tg_node_list tg_control_flatten(const tg_region *region, tg_arena *arena);
 
 bool tg_region_has_control(const tg_region *region);
 
-/* Whether a node inside the branch or loop, at any depth, writes. */
+/* Whether a node inside the region, or the branch or loop, writes; at any depth. */
+bool tg_region_writes(const tg_region *region);
 bool tg_control_writes(const tg_node *node);
 
 #endif

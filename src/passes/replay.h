@@ -6,7 +6,8 @@
 
 /* Checks that the inputs, which the caller has put into `frame`, fit their types, and runs every
  * node. Each intermediate is released after its last use; the inputs, the outputs and their targets
- * are in the frame afterwards. It applies no write, so a failure changes nothing. */
+ * are in the frame afterwards. It applies no write of a functional graph, so a
+ * failure changes nothing. */
 void tg_replay(tg_frame *frame);
 
 /* The value of `sym` in the frame. Fails with TG_GUARD, naming `site`, where it has none. */

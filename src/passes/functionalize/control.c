@@ -37,9 +37,10 @@ static void find_writes(control *self, const tg_region *region)
 static void refresh_unwritten(void *state, tg_value *value)
 {
     const control *self = state;
-    const tg_value *base = tg_aliases_base(self->f->aliases, value);
-    if (base && !tg_map_get(&self->is_written, base))
-        tg_aliases_read(self->f->aliases, value);
+    tg_aliases *aliases = self->f->aliases;
+    bool is_outer = tg_aliases_initial(aliases, value) != NULL;
+    if (is_outer && !tg_map_get(&self->is_written, tg_aliases_base(aliases, value)))
+        tg_aliases_read(aliases, value);
 }
 
 static tg_value *add_input(const control *self, tg_region *region, const char *name, tg_type type)

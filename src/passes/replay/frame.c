@@ -221,7 +221,7 @@ void tg_frame_run(tg_frame *frame, const tg_node *node)
 void tg_replay(tg_frame *frame)
 {
     const tg_region *body = &frame->graph->body;
-    frame->is_functional = true;
+    frame->is_functional = !tg_region_writes(body);
     for (size_t i = 0; i < body->inputs.count; i++)
         tg_frame_check(frame, body->inputs.items[i], NULL);
     for (size_t i = 0; i < body->outputs.count; i++) {

@@ -2,9 +2,8 @@
 
 import pytest
 import torch
-from region_graphs import PROGRAMS, export, load, rows, runner
-
 import truegraph
+from region_graphs import PROGRAMS, export, load, rows, runner
 
 
 def nodes_in(graph):

@@ -4,12 +4,12 @@ import io
 import re
 import textwrap
 
-import onnx
 import onnxruntime
 import torch
-
 from truegraph import _core
 from truegraph._export.file import FileOptions
+
+import onnx
 
 PROGRAMS = {}
 
@@ -24,7 +24,7 @@ def program(text):
     return register
 
 
-def load(directory, text):
+def load_as_written(directory, text):
     """Each `$name` is a symbol that a result binds, and is declared here."""
     text = textwrap.dedent(text)
     names = dict.fromkeys(re.findall(r"\$(\w+)", text))
@@ -32,7 +32,11 @@ def load(directory, text):
     lines += ["symbol n = 3", "input %x: f32[n, 2]", text.replace("$", "")]
     path = directory / "graph.tg"
     path.write_text("\n".join(lines))
-    return _core.functionalize(_core.load(bytes(path))[0], False)
+    return _core.load(bytes(path))[0]
+
+
+def load(directory, text):
+    return _core.functionalize(load_as_written(directory, text), False)
 
 
 def replay(graph, *inputs):
