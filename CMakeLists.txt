@@ -38,7 +38,15 @@ endif()
 
 file(GLOB_RECURSE core_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "^src/(cli|python)/")
-add_library(truegraph STATIC ${core_sources})
+file(GLOB page_files CONFIGURE_DEPENDS src/view/page/*.js src/view/page/page.css
+     src/view/page/page.html)
+add_custom_command(
+  OUTPUT page_bytes.c
+  COMMAND ${CMAKE_COMMAND} -DFOLDER=${PROJECT_SOURCE_DIR}/src/view/page -DOUTPUT=page_bytes.c
+          -P ${PROJECT_SOURCE_DIR}/cmake/embed_page.cmake
+  DEPENDS ${page_files} cmake/embed_page.cmake
+  VERBATIM)
+add_library(truegraph STATIC ${core_sources} ${PROJECT_BINARY_DIR}/page_bytes.c)
 target_include_directories(truegraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
 target_link_libraries(truegraph PUBLIC m)

@@ -22,11 +22,12 @@ TEST_PACKAGES := expecttest hypothesis numpy onnx onnxruntime onnxslim pillow py
 # Installed without its dependencies, which leaves out its telemetry.
 OPENVINO := openvino==2026.5.1
 pinned = $(filter $(addsuffix ==%,$(1)),$(shell cat requirements-dev.txt))
+DENO := cd src/view/page && DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
 .PHONY: build release demo pictures bench dist test test-c test-python test-versions test-install fuzz lint \
-	lint-style lint-layers lint-types lint-c format help clean
+	lint-style lint-layers lint-types lint-page lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on
 	cmake --build build/dev
@@ -136,7 +137,7 @@ fuzz: build/fuzz/build.ninja ## Fuzz each of FUZZ_READERS for FUZZ_SECONDS
 			-print_final_stats=1 -artifact_prefix=build/fuzz/$$reader- || exit; \
 	done
 
-lint: lint-style lint-layers lint-types lint-c ## Run the four linting targets below
+lint: lint-style lint-layers lint-types lint-page lint-c ## Run the five linting targets below
 
 lint-style: $(VENV)/.installed ## Check all code with clang-format and ruff
 	@$(BIN)/clang-format --dry-run --Werror $(C_FILES)
@@ -149,6 +150,11 @@ lint-layers: $(VENV)/.installed ## Check that includes and imports point down on
 lint-types: $(VENV)/.installed ## Check the Python package with mypy
 	$(BIN)/mypy
 
+lint-page: $(VENV)/.installed ## Check the page's script with Deno: format, linter and types
+	$(DENO) fmt --check --quiet
+	$(DENO) lint --quiet
+	$(DENO) check --quiet *.js
+
 lint-c: build/lint/build.ninja ## Check C_FILES, by default all, with clang-tidy
 	cmake --build build/lint --target build.ninja
 	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet \
@@ -159,6 +165,7 @@ format: $(VENV)/.installed ## Format all code
 	@$(BIN)/clang-format -i $(C_FILES)
 	$(BIN)/ruff check --quiet --fix-only
 	$(BIN)/ruff format --quiet
+	$(DENO) fmt --quiet
 
 clean: ## Remove what was built, but not the environment
 	rm -rf build dist python/truegraph/*.so

@@ -46,6 +46,7 @@ def _stages(program: Callable[..., Tensor], operators: int) -> dict[str, tuple[f
             "to_onnx": lambda: graphs[1].to_onnx(folder / "graph.onnx"),
             "save": lambda: graphs[1].save(folder / "graph.tg"),
             "draw (.dot)": lambda: graphs[1].draw(folder / "graph.dot"),
+            "draw (.html)": lambda: graphs[1].draw(folder / "graph.html"),
         }
         return {name: time_and_peak(stage) for name, stage in stages.items()}
 

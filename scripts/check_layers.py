@@ -36,6 +36,7 @@ PYTHON_LEVELS = [
     ["_devices", "_errors", "_fsdp"],
     ["_locations"],
     ["_findings"],
+    ["_drawing"],
     ["_memory"],
     ["_kernels"],
     ["_event_writers"],

@@ -10,7 +10,8 @@ from typing import Any
 
 from . import _core, _event_writers
 from ._call.program import Program
-from ._errors import Error, UnsupportedError, UsageError
+from ._drawing import Drawing, checked_depth
+from ._errors import Error, UsageError
 from ._export import verification
 from ._export.file import FileOptions, Target, checked_target
 from ._findings import Finding, Kind, Severity, findings_of, warn
@@ -61,15 +62,6 @@ def _values(raw: _core._Values) -> tuple[Value, ...]:
         Value(name, type_, Statistics(*measured) if measured else None, placement)
         for name, type_, measured, placement in raw
     )
-
-
-def _depth(depth: int | None) -> int:
-    """As the core takes it, where 0 leaves the choice to it."""
-    if depth is None:
-        return 0
-    if isinstance(depth, bool) or not isinstance(depth, int) or depth < 1:
-        raise UsageError(f"`depth` must be a whole number from 1 up, or None, not {depth!r}")
-    return min(depth, 2**31 - 1)
 
 
 class _Text(str):
@@ -134,20 +126,32 @@ class Graph:
         return self._program.run(self._functional, args, kwargs)
 
     def summary(self, depth: int | None = None) -> str:
-        """A table of each module's output, parameters and multiply-adds, then the findings.
+        """A table of each module's output, memory, parameters and multiply-adds, then the findings.
 
         Args:
             depth: How many levels of modules to list. By default, as many as keep it short.
         """
-        return _Text(_core.summary(self._linted, _depth(depth)).rstrip("\n"))
+        return _Text(_core.summary(self._linted, checked_depth(depth)).rstrip("\n"))
 
-    def draw(self, path: str | os.PathLike[str], depth: int | None = None) -> None:
-        """Writes a picture: `.svg`, `.png` or `.pdf`, which need Graphviz, or `.dot`.
+    def draw(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        depth: int | None = None,
+        *,
+        focus: str | None = None,
+        source: bool | None = None,
+    ) -> Drawing | None:
+        """Writes a page (`.html`) or a picture: `.dot`, or with Graphviz `.svg`, `.png` or `.pdf`.
 
         Args:
+            path: Without one, the page is returned for a notebook to show.
             depth: How many levels of modules to show. By default, as many as keep it readable.
+            focus: The path of a module to show alone, such as "layers.3.attn".
+            source: Whether the page has the source lines. By default it has, unless the graph
+                was loaded from a file.
         """
-        _core.draw(self._linted, os.fsencode(path), _depth(depth))
+        has_source = self._program is not None if source is None else source
+        return Drawing(self._linted, checked_depth(depth), focus, has_source).delivered(path)
 
     def to_tensorboard(self, logdir: Any) -> None:
         """Makes this the graph of a run, given by its directory or by a SummaryWriter."""
@@ -181,12 +185,8 @@ class Graph:
         warn([*own, *notes, *findings, *(f._replace(severity=Severity.WARNING) for f in skipped)])
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        """A notebook shows the picture; without Graphviz, the summary and what to install."""
-        try:
-            picture = _core.render(self._linted, "svg").decode()
-        except UnsupportedError as error:
-            return {"text/plain": f"{self.summary()}\n\n{error}"}
-        return {"text/plain": repr(self), "image/svg+xml": picture}
+        drawing = Drawing(self._linted, has_source=self._program is not None)
+        return {"text/plain": repr(self), **drawing._repr_mimebundle_()}
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `str(graph)` as a `.tg` file: structure and small constants, but no weights."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import enum
 import functools
 import inspect
+import linecache
 import os
 import sys
 import traceback
@@ -21,11 +22,11 @@ class Location(NamedTuple):
     line: int
 
     def __str__(self) -> str:
-        return f"{self.file}:{self.line}"
+        return f"{shown_name(self.file)}:{self.line}"
 
     @staticmethod
     def of(pair: tuple[str, int] | None) -> Location | None:
-        return Location(*pair) if pair else None
+        return Location(shown_name(pair[0]), pair[1]) if pair else None
 
 
 class FileKind(enum.IntEnum):
@@ -51,6 +52,29 @@ def classify_file(name: str) -> FileKind:
     return FileKind.USER
 
 
+_cell_files: dict[str, str] = {}  # by the name that is shown for each
+
+
+def shown_name(file: str) -> str:
+    """A notebook's cell is "Cell In[3]", as in its tracebacks, and not a temporary file."""
+    ipython = sys.modules.get("IPython")
+    shell = ipython.get_ipython() if ipython else None
+    name_cell = getattr(shell and shell.compile, "format_code_name", None)  # since IPython 8
+    words = name_cell(file) if name_cell else None
+    if not words:
+        return file
+    _cell_files[" ".join(words)] = file
+    return " ".join(words)
+
+
+def source_of(name: str) -> str:
+    """The text of a cell or of a `.py` file; empty for anything else, whatever a graph names."""
+    if name in _cell_files:
+        return "".join(linecache.getlines(_cell_files[name]))
+    is_python = name.endswith(".py") and os.path.isfile(name)
+    return "".join(linecache.getlines(name)) if is_python else ""
+
+
 def may_be_model(name: str) -> bool:
     return classify_file(name) is FileKind.USER or name.startswith(_TORCH_MODELS)
 
@@ -65,13 +89,13 @@ def caller() -> FrameType:
 
 def of_definition(model: Any) -> Location | None:
     code = getattr(inspect.unwrap(getattr(model, "forward", model)), "__code__", None)
-    return Location(code.co_filename, code.co_firstlineno) if code else None
+    return Location(shown_name(code.co_filename), code.co_firstlineno) if code else None
 
 
 def of_error(error: BaseException) -> Location | None:
     """The user's innermost line in the traceback."""
     lines = [
-        Location(frame.f_code.co_filename, line)
+        Location(shown_name(frame.f_code.co_filename), line)
         for frame, line in traceback.walk_tb(error.__traceback__)
         if classify_file(frame.f_code.co_filename) is FileKind.USER
     ]

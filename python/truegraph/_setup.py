@@ -43,6 +43,7 @@ def configure() -> None:
             "draw": generators.draw,
             "describe_operator": operators.describe_operator,
             "classify_file": _locations.classify_file,
+            "shown_name": _locations.shown_name,
             "make_wrapper": _torch.make_wrapper,
             "storage_address": _torch.storage_address,
             "is_autocast_on": _torch.is_autocast_on,

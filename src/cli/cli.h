@@ -3,6 +3,7 @@
 #define TG_CLI_CLI_H
 
 #include "inspect/check.h"
+#include "view/draw.h"
 
 enum { EXIT_FINE = 0, EXIT_FOUND = 1, EXIT_TROUBLE = 2 };
 
@@ -10,9 +11,9 @@ enum { EXIT_FINE = 0, EXIT_FOUND = 1, EXIT_TROUBLE = 2 };
 typedef struct invocation {
     const struct command *command;
     TG_VEC(const char *) files;
-    const char *output, *logdir;
+    const char *output, *logdir, *focus;
     int depth;
-    bool nodes, json, strict;
+    bool nodes, json, strict, source;
 
     tg_context *ctx;
     tg_arena *arena;
@@ -39,6 +40,11 @@ void run_check(invocation *call);
 void run_draw(invocation *call);
 void run_tensorboard(invocation *call);
 void run_diff(invocation *call);
+
+/* convert.c */
+
+/* How the options ask for `graph` to be drawn. */
+tg_drawing drawing_of(const invocation *call, const tg_graph *graph);
 
 /* terminal.c */
 

@@ -1,9 +1,9 @@
 /* truegraph draw, and truegraph tensorboard */
 #include <string.h>
 
+#include "base/input.h"
 #include "cli/cli.h"
 #include "tensorboard/write.h"
-#include "view/draw.h"
 
 static tg_graph *graph_to_draw(const invocation *call)
 {
@@ -16,9 +16,29 @@ static tg_graph *graph_to_draw(const invocation *call)
     return graph;
 }
 
+/* A graph file may name any path, so only Python's source files are read. */
+static const char *read_source(tg_arena *arena, const char *file, void *unused)
+{
+    (void)unused;
+    struct stat status;
+    if (!tg_equal(strrchr(file, '.'), ".py") || stat(file, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return NULL;
+    tg_bytes bytes = tg_input_open(arena, file)->bytes;
+    tg_buffer text = {.arena = arena};
+    tg_buffer_add(&text, bytes.data, bytes.size);
+    return tg_buffer_text(&text);
+}
+
+tg_drawing drawing_of(const invocation *call, const tg_graph *graph)
+{
+    return (tg_drawing){graph, call->depth, call->focus, call->source ? read_source : NULL};
+}
+
 void run_draw(invocation *call)
 {
-    tg_draw(graph_to_draw(call), call->output, call->depth);
+    tg_drawing drawing = drawing_of(call, graph_to_draw(call));
+    tg_draw(&drawing, call->output);
 }
 
 /* As one word of a shell's command. */

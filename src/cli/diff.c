@@ -60,11 +60,34 @@ static tg_document read_apart(const invocation *call, const char *path)
     return self.document;
 }
 
+typedef struct request {
+    const invocation *call;
+    const tg_comparison *comparison;
+} request;
+
+static void draw_changes(tg_context *ctx, void *state)
+{
+    (void)ctx;
+    const request *job = state;
+    tg_drawing drawing = drawing_of(job->call, job->comparison->after);
+    drawing.mark = tg_mark_changes;
+    drawing.marks = job->comparison;
+    tg_draw(&drawing, job->call->output);
+}
+
 void run_diff(invocation *call)
 {
     tg_document before = read_apart(call, call->files.items[0]);
     tg_document after = read_apart(call, call->files.items[1]);
-    tg_changes changes = tg_compare(before.graph, after.graph, call->arena).changes;
+    tg_comparison comparison = tg_compare(before.graph, after.graph, call->arena);
+    tg_changes changes = comparison.changes;
+    if (call->output) {
+        request job = {call, &comparison};
+        tg_context *own = after.graph->ctx;
+        tg_status status = tg_try(own, draw_changes, &job);
+        if (status != TG_OK)
+            tg_fail(call->ctx, status, "%s", tg_context_message(own));
+    }
     if (call->json)
         json_changes(&call->out, changes);
     else

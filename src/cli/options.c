@@ -4,7 +4,17 @@
 
 #include "cli/cli.h"
 
-enum { NODES = 1, JSON = 2, STRICT = 4, DEPTH = 8, OUTPUT = 16, LOGDIR = 32 };
+enum {
+    NODES = 1,
+    JSON = 2,
+    STRICT = 4,
+    DEPTH = 8,
+    OUTPUT = 16,
+    LOGDIR = 32,
+    FOCUS = 64,
+    SOURCE = 128
+};
+enum { DRAWING = OUTPUT | DEPTH | FOCUS | SOURCE };
 enum { DEEPEST = 1000 };
 
 typedef struct option {
@@ -15,10 +25,12 @@ typedef struct option {
 } option;
 
 static const option options[] = {
-    {OUTPUT, "--output", "-o", "OUT", "the picture to write: .svg, .png, .pdf or .dot"},
+    {OUTPUT, "--output", "-o", "OUT", "the picture to write: .html, .svg, .png, .pdf or .dot"},
     {LOGDIR, "--logdir", NULL, "DIR", "the run's directory, which is made if it is missing"},
     {NODES, "--nodes", NULL, NULL, "list every node instead of the table by module"},
     {DEPTH, "--depth", NULL, "N", "show N levels of modules (default: as many as stay readable)"},
+    {FOCUS, "--focus", NULL, "PATH", "draw only the module with this path"},
+    {SOURCE, "--source", NULL, NULL, "put lines of the .py files that the graph names in the page"},
     {STRICT, "--strict", NULL, NULL, "make warnings faults"},
     {JSON, "--json", NULL, NULL, "print JSON"},
 };
@@ -34,11 +46,11 @@ static const command commands[] = {
     {"show", "FILE", "List inputs, outputs, guards, and the table by module", run_show, 1,
      NODES | DEPTH | JSON},
     {"check", "FILE...", "Find what is wrong with files", run_check, 0, STRICT | JSON},
-    {"draw", "FILE -o OUT", "Draw a picture, laid out by Graphviz", run_draw, 1, OUTPUT | DEPTH,
-     OUTPUT},
+    {"draw", "FILE -o OUT", "Draw a page to explore, or a picture", run_draw, 1, DRAWING, OUTPUT},
     {"tensorboard", "FILE --logdir DIR", "Write a well-formed TensorBoard graph; repair a log",
      run_tensorboard, 1, LOGDIR, LOGDIR},
-    {"diff", "A B", "Compare structure, not names or the values of weights", run_diff, 2, JSON},
+    {"diff", "A B", "Compare structure, not names or the values of weights", run_diff, 2,
+     JSON | DRAWING},
 };
 
 static const char closing_help[] =
@@ -115,10 +127,13 @@ static void set_option(invocation *call, unsigned flag, const char *value)
     call->nodes |= flag == NODES;
     call->json |= flag == JSON;
     call->strict |= flag == STRICT;
+    call->source |= flag == SOURCE;
     if (flag == DEPTH)
         call->depth = parse_depth(call, value);
     else if (flag == OUTPUT)
         call->output = value;
+    else if (flag == FOCUS)
+        call->focus = value;
     else if (flag == LOGDIR)
         call->logdir = value;
 }

@@ -203,6 +203,8 @@ static void json_module(tg_buffer *out, const char *key, const tg_summary_row *m
     json_text(out, "output", module->output);
     json_int(out, "operators", module->operators);
     json_int(out, "parameters", module->parameters);
+    json_int(out, "frozen_parameters", module->frozen);
+    json_int(out, "result_bytes", module->bytes);
     json_int(out, "multiply_adds", module->multiply_adds);
     json_bool(out, "multiply_adds_complete", !module->is_partial);
     json_close(out, '}');
@@ -217,7 +219,7 @@ static void json_summary(invocation *call, const tg_graph *graph)
     json_open(out, "modules", '[');
     for (size_t i = 0; i < summary.rows.count; i++) {
         const tg_summary_row *module = &summary.rows.items[i];
-        if (call->depth == 0 || module->scope->depth <= call->depth)
+        if (module->scope && (call->depth == 0 || module->scope->depth <= call->depth))
             json_module(out, NULL, module, module->scope->class_name);
     }
     json_close(out, ']');

@@ -2,7 +2,7 @@
 #ifndef TG_INSPECT_DIFF_H
 #define TG_INSPECT_DIFF_H
 
-#include "ir/graph.h"
+#include "view/diagram.h"
 
 /* One of these is set; none, for the side of a change on which there is nothing. */
 typedef struct tg_part {
@@ -39,7 +39,8 @@ typedef TG_VEC(tg_change) tg_changes;
 typedef struct tg_comparison {
     const tg_graph *before, *after;
     tg_changes changes;
-    tg_map partners; /* from each paired node, input and result of either graph to the other's */
+    tg_map partners;           /* from each paired node, input, output and result to the other's */
+    const tg_node *divergence; /* to be drawn: where a replay first gave other results; or NULL */
 } tg_comparison;
 
 /* The changes from one graph to the other, grouped by module and else in program order. The graphs
@@ -50,6 +51,10 @@ typedef struct tg_comparison {
  * a constant is compared as part of its users. The list is always complete, but after wide changes
  * it need not be the shortest. */
 tg_comparison tg_compare(const tg_graph *before, const tg_graph *after, tg_arena *arena);
+
+/* The `mark` of a drawing of the second graph, whose `marks` is a comparison. It marks what has
+ * changed, and adds boxes for what was removed. */
+void tg_mark_changes(tg_diagram *diagram, const void *comparison);
 
 /* Whether this is a constant that is small enough for its elements to be compared. */
 bool tg_is_small_constant(const tg_value *value);

@@ -32,6 +32,7 @@
     X(draw) \
     X(describe_operator) \
     X(classify_file) \
+    X(shown_name) \
     X(make_wrapper) \
     X(storage_address) \
     X(is_autocast_on) \

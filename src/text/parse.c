@@ -327,8 +327,11 @@ static void parse_graph_name(tg_parser *self)
 static void parse_profiled(tg_parser *self)
 {
     self->graph->is_profiled = true;
-    if (tg_take_word(self, "took"))
-        self->graph->nanoseconds = tg_scan_integer(self, 0, INT64_MAX);
+}
+
+static void parse_duration(tg_parser *self)
+{
+    self->graph->nanoseconds = tg_scan_integer(self, 0, INT64_MAX);
 }
 
 static void parse_finding(tg_parser *self, tg_severity severity)
@@ -352,7 +355,8 @@ static bool parse_declaration(tg_parser *self)
                         {"operator", parse_operator},
                         {"property", parse_property},
                         {"graph", parse_graph_name},
-                        {"profiled", parse_profiled}};
+                        {"profiled", parse_profiled},
+                        {"took", parse_duration}};
     for (size_t i = 0; i < TG_COUNT(declarations); i++) {
         if (tg_take_word(self, declarations[i].keyword)) {
             declarations[i].parse(self);

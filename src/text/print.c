@@ -424,10 +424,9 @@ static void print_header(tg_buffer *out, const tg_graph *graph)
         tg_print_name(out, graph->name);
         tg_buffer_putc(out, '\n');
     }
+    tg_buffer_puts(out, graph->is_profiled ? "profiled\n" : "");
     if (graph->nanoseconds > 0)
-        tg_buffer_printf(out, "profiled took %" PRId64 "\n", graph->nanoseconds);
-    else if (graph->is_profiled)
-        tg_buffer_puts(out, "profiled\n");
+        tg_buffer_printf(out, "took %" PRId64 "\n", graph->nanoseconds);
     for (size_t i = 0; i < graph->properties.count; i++) {
         tg_buffer_puts(out, "property ");
         tg_print_name(out, graph->properties.items[i].key);

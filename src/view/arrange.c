@@ -2,6 +2,10 @@
 
 #include <string.h>
 
+#include "ir/control.h"
+#include "passes/failure.h"
+#include "view/totals.h"
+
 enum {
     LARGE_MODEL = 40,     /* operators; a smaller model is shown as it was written */
     WRAPPER_PERCENT = 85, /* of a large model's operators */
@@ -36,9 +40,11 @@ tg_box *tg_wrap_boxes(tg_diagram *diagram, tg_box *const *boxes, size_t count, c
     tg_box *group = tg_box_new(diagram, TG_BOX_GROUP, name, NULL);
     group->parent = boxes[0]->parent;
     group->is_backward = boxes[0]->is_backward;
+    group->is_update = boxes[0]->is_update;
     group->first_operator = boxes[0]->first_operator;
     group->begin = boxes[0]->begin;
     group->end = boxes[count - 1]->end;
+    group->totals = boxes[0]->totals ? tg_totals_of(diagram->arena, boxes, count) : NULL;
     for (size_t i = 0; i < count; i++) {
         TG_PUSH(diagram->arena, &group->children, boxes[i]);
         group->operator_count += boxes[i]->operator_count;
@@ -80,7 +86,7 @@ static size_t operators_in_modules(const tg_box *group)
 {
     size_t count = 0;
     for (size_t i = 0; i < group->children.count; i++)
-        if (group->children.items[i]->scope &&
+        if ((group->children.items[i]->scope || group->children.items[i]->owner) &&
             group->children.items[i]->is_backward == group->is_backward)
             count += group->children.items[i]->operator_count;
     return count;
@@ -114,6 +120,13 @@ static bool in_one_structure(const tg_box *a, const tg_box *b)
            strncmp(a->name, b->name, length + 1) == 0;
 }
 
+/* An exception, a marker, or the end of a branch or of a pass. */
+static bool stands_alone(const tg_box *box)
+{
+    return box->is_marker || tg_equal(box->node->op->space, TG_RAISED_SPACE) ||
+           tg_node_is_if(box->node) || tg_node_is_loop(box->node);
+}
+
 /* How many children, from number `at` on, are to be shown as one box. */
 static size_t clutter_length(const tg_box *group, size_t at)
 {
@@ -124,7 +137,7 @@ static size_t clutter_length(const tg_box *group, size_t at)
             count++;
         return count >= OUTPUT_CROWD ? count : 1;
     }
-    while (count < left && boxes[count]->kind == TG_BOX_OPERATOR)
+    while (count < left && boxes[count]->kind == TG_BOX_OPERATOR && !stands_alone(boxes[count]))
         count++;
     return count >= LOOSE_RUN ? count : 1;
 }
@@ -300,7 +313,7 @@ static size_t first_view_size(const tg_box *root)
 
 static bool is_wrapper(const tg_box *box, size_t total)
 {
-    if (!box->scope || box->is_backward || operators_in_modules(box) == 0)
+    if (!box->scope || box->is_backward || box->is_update || operators_in_modules(box) == 0)
         return false;
     return 100 * box->operator_count >= (total >= LARGE_MODEL ? WRAPPER_PERCENT : 100) * total;
 }

@@ -8,6 +8,14 @@
 /* Dissolves top-level groups that only wrap the model, until the top level is its architecture. */
 void tg_open_wrappers(tg_diagram *diagram);
 
+/* Leaves only the module with this path, or the items of the list that has it, between inputs and
+ * outputs for what enters and leaves. The path may lack its first parts. Fails with TG_INVALID if
+ * there is no such module. */
+void tg_focus(tg_diagram *diagram, const char *path);
+
+/* For tg_diagram_new: marks each optimizer's step, and gathers its operators by parameter. */
+void tg_gather_updates(tg_diagram *diagram);
+
 /* In a large group that is mostly modules, gathers each run of loose operators, such as those that
  * build a mask. At the top level, gathers a crowd of outputs from one structure, such as a cache.
  */

@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include "ir/control.h"
 #include "ops/table.h"
+#include "passes/failure.h"
 #include "passes/liveness.h"
+#include "view/arrange.h"
+#include "view/findings.h"
 
 enum { LISTED_ITEMS = 12 };
 
@@ -273,38 +277,12 @@ static bool is_shown(builder *b, const tg_node *node)
     return b->has_symbols;
 }
 
-static void add_nodes(builder *b, const tg_region *region, place at);
-
-static void add_region(builder *b, const tg_node *owner, const tg_arg *arg, tg_box *parent)
+static tg_box *add_operator(builder *b, const tg_node *node, const char *name, tg_box *group,
+                            bool is_dead)
 {
-    if (b->region_depth == TG_DIAGRAM_MAX_DEPTH)
-        return;
-    const tg_region *region = arg->region;
-    const char *name =
-        tg_format(b->arena, "%s.%s", owner->op->base, arg->name ? arg->name : "body");
-    tg_box *group = tg_box_new(b->diagram, TG_BOX_GROUP, name, parent);
-    for (size_t i = 0; i < region->inputs.count; i++) {
-        tg_value *input = region->inputs.items[i];
-        b->sources[input->id].box = value_box(b, TG_BOX_PORT, input->name, group, input);
-    }
-    b->region_depth++;
-    add_nodes(b, region, (place){group, owner->site.scope});
-    b->region_depth--;
-    if (group->children.count == 0)
-        parent->children.count--;
-}
-
-static void add_node(builder *b, const tg_node *node, place at)
-{
-    tg_box *group = group_for(b, at, node->site.scope);
-    for (size_t i = 0; i < node->arg_count; i++)
-        if (node->args[i].kind == TG_ARG_REGION)
-            add_region(b, node, &node->args[i], group);
-
-    tg_box *box = tg_box_new(b->diagram, TG_BOX_OPERATOR, node->op->base, group);
+    tg_box *box = tg_box_new(b->diagram, TG_BOX_OPERATOR, name, group);
     box->node = node;
     TG_PUSH(b->arena, &b->diagram->operators, box);
-    bool is_dead = b->needs && b->region_depth == 0 && b->needs[node->id] == TG_NEED_NOTHING;
     for (tg_box *outer = box; outer; outer = outer->parent) {
         outer->is_dead = is_dead && (outer->is_dead || outer->operator_count == 0);
         if (outer->operator_count++ > 0)
@@ -312,13 +290,159 @@ static void add_node(builder *b, const tg_node *node, place at)
         outer->first_operator = b->diagram->operators.count;
         outer->is_backward = outer->parent && (node->flags & TG_NODE_BACKWARD);
     }
+    return box;
+}
 
+static tg_box *add_marker(builder *b, const char *name, tg_site site, tg_box *group)
+{
+    tg_node node = {.op = tg_op_foreign(b->diagram->graph->ctx, "truegraph", name), .site = site};
+    tg_box *box = add_operator(b, TG_COPY(b->arena, tg_node, &node, 1), name, group, false);
+    box->is_marker = true;
+    return box;
+}
+
+static bool is_dead(const builder *b, const tg_node *node)
+{
+    return b->needs && b->region_depth == 0 && b->needs[node->id] == TG_NEED_NOTHING;
+}
+
+/* Regions. */
+
+static void add_nodes(builder *b, const tg_region *region, place at);
+
+static tg_box *region_group(builder *b, const tg_node *owner, const char *name, tg_box *parent)
+{
+    tg_box *group = tg_box_new(b->diagram, TG_BOX_GROUP, name, parent);
+    group->owner = owner;
+    return group;
+}
+
+static void add_contents(builder *b, const tg_region *region, tg_box *group)
+{
+    if (b->region_depth == TG_DIAGRAM_MAX_DEPTH)
+        return;
+    b->region_depth++;
+    add_nodes(b, region, (place){group, group->owner->site.scope});
+    b->region_depth--;
+}
+
+static void wire_outputs(builder *b, tg_box *reader, const tg_region *region)
+{
+    for (size_t i = 0; i < region->outputs.count; i++)
+        wire_output(b, reader, &region->outputs.items[i]);
+}
+
+/* A side that computes nothing gets a marker, through which its values pass. */
+static tg_box *add_side(builder *b, const tg_node *node, size_t index, const char *name,
+                        tg_box *parent)
+{
+    const tg_region *side = node->args[index].region;
+    tg_box *group = region_group(b, node, name, parent);
+    add_contents(b, side, group);
+    if (group->operator_count > 0)
+        return NULL;
+    tg_box *marker = add_marker(b, "pass", node->site, group);
+    wire_outputs(b, marker, side);
+    tg_value **values = TG_ARRAY(b->arena, tg_value *, marker->wires.count);
+    for (size_t i = 0; i < marker->wires.count; i++)
+        values[i] = marker->wires.items[i].from->values[marker->wires.items[i].slot];
+    marker->values = values;
+    marker->value_count = marker->wires.count;
+    return marker;
+}
+
+/* Two groups, and the operator that joins them. */
+static void add_branch(builder *b, const tg_node *node, tg_box *parent)
+{
+    const char *condition = tg_sym_text(b->arena, node->args[TG_IF_CONDITION].number);
+    const char *names[] = {[TG_IF_THEN] = tg_format(b->arena, "if %s", condition),
+                           [TG_IF_OTHERWISE] = tg_format(b->arena, "else, unless %s", condition)};
+    tg_box *markers[TG_COUNT(names)];
+    for (size_t side = TG_IF_THEN; side <= TG_IF_OTHERWISE; side++)
+        markers[side] = add_side(b, node, side, names[side], parent);
+    tg_box *box = add_operator(b, node, "end if", parent, is_dead(b, node));
     wire_operands(b, box);
-    for (size_t i = 0; i < node->arg_count; i++) {
-        const tg_region *region = node->args[i].kind == TG_ARG_REGION ? node->args[i].region : NULL;
-        for (size_t k = 0; region && k < region->outputs.count; k++)
-            wire_output(b, box, &region->outputs.items[k]);
+    for (size_t side = TG_IF_THEN; side <= TG_IF_OTHERWISE; side++) {
+        if (!markers[side])
+            wire_outputs(b, box, node->args[side].region);
+        for (uint32_t slot = 0; markers[side] && slot < markers[side]->value_count; slot++)
+            TG_PUSH(b->arena, &box->wires, (tg_wire){markers[side], slot});
     }
+    add_results(b, box);
+}
+
+/* "loop n times", "loop while item > 0, at most 8 times". */
+static const char *loop_name(tg_arena *arena, const tg_node *loop)
+{
+    const tg_arg *count = &loop->args[TG_LOOP_COUNT];
+    tg_sym again = loop->args[TG_LOOP_BODY].region->outputs.items[0].arg.number;
+    const char *times = count->kind == TG_ARG_NUMBER ? tg_sym_text(arena, count->number) : NULL;
+    tg_sym condition = tg_sym_is(again, true) ? loop->args[TG_LOOP_CONDITION].number : again;
+    if (times && tg_sym_is(condition, true))
+        return tg_format(arena, "loop %s times", times);
+    const char *name = tg_format(arena, "loop while %s", tg_sym_text(arena, condition));
+    return times ? tg_format(arena, "%s, at most %s times", name, times) : name;
+}
+
+/* One group: a port for each carried tensor, the body, and the operator that ends a pass. */
+static void add_loop(builder *b, const tg_node *node, tg_box *parent)
+{
+    const tg_region *body = node->args[TG_LOOP_BODY].region;
+    const tg_arg *initial = &node->args[TG_LOOP_INITIAL];
+    tg_box *group = region_group(b, node, loop_name(b->arena, node), parent);
+    for (size_t i = 0; i < initial->count; i++) {
+        tg_value *carried = body->inputs.items[i + 1];
+        if (initial->items[i].kind != TG_ARG_VALUE)
+            continue;
+        tg_box *port =
+            value_box(b, TG_BOX_PORT, carried->name ? carried->name : "carried", group, carried);
+        wire_output(b, port, &(tg_output){.arg = initial->items[i]});
+        b->sources[carried->id].box = port;
+    }
+    add_contents(b, body, group);
+    tg_box *box = add_operator(b, node, "repeat", group, is_dead(b, node));
+    wire_outputs(b, box, body);
+    b->seen_symbols = (tg_map){0};
+    for (size_t i = 0; i < TG_LOOP_BODY; i++)
+        tg_arg_visit(&node->args[i], &(tg_visitor){NULL, wire_number, b});
+    add_results(b, box);
+}
+
+/* A foreign operator's region is a group that feeds the operator. */
+static void add_region(builder *b, const tg_node *owner, const tg_arg *arg, tg_box *parent)
+{
+    const tg_region *region = arg->region;
+    const char *name =
+        tg_format(b->arena, "%s.%s", owner->op->base, arg->name ? arg->name : "body");
+    tg_box *group = region_group(b, owner, name, parent);
+    for (size_t i = 0; i < region->inputs.count; i++) {
+        tg_value *input = region->inputs.items[i];
+        b->sources[input->id].box = value_box(b, TG_BOX_PORT, input->name, group, input);
+    }
+    add_contents(b, region, group);
+    if (group->children.count == 0)
+        parent->children.count--;
+}
+
+static void add_node(builder *b, const tg_node *node, place at)
+{
+    tg_box *group = group_for(b, at, node->site.scope);
+    if (tg_node_is_if(node)) {
+        add_branch(b, node, group);
+        return;
+    }
+    if (tg_node_is_loop(node)) {
+        add_loop(b, node, group);
+        return;
+    }
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (node->args[i].kind == TG_ARG_REGION)
+            add_region(b, node, &node->args[i], group);
+    tg_box *box = add_operator(b, node, node->op->base, group, is_dead(b, node));
+    wire_operands(b, box);
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (node->args[i].kind == TG_ARG_REGION)
+            wire_outputs(b, box, node->args[i].region);
     add_results(b, box);
 }
 
@@ -392,93 +516,17 @@ static void add_output(builder *b, const tg_output *output)
     wire_output(b, box, output);
 }
 
-/* Findings are filed under a subject with tag 0, or under a class with a line in the tag: one about
- * a line is reported once, but holds for each layer that runs the line. */
-
-/* Which of a line's operators a finding is about. */
-typedef enum concern { ALL_OPERATORS, DEAD_OPERATORS, GUARDS, CONCERN_COUNT } concern;
-
-static concern concern_of(const tg_finding *finding)
-{
-    if (tg_equal(finding->kind, "dead-code"))
-        return DEAD_OPERATORS;
-    return tg_equal(finding->kind, "value-branch") ? GUARDS : ALL_OPERATORS;
-}
-
-static uintptr_t line_tag(tg_site site, concern about)
-{
-    return (uintptr_t)site.location.line * CONCERN_COUNT + about;
-}
-
-static const char *class_at(const tg_diagram *diagram, tg_site site)
-{
-    return site.scope ? tg_intern(diagram->graph->ctx, site.scope->class_name) : NULL;
-}
-
-static bool is_about_a_value(const tg_finding *finding)
-{
-    static const char *const kinds[] = {"unused-input", "shape-only-input", "mutated-input",
-                                        "unused-parameter", "no-gradient"};
-    for (size_t i = 0; i < TG_COUNT(kinds); i++)
-        if (tg_equal(finding->kind, kinds[i]))
-            return finding->subject != NULL;
-    return false;
-}
-
-/* Returns whether one is about dead code. */
-static bool file_findings(tg_diagram *diagram)
-{
-    const tg_graph *graph = diagram->graph;
-    bool has_dead_code = false;
-    for (size_t i = 0; i < graph->findings.count; i++) {
-        const tg_finding *finding = &graph->findings.items[i];
-        tg_map_entry *entry = NULL;
-        if (is_about_a_value(finding))
-            entry = tg_map_insert(diagram->arena, &diagram->findings,
-                                  tg_intern(graph->ctx, finding->subject), 0);
-        else if (finding->site.location.line > 0)
-            entry =
-                tg_map_insert(diagram->arena, &diagram->findings, class_at(diagram, finding->site),
-                              line_tag(finding->site, concern_of(finding)));
-        const tg_finding *earlier = entry ? entry->constant : NULL;
-        if (entry && (!earlier || earlier->severity < finding->severity))
-            entry->constant = finding;
-        has_dead_code = has_dead_code || concern_of(finding) == DEAD_OPERATORS;
-    }
-    return has_dead_code;
-}
-
-static const tg_finding *finding_at(const tg_diagram *diagram, tg_site site, concern about)
-{
-    const tg_map_entry *entry =
-        tg_map_find(&diagram->findings, class_at(diagram, site), line_tag(site, about));
-    const tg_finding *finding = entry ? entry->constant : NULL;
-    return finding && tg_equal(finding->site.location.file, site.location.file) ? finding : NULL;
-}
-
-const tg_finding *tg_box_finding(const tg_diagram *diagram, const tg_box *box)
-{
-    if (box->kind == TG_BOX_INPUT || box->kind == TG_BOX_WEIGHT)
-        return box->values[0]->name ? tg_map_get(&diagram->findings, box->values[0]->name) : NULL;
-    if (diagram->findings.count == 0 || !box->node || box->node->site.location.line <= 0)
-        return NULL;
-    const tg_finding *finding = finding_at(diagram, box->node->site, ALL_OPERATORS);
-    if (finding || !(box->is_dead || tg_node_is_guard(box->node)))
-        return finding;
-    return finding_at(diagram, box->node->site, box->is_dead ? DEAD_OPERATORS : GUARDS);
-}
-
 tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena)
 {
     tg_diagram *diagram = TG_NEW(arena, tg_diagram);
-    *diagram = (tg_diagram){.graph = graph, .arena = arena};
+    *diagram = (tg_diagram){.graph = graph, .arena = arena, .value_count = graph->value_count};
     tg_box *root = diagram->root = tg_box_new(diagram, TG_BOX_GROUP, graph->name, NULL);
     builder b = {.diagram = diagram,
                  .arena = arena,
                  .sources = TG_ARRAY(arena, source, graph->value_count),
                  .bindings = tg_graph_bindings(graph, arena),
                  .is_saving = find_savings(graph, arena)};
-    if (file_findings(diagram))
+    if (tg_file_findings(diagram))
         b.needs = tg_find_live(graph, arena, TG_DROP_RANDOM, NULL).nodes;
 
     const tg_region *body = &graph->body;
@@ -489,7 +537,9 @@ tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena)
     add_nodes(&b, body, (place){root, NULL});
     for (size_t i = 0; i < body->outputs.count; i++)
         add_output(&b, &body->outputs.items[i]);
-    if (body->outputs.count == 0)
+    tg_gather_updates(diagram);
+    tg_place_alarms(diagram);
+    if (body->outputs.count == 0 && !tg_graph_is_partial(graph))
         tg_box_new(diagram, TG_BOX_OUTPUT, "output", root);
     return diagram;
 }

@@ -1,4 +1,4 @@
-/* A graph as nested boxes joined by wires: what TensorBoard, pictures and the summary all show.
+/* A graph as nested boxes joined by wires: what every viewer shows.
  *
  * The diagram hides what is only bookkeeping (guards on sizes, numbers, lists), and makes visible
  * what the graph leaves implicit: that a number came from a tensor, or that a reader sees a write.
@@ -18,6 +18,13 @@ typedef enum tg_box_kind {
 } tg_box_kind;
 
 typedef struct tg_box tg_box;
+typedef struct tg_totals tg_totals;
+
+/* How a box differs from its counterpart in another graph. Either text may be NULL. */
+typedef struct tg_mark {
+    const char *word; /* "added", "removed", "changed", "rewired" or "diverges" */
+    const char *before, *after;
+} tg_mark;
 
 /* Carries `from->values[slot]`. */
 typedef struct tg_wire {
@@ -40,17 +47,27 @@ struct tg_box {
     size_t value_count;
 
     const tg_scope *scope;   /* of a group that is a module's call */
+    const tg_node *owner;    /* of a group that is a loop, a side of a branch, or another region */
     const tg_node *node;     /* of an operator */
     const tg_output *output; /* of an output; NULL if it stands for a call that returns nothing */
     bool is_backward;
+    bool is_update;  /* part of an optimizer's step */
+    bool is_marker;  /* it shows something that is no part of the graph, such as a removed node */
+    bool is_tied;    /* see tg_total_up */
+    bool is_focus;   /* see tg_focus */
     bool is_dead;    /* nothing depends on it; known only in a graph with that finding */
     bool is_clutter; /* see tg_gather_clutter */
 
-    size_t first_operator; /* counted from 1, in program order */
-    size_t operator_count; /* in the box, at any depth */
-    size_t begin, end;     /* see tg_diagram_list */
-    size_t repeats;        /* see tg_fold_repeats */
+    size_t first_operator;  /* counted from 1, in program order */
+    size_t operator_count;  /* in the box, at any depth */
+    size_t begin, end;      /* see tg_diagram_list */
+    size_t repeats, stride; /* see tg_fold_repeats */
     tg_box *original;
+    const tg_box *hidden_by, *last_repeat;
+
+    const tg_finding *alarm; /* see tg_is_alarm */
+    const tg_mark *mark;
+    const tg_totals *totals; /* see tg_total_up */
 };
 
 typedef TG_VEC(tg_box *) tg_boxes;
@@ -60,7 +77,8 @@ typedef struct tg_diagram {
     tg_arena *arena;
     tg_box *root;       /* the inputs, then the model's operators and children, then the outputs */
     tg_boxes operators; /* in program order */
-    uint32_t box_count;
+    uint32_t box_count, value_count;
+    int top_depth; /* of the module that `root` stands for */
     tg_map findings;
 } tg_diagram;
 
@@ -85,9 +103,6 @@ static inline const tg_value *tg_wire_value(const tg_wire *wire)
 {
     return wire->from->values[wire->slot];
 }
-
-/* A finding about this input or weight, or about this operator's line; or NULL. */
-const tg_finding *tg_box_finding(const tg_diagram *diagram, const tg_box *box);
 
 /* Whether an argument is a setting, such as a stride, and no operand. */
 bool tg_arg_is_setting(const tg_node *node, const tg_arg *arg);

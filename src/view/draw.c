@@ -81,7 +81,7 @@ static void run_dot(tg_context *ctx, const tg_buffer *source, const char *format
         tg_fail(ctx, TG_UNSUPPORTED,
                 "a .%s picture needs Graphviz, but its program `dot` is not on PATH.\n"
                 "Install it (`apt install graphviz`, `brew install graphviz` or `conda install "
-                "graphviz`), or draw to a .dot file, which needs nothing.",
+                "graphviz`), or draw to an .html or .dot file, which need nothing.",
                 format);
     if (error != 0)
         tg_fail_os(ctx, error, "cannot run Graphviz's `dot`");
@@ -104,37 +104,43 @@ static void run_dot(tg_context *ctx, const tg_buffer *source, const char *format
 /* `format` in lower case, or NULL if it is none of ours. */
 static const char *known_format(const char *format)
 {
-    static const char *const formats[] = {"dot", "svg", "png", "pdf"};
+    static const char *const formats[] = {"html", "dot", "svg", "png", "pdf"};
     for (size_t i = 0; i < TG_COUNT(formats); i++)
         if (strcasecmp(format, formats[i]) == 0)
             return formats[i];
     return NULL;
 }
 
-void tg_render(tg_buffer *out, const tg_graph *graph, const char *format, int depth)
+void tg_render(tg_buffer *out, const tg_drawing *drawing, const char *format)
 {
+    const tg_graph *graph = drawing->graph;
     tg_arena *arena = tg_scratch(graph->ctx);
     const char *known = known_format(format);
     if (!known)
-        tg_fail(graph->ctx, TG_INVALID, "cannot draw as \"%s\": use svg, png, pdf or dot",
+        tg_fail(graph->ctx, TG_INVALID, "cannot draw as \"%s\": use html, svg, png, pdf or dot",
                 tg_printable(arena, format));
+    if (strcmp(known, "html") == 0) {
+        tg_print_page(out, drawing);
+        return;
+    }
     if (strcmp(known, "dot") == 0) {
-        tg_print_dot(out, graph, depth);
+        tg_print_dot(out, drawing);
         return;
     }
     tg_buffer source = {.arena = arena};
-    tg_print_dot(&source, graph, depth);
+    tg_print_dot(&source, drawing);
     run_dot(graph->ctx, &source, known, out);
 }
 
-void tg_draw(const tg_graph *graph, const char *path, int depth)
+void tg_draw(const tg_drawing *drawing, const char *path)
 {
+    const tg_graph *graph = drawing->graph;
     tg_buffer picture = {.arena = tg_scratch(graph->ctx)};
     const char *dot = strrchr(path, '.');
     if (!dot || !known_format(dot + 1))
         tg_fail(graph->ctx, TG_INVALID,
-                "cannot draw to %s: end the name in .svg, .png, .pdf or .dot",
+                "cannot draw to %s: end the name in .html, .svg, .png, .pdf or .dot",
                 tg_printable(picture.arena, path));
-    tg_render(&picture, graph, dot + 1, depth);
+    tg_render(&picture, drawing, dot + 1);
     tg_write_file(graph->ctx, path, picture.data, picture.size);
 }

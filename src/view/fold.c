@@ -1,15 +1,26 @@
 #include "view/fold.h"
 
+#include <math.h>
 #include <string.h>
 
 #include "view/arrange.h"
+#include "view/findings.h"
+#include "view/totals.h"
 
-enum { LONGEST_REPEAT = 12 }; /* boxes */
+enum {
+    LONGEST_REPEAT = 48, /* boxes */
+    /* By which factor a measure may differ from that of the repeat before, and of the first. */
+    LARGEST_STEP = 10,
+    LARGEST_DRIFT = 100,
+    TELLING_BYTES = 64,
+    NOISE = 5000000 /* nanoseconds */
+};
 
 typedef struct folder {
     tg_diagram *diagram;
     tg_boxes boxes;
     uint64_t *hashes; /* by `begin`; of all that makes a box what it is, but for its wiring */
+    size_t *uses;     /* by the id of a parameter: in the forward pass */
     tg_buffer text;
 } folder;
 
@@ -33,6 +44,28 @@ static uint64_t hash_arg(uint64_t hash, const tg_arg *arg)
     return arg->kind == TG_ARG_NUMBER ? tg_hash_mix(hash, arg->number->id) : hash;
 }
 
+/* Where in a sequence a step of a loop reads or writes. */
+static bool is_position(const tg_node *node, const tg_arg *arg)
+{
+    return node->op->schema && arg->kind == TG_ARG_NUMBER &&
+           (tg_equal(arg->name, "index") || tg_equal(arg->name, "start") ||
+            tg_equal(arg->name, "end"));
+}
+
+/* What sets a box apart, though it computes the same. */
+static uint64_t hash_condition(const folder *f, const tg_box *box, uint64_t hash)
+{
+    if (box->kind == TG_BOX_WEIGHT) {
+        hash = tg_hash_mix(hash, box->values[0]->is_frozen);
+        hash = tg_hash_mix(hash, f->uses[box->values[0]->id]);
+        hash = tg_hash_mix(hash, box->is_tied ? box->values[0]->id + 1 : 0);
+    }
+    hash = tg_hash_mix(hash, box->alarm ? box->id + 1 : 0);
+    hash = tg_hash_mix(tg_hash_mix(hash, box->totals->has_nan), box->totals->has_infinity);
+    hash = tg_hash_text(hash, box->mark ? box->mark->word : NULL);
+    return tg_hash_mix(hash, tg_box_finding(f->diagram, box) != NULL);
+}
+
 static uint64_t hash_box(folder *f, const tg_box *box)
 {
     uint64_t hash = tg_hash_mix(UINT64_MAX, box->kind);
@@ -40,6 +73,8 @@ static uint64_t hash_box(folder *f, const tg_box *box)
     for (size_t i = 0; i < box->value_count; i++)
         tg_type_print(&f->text, &box->values[i]->type);
     for (size_t i = 0; box->node && i < box->node->arg_count; i++) {
+        if (is_position(box->node, &box->node->args[i]))
+            continue;
         hash = hash_arg(hash, &box->node->args[i]); /* also what the text cuts short */
         if (tg_arg_is_setting(box->node, &box->node->args[i]))
             tg_print_setting(&f->text, &box->node->args[i]);
@@ -47,7 +82,7 @@ static uint64_t hash_box(folder *f, const tg_box *box)
     hash = hash_text(hash, tg_buffer_text(&f->text));
     hash = hash_text(hash, box->node ? box->node->op->name : "");
     hash = hash_text(hash, box->scope ? box->scope->class_name : "");
-    hash = tg_hash_mix(hash, tg_box_finding(f->diagram, box) != NULL);
+    hash = hash_condition(f, box, hash);
     for (size_t i = 0; i < box->children.count; i++)
         hash = tg_hash_mix(hash, f->hashes[box->children.items[i]->begin]);
     return hash;
@@ -83,6 +118,45 @@ static bool is_wired_alike(const folder *f, const run *r)
     return is_fed;
 }
 
+static bool are_near(double a, double b, double factor)
+{
+    return a == b || (a <= factor * b && b <= factor * a);
+}
+
+static bool are_measured_alike(const tg_totals *a, const tg_totals *b, double factor)
+{
+    double time = (double)a->nanoseconds, other_time = (double)b->nanoseconds;
+    return are_near(a->peak, b->peak, factor) &&
+           are_near(a->gradient_norm, b->gradient_norm, factor) &&
+           (fabs(time - other_time) < NOISE || are_near(time, other_time, factor));
+}
+
+static bool is_same_weight(const tg_box *a, const tg_box *b)
+{
+    return a->values[0]->origin == TG_ORIGIN_PARAMETER && a->values[0] == b->values[0];
+}
+
+/* Whether the next repeat is no outlier, and reuses parameters just as the second did. */
+static bool behaves_alike(const folder *f, const run *r)
+{
+    for (size_t at = r->begin; at < r->begin + r->stride; at++) {
+        const tg_box *first = f->boxes.items[at], *second = f->boxes.items[at + r->stride];
+        const tg_box *last = f->boxes.items[at + (r->repeats - 1) * r->stride];
+        const tg_box *next = f->boxes.items[at + r->repeats * r->stride];
+        if (first->kind == TG_BOX_WEIGHT &&
+            is_same_weight(first, second) != is_same_weight(last, next))
+            return false;
+        /* A single number, such as a mean or a bias's gradient, may be near 0 by chance. */
+        bool is_telling = first->kind == TG_BOX_GROUP ||
+                          first->parent == f->boxes.items[r->begin]->parent ||
+                          (first->node && first->totals->bytes >= TELLING_BYTES);
+        if (is_telling && (!are_measured_alike(last->totals, next->totals, LARGEST_STEP) ||
+                           !are_measured_alike(first->totals, next->totals, LARGEST_DRIFT)))
+            return false;
+    }
+    return true;
+}
+
 static bool has_next_repeat(const folder *f, tg_box *const *siblings, size_t count, const run *r)
 {
     if ((r->repeats + 1) * r->length > count)
@@ -93,7 +167,7 @@ static bool has_next_repeat(const folder *f, tg_box *const *siblings, size_t cou
             first->end - first->begin != next->end - next->begin)
             return false;
     }
-    return is_wired_alike(f, r);
+    return is_wired_alike(f, r) && behaves_alike(f, r);
 }
 
 /* Two small layers, or three loose operators, are plainer as they are. */
@@ -123,11 +197,13 @@ static run longest_run(const folder *f, tg_box *const *siblings, size_t count)
     return best;
 }
 
-static void hide_repeats(folder *f, const run *r)
+static void hide_repeats(folder *f, const run *r, const tg_box *group)
 {
     for (size_t offset = r->stride; offset < r->repeats * r->stride; offset++) {
         tg_box *box = f->boxes.items[r->begin + offset];
         box->original = f->boxes.items[r->begin + offset % r->stride];
+        box->original->last_repeat = box;
+        box->hidden_by = group;
         size_t kept = 0;
         for (size_t i = 0; i < box->wires.count; i++) {
             const tg_wire *wire = &box->wires.items[i], *like = &box->original->wires.items[i];
@@ -139,13 +215,27 @@ static void hide_repeats(folder *f, const run *r)
     }
 }
 
+/* After its modules, if it has any. */
+static const char *run_name(tg_arena *arena, tg_box *const *siblings, const run *r)
+{
+    size_t first = 0, count = r->length * r->repeats, last = count - 1;
+    while (first < r->length && !siblings[first]->scope)
+        first++;
+    if (first == r->length)
+        return tg_range_name(arena, siblings[0], siblings[last]);
+    while (!siblings[last]->scope)
+        last--;
+    return tg_range_name(arena, siblings[first], siblings[last]);
+}
+
 static tg_box *fold_run(folder *f, tg_box *const *siblings, const run *r)
 {
-    hide_repeats(f, r);
-    const tg_box *last = siblings[r->length * r->repeats - 1];
-    const char *name = tg_range_name(f->diagram->arena, siblings[0], last);
+    const char *name = run_name(f->diagram->arena, siblings, r);
     tg_box *group = tg_wrap_boxes(f->diagram, siblings, r->length, name);
+    hide_repeats(f, r, group);
+    group->totals = tg_totals_of(f->diagram->arena, siblings, r->length * r->repeats);
     group->repeats = r->repeats;
+    group->stride = r->stride;
     group->operator_count *= r->repeats;
     return group;
 }
@@ -177,6 +267,12 @@ tg_boxes tg_fold_repeats(tg_diagram *diagram)
 {
     folder f = {diagram, tg_diagram_list(diagram), .text = {.arena = diagram->arena}};
     f.hashes = TG_ARRAY(diagram->arena, uint64_t, f.boxes.count);
+    f.uses = TG_ARRAY(diagram->arena, size_t, diagram->value_count);
+    for (size_t i = 0; i < f.boxes.count; i++) {
+        const tg_box *box = f.boxes.items[i];
+        if (box->kind == TG_BOX_WEIGHT && !box->is_backward && !box->is_update)
+            f.uses[box->values[0]->id] += box->values[0]->origin == TG_ORIGIN_PARAMETER;
+    }
     for (size_t i = f.boxes.count; i-- > 0;)
         f.hashes[i] = hash_box(&f, f.boxes.items[i]);
     fold_in(&f, diagram->root);

@@ -3,25 +3,25 @@
 #include <limits.h>
 
 #include "view/arrange.h"
-#include "view/draw.h"
 #include "view/fold.h"
+#include "view/totals.h"
 
 enum {
     /* In boxes. */
     BARE_PICTURE = 5,
+    THIN_PICTURE = 10,
     WHOLE_PICTURE = 24,
-    READABLE_BOXES = 34,
     LONGEST_GROUP = 160 /* Graphviz takes minutes over thousands of boxes */
 };
 
 /* A module that is one operator says more as a closed box, but a history from autograd knows
  * its modules only in part. A crowd of outputs says nothing. */
-static bool can_open(const tg_box *group)
+bool tg_can_open(const tg_box *group)
 {
     if (group->operator_count == 0)
         return false;
     const tg_box *first = group->children.items[0];
-    if (group->children.count > 1 || first->kind == TG_BOX_GROUP)
+    if (group->children.count > 1 || first->kind == TG_BOX_GROUP || group->owner)
         return true;
     return tg_equal(first->node->op->space, "autograd");
 }
@@ -29,15 +29,15 @@ static bool can_open(const tg_box *group)
 /* Opens `levels` levels of modules from `box` down, and returns the number of boxes that show. */
 static size_t open_box(tg_picture *picture, const tg_box *box, int levels, bool with_clutter)
 {
-    bool is_open = box->kind != TG_BOX_GROUP || box->repeats > 0 ||
-                   (box->is_clutter ? with_clutter : levels > 0 && can_open(box));
+    bool is_frame = box->repeats > 0 || box->is_focus;
+    bool is_open = box->kind != TG_BOX_GROUP || is_frame ||
+                   (box->is_clutter ? with_clutter : levels > 0 && tg_can_open(box));
     picture->is_open[box->id] = is_open;
     if (box->kind != TG_BOX_GROUP || !is_open)
         return 1;
     size_t count = 0;
     for (size_t i = 0; i < box->children.count; i++)
-        count +=
-            open_box(picture, box->children.items[i], levels - (box->repeats == 0), with_clutter);
+        count += open_box(picture, box->children.items[i], levels - !is_frame, with_clutter);
     return count;
 }
 
@@ -48,7 +48,7 @@ static size_t open_to_depth(tg_picture *picture, int depth)
     bool with_clutter = true;
     for (size_t i = 0; i < diagram->operators.count; i++) {
         const tg_scope *scope = diagram->operators.items[i]->node->site.scope;
-        with_clutter = with_clutter && (!scope || scope->depth < depth);
+        with_clutter = with_clutter && (!scope || scope->depth - diagram->top_depth < depth);
     }
     size_t count = 0;
     picture->is_open[diagram->root->id] = true;
@@ -64,15 +64,16 @@ typedef struct chooser {
     size_t shown, room; /* boxes */
     bool *is_tried;     /* by box id */
     tg_boxes closed;    /* the groups that show, and are still worth trying */
+    bool is_roomy;      /* it need not fit on a screen */
 } chooser;
 
 /* A norm or an activation that is written out in operators is plainer by its name. */
 static bool is_worth_opening(const tg_box *group, const tg_box *root)
 {
-    if (group->is_clutter || !can_open(group))
+    if (group->is_clutter || group->is_update || !tg_can_open(group))
         return false;
     for (size_t i = 0; i < group->children.count; i++)
-        if (group->children.items[i]->kind == TG_BOX_GROUP)
+        if (group->owner || group->children.items[i]->kind == TG_BOX_GROUP)
             return true;
     return (!group->is_backward || group->parent == root) &&
            8 * group->operator_count >= root->operator_count;
@@ -95,17 +96,20 @@ static void list_closed(chooser *c, tg_box *box)
     if (c->picture->is_open[box->id])
         for (size_t i = 0; i < box->children.count; i++)
             list_closed(c, box->children.items[i]);
-    else if (!c->is_tried[box->id] && is_worth_opening(box, diagram->root))
+    else if (!c->is_tried[box->id] && (c->is_roomy || !box->is_backward) &&
+             is_worth_opening(box, diagram->root))
         TG_PUSH(diagram->arena, &c->closed, box);
 }
 
 static bool are_alike(const tg_box *a, const tg_box *b)
 {
-    return a == b || (a->scope && b->scope && tg_equal(a->scope->class_name, b->scope->class_name));
+    return a == b || (a->owner && a->owner == b->owner) ||
+           (a->scope && b->scope && tg_equal(a->scope->class_name, b->scope->class_name));
 }
 
-/* Opens all closed groups of one class if they fit; else the first, to stand for the others. */
-static void open_alike(chooser *c, const tg_box *model)
+/* Opens all closed groups of one class if they fit, and returns whether they did. Else a roomy
+ * picture opens the first, to stand for the others. */
+static bool open_alike(chooser *c, const tg_box *model)
 {
     size_t first = 0, all = 0;
     const tg_box *leader = NULL;
@@ -118,29 +122,54 @@ static void open_alike(chooser *c, const tg_box *model)
         first = leader ? first : all;
         leader = leader ? leader : group;
     }
-    if (c->shown + all <= c->room) {
+    if (c->shown + all <= c->room || (c->shown < THIN_PICTURE && c->shown + all <= WHOLE_PICTURE)) {
         c->shown += all;
-        return;
+        return true;
     }
-    bool has_room = c->shown + first <= c->room || c->shown < BARE_PICTURE;
+    bool has_room = (c->is_roomy && c->shown + first <= c->room) || c->shown < BARE_PICTURE;
     c->shown += has_room ? first : 0;
     for (size_t i = 0; i < c->closed.count; i++)
         if (are_alike(c->closed.items[i], model) && !(has_room && c->closed.items[i] == leader))
             open_box(c->picture, c->closed.items[i], 0, false);
+    return false;
+}
+
+/* Opens the way to each alarm and change while there is room, and to the first in any case. What
+ * was added or removed as a whole is plainer closed. */
+static void open_to_attention(chooser *c, const tg_box *group, bool is_first)
+{
+    for (size_t i = 0; i < group->children.count; i++) {
+        const tg_box *box = group->children.items[i];
+        if (box->kind != TG_BOX_GROUP || !tg_box_needs_attention(box) || !tg_can_open(box))
+            continue;
+        bool is_whole =
+            tg_equal(box->totals->change, "added") || tg_equal(box->totals->change, "removed");
+        if (!c->picture->is_open[box->id]) {
+            if (is_whole || (!is_first && c->shown + box->children.count > 2 * c->room))
+                continue;
+            c->shown += open_box(c->picture, box, 1, box->is_clutter) - 1;
+        }
+        open_to_attention(c, box, is_first);
+        is_first = false;
+    }
 }
 
 /* All of a small model; of another, the groups with the most operators first, while they fit. */
-static void open_readably(tg_picture *picture)
+static void open_readably(tg_picture *picture, size_t room)
 {
-    if (open_to_depth(picture, INT_MAX) <= WHOLE_PICTURE)
+    if (open_to_depth(picture, INT_MAX) <= (room < WHOLE_PICTURE ? room : WHOLE_PICTURE))
         return;
     const tg_diagram *diagram = picture->diagram;
     const tg_boxes *operators = &diagram->operators;
-    bool has_two_columns =
-        operators->count > 0 && operators->items[operators->count - 1]->is_backward;
-    chooser c = {picture, open_to_depth(picture, 1),
-                 has_two_columns ? 3 * READABLE_BOXES / 2 : READABLE_BOXES,
+    bool has_two_columns = room >= WHOLE_PICTURE && operators->count > 0 &&
+                           operators->items[operators->count - 1]->is_backward;
+    chooser c = {picture, open_to_depth(picture, 1), has_two_columns ? 3 * room / 2 : room,
                  TG_ARRAY(diagram->arena, bool, diagram->box_count)};
+    c.is_roomy = room >= WHOLE_PICTURE;
+    if (tg_box_needs_attention(diagram->root)) {
+        open_to_attention(&c, diagram->root, true);
+        return;
+    }
     while (c.shown <= c.room) {
         c.closed.count = 0;
         list_closed(&c, diagram->root);
@@ -150,7 +179,8 @@ static void open_readably(tg_picture *picture)
         for (size_t i = 1; i < c.closed.count; i++)
             if (importance(c.closed.items[i]) > importance(largest))
                 largest = c.closed.items[i];
-        open_alike(&c, largest);
+        if (!open_alike(&c, largest) && !c.is_roomy)
+            return;
     }
 }
 
@@ -163,10 +193,6 @@ static void find_stand_ins(tg_picture *picture, const tg_box *box, const tg_box 
     if (!closed && box->kind == TG_BOX_GROUP && !picture->is_open[box->id])
         closed = box;
     stand_ins[box->id] = closed ? closed : box;
-    const tg_finding *finding = tg_box_finding(picture->diagram, box);
-    if (finding && !tg_equal(finding->kind, "dead-code") &&
-        !picture->findings[stand_ins[box->id]->id])
-        picture->findings[stand_ins[box->id]->id] = finding;
     for (size_t i = 0; i < box->children.count; i++)
         find_stand_ins(picture, box->children.items[i], closed, stand_ins);
 }
@@ -183,7 +209,7 @@ static void add_to_arrow(arrow_maker *f, const tg_wire *wire, tg_box *reader)
     tg_picture *picture = f->picture;
     tg_arena *arena = picture->diagram->arena;
     tg_box *source = wire->from;
-    if (tg_box_is_junction(source))
+    if (tg_box_is_junction(source) && !source->totals) /* the others are among the listed boxes */
         add_to_arrow(f, source->wires.items, source);
     const tg_box *from = f->stand_ins[source->id], *to = f->stand_ins[tg_unfolded(reader)->id];
     if (from == to)
@@ -229,26 +255,39 @@ static void mark_main_path(tg_picture *picture)
         last[end->id]->is_main = true;
 }
 
-tg_picture tg_picture_new(const tg_graph *graph, int depth, tg_arena *arena)
+tg_picture tg_picture_new(const tg_drawing *drawing, size_t room, tg_arena *arena)
 {
-    tg_diagram *diagram = tg_diagram_new(graph, arena);
+    if (drawing->depth < 0)
+        tg_fail(drawing->graph->ctx, TG_INVALID, "the depth is %d, but it must be at least 1",
+                drawing->depth);
+    tg_diagram *diagram = tg_diagram_new(drawing->graph, arena);
+    if (drawing->mark)
+        drawing->mark(diagram, drawing->marks);
+    if (drawing->focus)
+        tg_focus(diagram, drawing->focus);
     tg_gather_clutter(diagram);
+    tg_total_up(diagram);
     tg_boxes boxes = tg_fold_repeats(diagram);
     tg_split_long_groups(diagram, LONGEST_GROUP);
 
-    tg_picture picture = {diagram, TG_ARRAY(arena, bool, diagram->box_count)};
-    if (depth == TG_DEPTH_AUTO)
-        open_readably(&picture);
+    tg_picture picture = {diagram, TG_ARRAY(arena, bool, diagram->box_count), boxes};
+    if (drawing->depth == TG_DEPTH_AUTO)
+        open_readably(&picture, room);
     else
-        open_to_depth(&picture, depth);
-
-    tg_add_ports(diagram, false);
-    picture.findings = TG_ARRAY(arena, const tg_finding *, diagram->box_count);
-    arrow_maker f = {&picture, TG_ARRAY(arena, const tg_box *, diagram->box_count)};
-    find_stand_ins(&picture, diagram->root, NULL, f.stand_ins);
-    for (size_t i = 0; i < boxes.count; i++)
-        for (size_t k = 0; k < boxes.items[i]->wires.count; k++)
-            add_to_arrow(&f, &boxes.items[i]->wires.items[k], boxes.items[i]);
-    mark_main_path(&picture);
+        open_to_depth(&picture, drawing->depth);
     return picture;
+}
+
+void tg_picture_add_arrows(tg_picture *picture)
+{
+    tg_diagram *diagram = picture->diagram;
+    tg_add_ports(diagram, false);
+    arrow_maker f = {picture, TG_ARRAY(diagram->arena, const tg_box *, diagram->box_count)};
+    find_stand_ins(picture, diagram->root, NULL, f.stand_ins);
+    for (size_t i = 0; i < picture->boxes.count; i++) {
+        tg_box *reader = picture->boxes.items[i];
+        for (size_t k = 0; k < reader->wires.count; k++)
+            add_to_arrow(&f, &reader->wires.items[k], reader);
+    }
+    mark_main_path(picture);
 }

@@ -2,7 +2,7 @@
 #ifndef TG_VIEW_PICTURE_H
 #define TG_VIEW_PICTURE_H
 
-#include "view/diagram.h"
+#include "view/draw.h"
 
 enum { TG_ARROW_TYPES = 2 };
 
@@ -24,8 +24,8 @@ typedef struct tg_arrow {
 
 typedef struct tg_picture {
     tg_diagram *diagram;
-    bool *is_open;               /* by the id of a group: whether its children are shown */
-    const tg_finding **findings; /* by box id: about it or anything in it, but for dead code */
+    bool *is_open;  /* by the id of a group: whether its children are shown */
+    tg_boxes boxes; /* as tg_fold_repeats returns them */
     TG_VEC(tg_arrow) arrows;
 } tg_picture;
 
@@ -35,7 +35,12 @@ static inline bool tg_box_is_junction(const tg_box *box)
     return box->kind == TG_BOX_PORT && box->wires.count > 0;
 }
 
-/* `depth` is as view/draw.h describes it. */
-tg_picture tg_picture_new(const tg_graph *graph, int depth, tg_arena *arena);
+/* A picture with no arrows yet. Without a depth, modules open while about `room` boxes show. */
+tg_picture tg_picture_new(const tg_drawing *drawing, size_t room, tg_arena *arena);
+
+void tg_picture_add_arrows(tg_picture *picture);
+
+/* Whether there is more to see in the group than its closed box says. */
+bool tg_can_open(const tg_box *group);
 
 #endif

@@ -64,6 +64,6 @@ static void collect_entering(porter *p, tg_box *box)
 void tg_add_ports(tg_diagram *diagram, bool for_saved)
 {
     tg_diagram_list(diagram);
-    porter p = {diagram, for_saved, TG_ARRAY(diagram->arena, entry, diagram->graph->value_count)};
+    porter p = {diagram, for_saved, TG_ARRAY(diagram->arena, entry, diagram->value_count)};
     collect_entering(&p, diagram->root);
 }

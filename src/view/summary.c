@@ -3,28 +3,22 @@
 #include <string.h>
 
 #include "ops/table.h"
-#include "view/diagram.h"
-
-enum { LISTED_TYPES = 3, LONGEST_LIST = 40 /* bytes */ };
-
-/* The values that leave a group. */
-typedef struct exits {
-    const tg_value *first[LISTED_TYPES];
-    size_t count;
-} exits;
+#include "view/totals.h"
 
 typedef struct counter {
     tg_arena *arena;
     tg_summary summary;
-    bool *is_counted; /* by value id: parameters */
-    exits *exits;     /* by box id */
-    tg_map has_left;  /* by value, and the id of the group */
+    bool *is_counted;    /* by value id: parameters */
+    tg_summary_row *row; /* that a parameter counts for */
+    tg_type_list *exits; /* by box id: of the values that leave a group */
+    tg_map has_left;     /* by value, and the id of the group */
+    tg_map empty_calls;  /* by the call that made them, or by the counter: a `call_queue` */
 } counter;
 
-static int64_t capped_sum(int64_t a, int64_t b)
-{
-    return b <= 0 ? a : a <= INT64_MAX - b ? a + b : INT64_MAX;
-}
+typedef struct call_queue {
+    TG_VEC(const tg_scope *) calls;
+    size_t taken;
+} call_queue;
 
 /* Multiply-adds of ONNX's operators: each element of one tensor meets a number of others. */
 
@@ -88,26 +82,21 @@ static int64_t multiply_adds(counter *c, const tg_node *node)
     return strcmp(op->space, "onnx") == 0 ? onnx_multiply_adds(c, node) : -1;
 }
 
-/* Outputs. */
+/* Outputs, for a graph that does not say what its modules returned. */
 
 static void note_exits(counter *c, const tg_box *reader, const tg_wire *wire)
 {
     const tg_value *value = tg_wire_value(wire);
     for (const tg_box *group = wire->from->parent; !tg_box_holds(group, reader);
          group = group->parent) {
-        if (tg_map_insert(c->arena, &c->has_left, value, group->id)->number++ > 0)
-            continue;
-        exits *list = &c->exits[group->id];
-        if (list->count < LISTED_TYPES)
-            list->first[list->count] = value;
-        list->count++;
+        if (tg_map_insert(c->arena, &c->has_left, value, group->id)->number++ == 0)
+            tg_type_list_add(&c->exits[group->id], &value->type);
     }
 }
 
 static void find_exits(counter *c, tg_diagram *diagram)
 {
     tg_boxes boxes = tg_diagram_list(diagram);
-    exits *results = &c->exits[diagram->root->id];
     for (size_t i = 0; i < boxes.count; i++) {
         const tg_box *box = boxes.items[i];
         if (box->is_backward || (box->output && box->output->role != TG_ROLE_RESULT))
@@ -115,67 +104,117 @@ static void find_exits(counter *c, tg_diagram *diagram)
         for (size_t k = 0; k < box->wires.count; k++)
             if (!box->wires.items[k].is_size_only)
                 note_exits(c, box, &box->wires.items[k]);
-        if (box->output && box->value_count > 0 && results->count++ < LISTED_TYPES)
-            results->first[results->count - 1] = box->values[0];
+        if (box->output && box->value_count > 0)
+            tg_type_list_add(&c->exits[diagram->root->id], &box->values[0]->type);
     }
 }
 
-static const char *exits_text(tg_arena *arena, const exits *list)
+/* Calls without an operator, which have no box. */
+
+static void queue_empty_calls(counter *c, const tg_graph *graph)
 {
-    tg_buffer text = {.arena = arena};
-    size_t first_size = 0;
-    for (size_t i = 0; i < list->count && i < LISTED_TYPES; i++) {
-        if (i > 0)
-            tg_buffer_puts(&text, ", ");
-        tg_type_print(&text, &list->first[i]->type);
-        first_size = i == 0 ? text.size : first_size;
+    for (size_t i = 0; i < graph->empty_calls.count; i++) {
+        const tg_scope *call = graph->empty_calls.items[i];
+        const void *caller = call->parent ? (const void *)call->parent : c;
+        tg_map_entry *entry = tg_map_insert(c->arena, &c->empty_calls, caller, 0);
+        if (!entry->pointer)
+            entry->pointer = TG_NEW(c->arena, call_queue);
+        call_queue *queue = entry->pointer;
+        TG_PUSH(c->arena, &queue->calls, call);
     }
-    if (list->count > LISTED_TYPES || (list->count > 1 && text.size > LONGEST_LIST)) {
-        text.size = first_size;
-        tg_buffer_printf(&text, " and %zu more", list->count - 1);
+}
+
+static tg_summary_row module_row(const tg_scope *scope, int depth)
+{
+    return (tg_summary_row){scope, scope->name, scope->class_name, depth,
+                            scope->returned ? scope->returned : ""};
+}
+
+/* Adds rows for those that `caller` made before the call with the number `before`. */
+static void add_empty_calls(counter *c, const tg_scope *caller, uint32_t before, int depth)
+{
+    call_queue *queue = tg_map_get(&c->empty_calls, caller ? (const void *)caller : c);
+    while (queue && depth <= TG_DIAGRAM_MAX_DEPTH && queue->taken < queue->calls.count &&
+           queue->calls.items[queue->taken]->number < before) {
+        const tg_scope *call = queue->calls.items[queue->taken++];
+        tg_summary_row row = module_row(call, depth);
+        row.nanoseconds = call->nanoseconds;
+        TG_PUSH(c->arena, &c->summary.rows, row);
+        add_empty_calls(c, call, UINT32_MAX, depth + 1);
     }
-    return tg_buffer_text(&text);
 }
 
 /* Counts. */
 
-static int64_t uncounted_elements(counter *c, const tg_value *weight)
+static void count_parameter(void *state, const tg_value *parameter)
 {
-    if (weight->origin != TG_ORIGIN_PARAMETER || c->is_counted[weight->id])
-        return 0;
-    c->is_counted[weight->id] = true;
-    int64_t elements = tg_type_numel_hint(&weight->type);
-    return elements > 0 ? elements : 0;
+    counter *c = state;
+    if (c->is_counted[parameter->id])
+        return;
+    c->is_counted[parameter->id] = true;
+    int64_t elements = tg_type_numel_hint(&parameter->type);
+    c->row->parameters = tg_capped_sum(c->row->parameters, elements);
+    c->row->frozen = tg_capped_sum(c->row->frozen, parameter->is_frozen ? elements : 0);
+    c->summary.weight_bytes = tg_capped_sum(c->summary.weight_bytes, tg_value_bytes(parameter));
 }
 
-static tg_summary_row count_box(counter *c, const tg_box *box)
+static void count_operator(counter *c, const tg_box *box, tg_summary_row *row)
 {
-    tg_summary_row row = {.scope = box->scope, .output = ""};
+    int64_t count = multiply_adds(c, box->node);
+    row->operators = 1;
+    row->bytes = tg_result_bytes(box);
+    row->multiply_adds = tg_capped_sum(0, count);
+    row->is_partial = count < 0;
+    row->nanoseconds = tg_capped_sum(0, box->node->nanoseconds);
+}
+
+void tg_summary_row_add(tg_summary_row *sum, const tg_summary_row *part)
+{
+    sum->operators += part->operators;
+    sum->parameters = tg_capped_sum(sum->parameters, part->parameters);
+    sum->frozen = tg_capped_sum(sum->frozen, part->frozen);
+    sum->bytes = tg_capped_sum(sum->bytes, part->bytes);
+    sum->multiply_adds = tg_capped_sum(sum->multiply_adds, part->multiply_adds);
+    sum->nanoseconds = tg_capped_sum(sum->nanoseconds, part->nanoseconds);
+    sum->is_partial = sum->is_partial || part->is_partial;
+}
+
+/* `depth` is that of the row that the box would have. */
+static tg_summary_row count_box(counter *c, const tg_box *box, int depth)
+{
+    tg_summary_row row = {.name = box->name, .class_name = "", .depth = depth, .output = ""};
+    bool is_control = box->owner && box->owner->op->schema;
+    if (box->scope) {
+        add_empty_calls(c, box->scope->parent, box->scope->number, depth);
+        row = module_row(box->scope, depth);
+    } else if (is_control) {
+        row.class_name = tg_location_text(c->arena, box->owner->site.location, false);
+        c->summary.has_control = true;
+    }
+    bool has_row = box->scope || is_control;
     size_t place = c->summary.rows.count;
-    if (box->scope)
+    if (has_row)
         TG_PUSH(c->arena, &c->summary.rows, row);
-    if (box->kind == TG_BOX_WEIGHT)
-        row.parameters = uncounted_elements(c, box->values[0]);
-    if (box->node && !tg_node_is_guard(box->node)) {
-        int64_t count = multiply_adds(c, box->node);
-        row.operators = 1;
-        row.multiply_adds = capped_sum(0, count);
-        row.is_partial = count < 0;
-        row.nanoseconds = capped_sum(0, box->node->nanoseconds);
-    }
+    c->row = &row;
+    tg_visit_parameters(box, count_parameter, c);
+    c->row = NULL;
+    if (box->node && !box->is_marker && !tg_node_is_guard(box->node))
+        count_operator(c, box, &row);
     for (size_t i = 0; i < box->children.count; i++) {
-        if (box->children.items[i]->is_backward)
+        const tg_box *child = box->children.items[i];
+        if (child->is_backward || child->is_update)
             continue;
-        tg_summary_row part = count_box(c, box->children.items[i]);
-        row.operators += part.operators;
-        row.parameters = capped_sum(row.parameters, part.parameters);
-        row.multiply_adds = capped_sum(row.multiply_adds, part.multiply_adds);
-        row.nanoseconds = capped_sum(row.nanoseconds, part.nanoseconds);
-        row.is_partial = row.is_partial || part.is_partial;
+        tg_summary_row part = count_box(c, child, depth + has_row);
+        tg_summary_row_add(&row, &part);
     }
-    if (box->kind == TG_BOX_GROUP)
-        row.output = exits_text(c->arena, &c->exits[box->id]);
-    if (box->scope)
+    if (box->kind == TG_BOX_GROUP && !row.output[0])
+        row.output = tg_type_list_text(c->arena, &c->exits[box->id]);
+    if (box->scope) {
+        add_empty_calls(c, box->scope, UINT32_MAX, depth + 1);
+        if (box->scope->nanoseconds > row.nanoseconds)
+            row.nanoseconds = box->scope->nanoseconds;
+    }
+    if (has_row)
         c->summary.rows.items[place] = row;
     return row;
 }
@@ -185,12 +224,20 @@ tg_summary tg_summarize(const tg_graph *graph, tg_arena *arena)
     tg_diagram *diagram = tg_diagram_new(graph, arena);
     counter c = {.arena = arena,
                  .is_counted = TG_ARRAY(arena, bool, graph->value_count),
-                 .exits = TG_ARRAY(arena, exits, diagram->box_count)};
+                 .exits = TG_ARRAY(arena, tg_type_list, diagram->box_count)};
     find_exits(&c, diagram);
-    tg_summary_row total = count_box(&c, diagram->root);
-    for (size_t i = 0; i < graph->weights.count; i++)
-        total.parameters =
-            capped_sum(total.parameters, uncounted_elements(&c, graph->weights.items[i]));
-    c.summary.total = total;
+    queue_empty_calls(&c, graph);
+    c.summary.total = count_box(&c, diagram->root, 1);
+    add_empty_calls(&c, NULL, UINT32_MAX, 1);
+    c.row = &c.summary.total;
+    for (size_t i = 0; i < graph->weights.count; i++) {
+        const tg_value *weight = graph->weights.items[i];
+        if (weight->origin == TG_ORIGIN_PARAMETER)
+            count_parameter(&c, weight);
+        else if (weight->origin == TG_ORIGIN_BUFFER)
+            c.summary.weight_bytes = tg_capped_sum(c.summary.weight_bytes, tg_value_bytes(weight));
+    }
+    if (graph->nanoseconds > c.summary.total.nanoseconds)
+        c.summary.total.nanoseconds = graph->nanoseconds;
     return c.summary;
 }

@@ -49,7 +49,11 @@ static void check_and_draw(tg_context *ctx, void *state)
     const tg_graph *dataflow = tg_document_dataflow(document);
     tg_buffer out = {.arena = arena};
     tg_verify(dataflow);
-    tg_print_dot(&out, dataflow, TG_DEPTH_AUTO);
+    tg_print_dot(&out, &(tg_drawing){dataflow});
+    tg_print_page(&out, &(tg_drawing){dataflow});
+    tg_comparison comparison = tg_compare(dataflow, document.graph, arena);
+    tg_print_dot(&out,
+                 &(tg_drawing){document.graph, .mark = tg_mark_changes, .marks = &comparison});
     tg_tensorboard_events(dataflow, arena);
     tg_compare(document.graph, dataflow, arena);
 }

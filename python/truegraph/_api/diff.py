@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _core
+from .._drawing import Drawing, checked_depth
 from .._errors import UsageError
 from .._findings import printable
 from .._graph import Graph, Node
@@ -22,7 +23,31 @@ class Difference:
     def __init__(self, before: Graph, after: Graph) -> None:
         self._before = before
         self._after = after
+        self._divergence: int | None = None
         self._text = _core.diff(before._core, after._core).rstrip("\n")
+
+    def draw(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        depth: int | None = None,
+        *,
+        focus: str | None = None,
+        source: bool | None = None,
+    ) -> Drawing | None:
+        """As `Graph.draw`: the second graph with its changes marked, and what was removed."""
+        return self._drawing(checked_depth(depth), focus, source).delivered(path)
+
+    def _drawing(self, depth: int, focus: str | None, source: bool | None) -> Drawing:
+        if source is None:
+            source = self._before._program is not None and self._after._program is not None
+        if self._divergence is not None:
+            before, after = self._before._functional, self._after._functional
+            return Drawing(after, depth, focus, source, before, self._divergence)
+        return Drawing(self._after._core, depth, focus, source, self._before._core)
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        pictures = self._drawing(0, None, None)._repr_mimebundle_() if self else {}
+        return {"text/plain": repr(self), **pictures}
 
     def __bool__(self) -> bool:
         return bool(self._text)
@@ -33,9 +58,10 @@ class Difference:
     def __repr__(self) -> str:
         return self._text or "<truegraph: no difference>"
 
-    def _diverge_at(self, node: Node | None) -> None:
-        self.first_divergence = node
-        if node is not None:
+    def _diverge_at(self, position: int | None) -> None:
+        self._divergence = position
+        if position is not None:
+            node = self.first_divergence = Graph(self._after._functional).nodes[position]
             place = f" in {node.module}" if node.module else ""
             line = f"first divergence: {node.op}{place}" + (
                 f" ({node.location})" if node.location else ""

@@ -11,7 +11,7 @@ from .. import _core, _torch
 from .._call.arguments import as_call
 from .._capture.generators import Generators
 from .._errors import UsageError
-from .._graph import Graph, Node
+from .._graph import Graph
 
 
 def _differ(reference: object, other: object) -> bool:
@@ -37,8 +37,11 @@ def _inputs(graph: Graph, args: object, kwargs: Mapping[str, Any] | None) -> tup
 
 def first_divergence(
     before: Graph, after: Graph, args: object, kwargs: Mapping[str, Any] | None
-) -> Node | None:
-    """A node of `after`. Both graphs draw the same random numbers, and neither changes anything."""
+) -> int | None:
+    """The position of a node in the functional form of `after`.
+
+    Both graphs draw the same random numbers, and neither changes anything.
+    """
     first, second = (_inputs(graph, args, kwargs) for graph in (before, after))
     has_autograd = any(graph._program and graph._program.has_autograd for graph in (before, after))
     generators = Generators()
@@ -53,4 +56,4 @@ def first_divergence(
             )
     finally:
         generators.restore()
-    return None if position is None else Graph(after._functional).nodes[position]
+    return position

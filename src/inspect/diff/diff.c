@@ -109,6 +109,8 @@ static void note_partners(report *self, tg_part a, tg_part b)
 {
     if (a.input && b.input)
         note_pair(self, a.input, b.input);
+    if (a.output && b.output)
+        note_pair(self, a.output, b.output);
     if (!a.node || !b.node)
         return;
     note_pair(self, a.node, b.node);

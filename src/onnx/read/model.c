@@ -1,6 +1,7 @@
 /* An ONNX model: what it says of itself, its functions and its graph. */
 #include "onnx/read.h"
 #include "onnx/read/reader.h"
+#include "reading/literals.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -165,42 +166,20 @@ static void read_functions(const model *self)
     }
 }
 
-/* ONNX has only initializers. Those that could have been learnt are taken for parameters. */
-static bool could_be_learnt(const tg_value *weight)
-{
-    tg_dtype dtype = weight->type.dtype;
-    bool is_quantized = tg_dtype_is_integer(dtype) && tg_dtype_about(dtype)->bits <= 8;
-    if (!tg_dtype_is_float(dtype) && !tg_dtype_is_complex(dtype) && !is_quantized)
-        return false;
-    return tg_type_numel_hint(&weight->type) > 1 || strstr(weight->name, "weight") ||
-           strstr(weight->name, "bias");
-}
-
 static void classify_weights(tg_loader *loader)
 {
-    static const struct {
-        const char *op;
-        size_t first_input;
-        tg_origin origin;
-    } not_learnt[] = {{"onnx.BatchNormalization", 3, TG_ORIGIN_BUFFER},
-                      {"onnx.Resize", 1, TG_ORIGIN_CONSTANT},
-                      {"onnx.Upsample", 1, TG_ORIGIN_CONSTANT},
-                      {"onnx.OneHot", 1, TG_ORIGIN_CONSTANT}};
     tg_graph *graph = loader->graph;
     for (size_t i = 0; i < graph->weights.count; i++) {
-        if (could_be_learnt(graph->weights.items[i]))
+        if (tg_could_be_learnt(graph->weights.items[i]))
             graph->weights.items[i]->origin = TG_ORIGIN_PARAMETER;
     }
     tg_node_list nodes = tg_region_flatten(&graph->body, loader->arena);
-    for (size_t k = 0; k < TG_COUNT(not_learnt); k++) {
-        const tg_op *op = tg_op_interned(loader->ctx, not_learnt[k].op);
-        for (size_t i = 0; op && i < nodes.count; i++) {
-            const tg_node *node = nodes.items[i];
-            for (size_t j = not_learnt[k].first_input; node->op == op && j < node->arg_count; j++) {
-                const tg_arg *arg = &node->args[j];
-                if (arg->kind == TG_ARG_VALUE && arg->value->origin == TG_ORIGIN_PARAMETER)
-                    arg->value->origin = not_learnt[k].origin;
-            }
+    for (size_t i = 0; i < nodes.count; i++) {
+        const tg_node *node = nodes.items[i];
+        for (size_t k = 0; k < node->arg_count; k++) {
+            const tg_arg *arg = &node->args[k];
+            if (arg->kind == TG_ARG_VALUE && arg->value->origin == TG_ORIGIN_PARAMETER)
+                arg->value->origin = tg_origin_by_use(node->op, k);
         }
     }
 }

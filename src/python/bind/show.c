@@ -1,13 +1,15 @@
 /* TensorBoard, pictures and the summary. */
 #include "python/extension.h"
 
+#include "ir/control.h"
+#include "python/bind/diff.h"
 #include "tensorboard/write.h"
 #include "view/draw.h"
 #include "view/summary.h"
 
 typedef struct request {
     const tg_graph *graph;
-    const char *text; /* a path or a format */
+    const char *text; /* a path */
     int depth;
     PyObject *result;
 } request;
@@ -32,21 +34,6 @@ static void events_body(tg_context *ctx, void *state)
     r->result =
         py_check(ctx, r->graph->is_profiled ? PyTuple_Pack(2, graph, bytes_of(ctx, &events.profile))
                                             : PyTuple_Pack(1, graph));
-}
-
-static void draw_body(tg_context *ctx, void *state)
-{
-    (void)ctx;
-    const request *r = state;
-    tg_draw(r->graph, r->text, r->depth);
-}
-
-static void render_body(tg_context *ctx, void *state)
-{
-    request *r = state;
-    tg_buffer picture = {.arena = tg_scratch(ctx)};
-    tg_render(&picture, r->graph, r->text, r->depth);
-    r->result = Py_NewRef(bytes_of(ctx, &picture));
 }
 
 static void summary_body(tg_context *ctx, void *state)
@@ -83,22 +70,68 @@ static PyObject *tensorboard_events(PyObject *module, PyObject *graph)
     return serve(module, graph, (request){0}, events_body);
 }
 
-static PyObject *draw(PyObject *module, PyObject *args)
+typedef struct draw_request {
+    tg_drawing drawing;
+    const char *format;
+    PyObject *path;        /* bytes, or None */
+    Py_ssize_t divergence; /* among the nodes that Python lists; negative if there is none */
+    PyObject *result;
+} draw_request;
+
+static const char *read_source(tg_arena *arena, const char *file, void *function)
 {
-    PyObject *graph;
-    request r = {0};
-    if (!PyArg_ParseTuple(args, "Oyi", &graph, &r.text, &r.depth))
-        return NULL;
-    return serve(module, graph, r, draw_body);
+    tg_context *ctx = tg_arena_context(arena);
+    PyObject *text = py_temporary(ctx, PyObject_CallFunction(function, "N", py_text(file)));
+    PyObject *bytes = py_temporary(ctx, PyUnicode_AsEncodedString(text, "utf-8", "replace"));
+    return PyBytes_AsString(bytes);
 }
 
-static PyObject *render(PyObject *module, PyObject *args)
+static void draw_body(tg_context *ctx, void *state)
 {
-    PyObject *graph;
-    request r = {0};
-    if (!PyArg_ParseTuple(args, "Os", &graph, &r.text))
+    draw_request *r = state;
+    tg_buffer picture = {.arena = tg_scratch(ctx)};
+    char *path = NULL;
+    if (r->format) {
+        tg_render(&picture, &r->drawing, r->format);
+    } else {
+        py_check(ctx, PyBytes_AsStringAndSize(r->path, &path, NULL) == 0 ? r->path : NULL);
+        tg_draw(&r->drawing, path);
+    }
+    r->result = Py_NewRef(bytes_of(ctx, &picture));
+}
+
+static void draw_changes(tg_context *ctx, const tg_comparison *comparison, void *state)
+{
+    draw_request *r = state;
+    r->drawing.mark = tg_mark_changes;
+    tg_comparison shown = *comparison;
+    tg_node_list nodes = tg_control_flatten(&comparison->after->body, tg_scratch(ctx));
+    Py_ssize_t position = 0;
+    for (size_t i = 0; i < nodes.count; i++)
+        if (!tg_node_is_guard(nodes.items[i]) && position++ == r->divergence)
+            shown.divergence = nodes.items[i];
+    r->drawing.marks = &shown;
+    draw_body(ctx, r);
+    r->drawing.marks = NULL;
+}
+
+static PyObject *draw(PyObject *module, PyObject *args)
+{
+    PyObject *object, *earlier, *reader;
+    draw_request r = {0};
+    if (!PyArg_ParseTuple(args, "OOnzOizO", &object, &earlier, &r.divergence, &r.format, &r.path,
+                          &r.drawing.depth, &r.drawing.focus, &reader))
         return NULL;
-    return serve(module, graph, r, render_body);
+    const py_graph *graph = py_as_graph(module, object);
+    if (!graph)
+        return NULL;
+    r.drawing.graph = graph->graph;
+    r.drawing.read_source = reader == Py_None ? NULL : read_source;
+    r.drawing.reader = reader;
+    if (earlier == Py_None)
+        return py_try(graph->context, draw_body, &r) ? r.result : NULL;
+    const py_graph *before = py_as_graph(module, earlier);
+    return before && py_compare(before, graph, draw_changes, &r) ? r.result : NULL;
 }
 
 static PyObject *summary(PyObject *module, PyObject *args)
@@ -114,7 +147,6 @@ PyMethodDef py_show_functions[] = {
     {"write_tensorboard", write_tensorboard, METH_VARARGS},
     {"tensorboard_events", tensorboard_events, METH_O},
     {"draw", draw, METH_VARARGS},
-    {"render", render, METH_VARARGS},
     {"summary", summary, METH_VARARGS},
     {NULL},
 };

@@ -17,7 +17,9 @@ static const source *source_of(py_recorder *recorder, PyFrameObject *frame)
     PyObject *name = py_temporary(ctx, PyObject_GetAttrString(code, "co_filename"));
     PyObject *kind = py_temporary(
         ctx, PyObject_CallFunctionObjArgs(recorder->context->state->classify_file, name, NULL));
-    source found = {py_intern(ctx, name), (py_file_kind)py_to_int64(ctx, kind)};
+    PyObject *shown = py_temporary(
+        ctx, PyObject_CallFunctionObjArgs(recorder->context->state->shown_name, name, NULL));
+    source found = {py_intern(ctx, shown), (py_file_kind)py_to_int64(ctx, kind)};
     known = TG_COPY(recorder->arena, source, &found, 1);
     tg_map_put(recorder->arena, &recorder->files, py_own(recorder, Py_NewRef(code)), known);
     return known;

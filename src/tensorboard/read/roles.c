@@ -237,6 +237,8 @@ static void interpret_node(interpreter *self, const tg_node_def *def)
         if (producer && self->replacements[producer->id].kind != TG_ARG_NONE)
             node->args[i] = self->replacements[producer->id];
     }
+    if (tg_equal(def->op, "truegraph::Python") && !self->is_used[node->id])
+        return; /* it only shows a module's time */
     tg_def_role role = tg_role_of(def);
     if (role == TG_DEF_OUTPUT && !self->is_used[node->id] && add_outputs(self, def))
         return;

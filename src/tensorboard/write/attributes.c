@@ -4,6 +4,8 @@
 
 #include "base/protobuf.h"
 #include "tensorboard/proto.h"
+#include "view/caption.h"
+#include "view/findings.h"
 
 enum { LONGEST_TEXT = 240 }; /* bytes of a name's segment or of an attribute */
 
@@ -110,9 +112,9 @@ static void put_site(tg_attr_encoder *e, tg_site site)
 
 static bool is_own_attr(const char *key)
 {
-    static const char *const keys[] = {"_output_shapes", "_XlaCluster", "class",
-                                       "finding",        "location",    "module",
-                                       "original",       "result",      "placement"};
+    static const char *const keys[] = {"_output_shapes", "_XlaCluster", "class",    "finding",
+                                       "location",       "module",      "original", "result",
+                                       "placement",      "values"};
     for (size_t i = 0; i < TG_COUNT(keys); i++)
         if (key[0] == keys[i][0] && strcmp(key, keys[i]) == 0)
             return true;
@@ -226,9 +228,16 @@ void tg_put_attrs(tg_attr_encoder *e, const tg_box *box)
     } else if (box->kind == TG_BOX_WEIGHT) {
         put_attr(e, "path", box->values[0]->name);
         put_attr(e, "buffer", box->values[0]->origin == TG_ORIGIN_BUFFER ? "True" : NULL);
+        put_attr(e, "frozen", box->values[0]->is_frozen ? "True" : NULL);
     } else if (box->output) {
         put_attr(e, "path", box->output->name);
     }
+    for (size_t i = 0; i < box->value_count && e->text.size <= LONGEST_TEXT; i++)
+        if (box->values[i]->statistics)
+            tg_buffer_printf(&e->text, "%s%s", e->text.size > 0 ? "; " : "",
+                             tg_statistics_text(e->arena, box->values[i]->statistics));
+    if (e->text.size > 0)
+        put_text_attr(e, "values");
     const tg_finding *finding = tg_box_finding(e->diagram, box);
     if (finding)
         put_attr(e, "finding", tg_format(e->arena, "%s: %s", finding->kind, finding->message));

@@ -7,15 +7,18 @@
 #include "tensorboard/write.h"
 #include "tensorboard/write/attributes.h"
 #include "view/arrange.h"
+#include "view/totals.h"
 
 enum { RUN_STEP_STATS = 1, STEP_DEVICE_STATS = 1, DEVICE_NAME = 1, DEVICE_NODE_STATS = 2 };
 enum { STATS_NAME = 1, STATS_START = 2, STATS_DURATION = 5, STATS_MEMORY = 6 };
 enum { MEMORY_ALLOCATOR = 1, MEMORY_BYTES = 2 };
 
 enum {
-    LONGEST_GROUP = 200, /* the page lays a chain out by recursion, and slowly */
-    USUAL_NODE = 400,    /* bytes, with some to spare */
-    WEIGHT_CROWD = 10    /* more weights than this would push their operator aside */
+    LONGEST_GROUP = 200,    /* the page lays a chain out by recursion, and slowly */
+    USUAL_NODE = 400,       /* bytes, with some to spare */
+    NOTABLE_TIME = 2000000, /* nanoseconds */
+    NOTABLE_PART = 5,       /* a fifth */
+    WEIGHT_CROWD = 10       /* more weights than this would push their operator aside */
 };
 
 typedef struct encoder {
@@ -76,6 +79,8 @@ static void name_box(encoder *e, const tg_box *box, const tg_box *group)
         tg_buffer_putc(&e->text, '.');
         tg_add_segment(&e->text, box->scope->class_name);
     }
+    if (box->owner && box->owner->op->schema && box->owner->site.location.line > 0)
+        tg_buffer_printf(&e->text, ", line %d", box->owner->site.location.line);
     make_unique(e, group);
 
     size_t prefix = group->parent ? strlen(e->paths[group->id]) + 1 : 0;
@@ -171,29 +176,38 @@ static void put_node(encoder *e, const tg_box *box)
 
 /* Profiles. */
 
-static int64_t result_bytes(const tg_box *box)
+/* A module that spends much of its time outside operators gets a box for that time, which has no
+ * edge. Returns the time of the whole of `box`. */
+static int64_t add_python_time(tg_diagram *diagram, tg_box *box)
 {
-    int64_t total = 0;
-    for (size_t i = 0; i < box->value_count; i++) {
-        const tg_type *type = &box->values[i]->type;
-        int64_t count = type->kind == TG_TYPE_TENSOR ? tg_type_numel_hint(type) : 0;
-        int64_t size = (tg_dtype_about(type->dtype)->bits + 7) / 8;
-        if (count > 0 && size > 0 && count <= (INT64_MAX - total) / size)
-            total += count * size;
+    int64_t inside = box->node ? tg_capped_sum(0, box->node->nanoseconds) : 0;
+    for (size_t i = 0; i < box->children.count; i++)
+        inside = tg_capped_sum(inside, add_python_time(diagram, box->children.items[i]));
+    int64_t whole = box->scope ? box->scope->nanoseconds : 0;
+    whole = box->parent ? whole : diagram->graph->nanoseconds;
+    if (whole - inside >= NOTABLE_TIME && whole - inside >= whole / NOTABLE_PART) {
+        tg_node node = {.op = tg_op_foreign(diagram->graph->ctx, "truegraph", "Python"),
+                        .site = {box->scope},
+                        .nanoseconds = whole - inside};
+        tg_box *marker = tg_box_new(diagram, TG_BOX_OPERATOR, "Python", box);
+        marker->node = TG_COPY(diagram->arena, tg_node, &node, 1);
+        marker->is_marker = true;
     }
-    return total;
+    return whole > inside ? whole : inside;
 }
 
 /* The page takes a group's time from its first start to its last end, so operators are laid end
  * to end. It ignores a start or a duration of 0, and a device that is not named like this one. */
-static void put_profile(const encoder *e, tg_buffer *out)
+static void put_profile(const encoder *e, tg_boxes boxes, tg_buffer *out)
 {
     size_t step = tg_pb_open(out, RUN_STEP_STATS);
     size_t device = tg_pb_open(out, STEP_DEVICE_STATS);
     tg_pb_string(out, DEVICE_NAME, "/device:ANY:0");
     int64_t start = 1;
-    for (size_t i = 0; i < e->diagram->operators.count; i++) {
-        const tg_box *box = e->diagram->operators.items[i];
+    for (size_t i = 0; i < boxes.count; i++) {
+        const tg_box *box = boxes.items[i];
+        if (!box->node)
+            continue;
         int64_t microseconds = box->node->nanoseconds >= 1000 ? box->node->nanoseconds / 1000 : 1;
         size_t stats = tg_pb_open(out, DEVICE_NODE_STATS);
         tg_pb_string(out, STATS_NAME, e->paths[box->id]);
@@ -201,7 +215,7 @@ static void put_profile(const encoder *e, tg_buffer *out)
         tg_pb_int(out, STATS_DURATION, microseconds);
         size_t memory = tg_pb_open(out, STATS_MEMORY);
         tg_pb_string(out, MEMORY_ALLOCATOR, "results");
-        tg_pb_int(out, MEMORY_BYTES, result_bytes(box));
+        tg_pb_int(out, MEMORY_BYTES, tg_result_bytes(box));
         tg_pb_close(out, memory);
         tg_pb_close(out, stats);
         start = microseconds <= INT64_MAX - start ? start + microseconds : start;
@@ -237,6 +251,8 @@ void tg_encode_graph_def(const tg_graph *graph, tg_arena *arena, tg_buffer *grap
                          tg_buffer *run_metadata)
 {
     tg_diagram *diagram = tg_diagram_new(graph, arena);
+    if (graph->is_profiled)
+        add_python_time(diagram, diagram->root);
     tg_open_wrappers(diagram);
     tg_gather_clutter(diagram);
     tg_gather_stacks(diagram);
@@ -258,5 +274,5 @@ void tg_encode_graph_def(const tg_graph *graph, tg_arena *arena, tg_buffer *grap
         if (boxes.items[i]->kind != TG_BOX_GROUP)
             put_node(&e, boxes.items[i]);
     if (graph->is_profiled)
-        put_profile(&e, run_metadata);
+        put_profile(&e, boxes, run_metadata);
 }

@@ -187,7 +187,7 @@ static size_t occurrences(const char *text, const char *part)
 static const char *dot_of(const tg_graph *graph, int depth)
 {
     tg_buffer out = {.arena = graph->ctx->arena};
-    tg_print_dot(&out, graph, depth);
+    tg_print_dot(&out, &(tg_drawing){graph, depth});
     return tg_buffer_text(&out);
 }
 
@@ -331,7 +331,8 @@ static void show_in_every_way(tg_context *ctx, void *state)
     graph->is_profiled = true;
     tg_buffer out = {.arena = ctx->arena};
     tg_tensorboard_events(graph, ctx->arena);
-    tg_print_dot(&out, graph, TG_DEPTH_AUTO);
+    tg_print_dot(&out, &(tg_drawing){graph});
+    tg_print_page(&out, &(tg_drawing){graph, .focus = "layers"});
     tg_print_summary(&out, graph, 0);
 }
 

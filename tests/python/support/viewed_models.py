@@ -1,10 +1,15 @@
-"""Models for the viewers' tests, and TensorBoard's own reading of what is written for them."""
+"""Models for the viewers' tests, and what TensorBoard and Graphviz make of them."""
+
+import re
+from xml.etree import ElementTree
 
 import torch
 import truegraph
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 
+SVG = "{http://www.w3.org/2000/svg}"
+RED = "#c62828"
 UNSAFE_NAMES = [
     *("constructor", "__proto__", "toString", "length", "__root__", "__function_library__f"),
     *(
@@ -66,6 +71,64 @@ class Small(nn.Module):
 
 def image():
     return torch.randn(2, 3, 9, 9)
+
+
+class Logarithm(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.fc, self.shift = nn.Linear(8, 8), 3.0
+
+    def forward(self, x):
+        return (self.fc(x).tanh() + torch.tensor(self.shift)).log()
+
+
+class Deep(nn.Module):
+    def __init__(self, layers=12):
+        super().__init__()
+        self.layers = nn.ModuleList(Logarithm() for _ in range(layers))
+
+    def forward(self, x):
+        for layer in self.layers:
+            x = layer(x)
+        return x
+
+
+def with_nan_in(layer):
+    model = Deep()
+    model.layers[layer].shift = -3.0
+    return model
+
+
+CONTROL_FLOW = """truegraph 2
+symbol n = 3
+input %x: f32[n, 2]
+parameter %cell.weight: f32[2, 2]
+module @cell: Linear
+symbol passes = 3 from result in [0, inf]
+symbol i = 0 from result in [0, inf]
+symbol item: float = 1.0 from data
+%0: int(passes), %y: f32[n, 2] = loop for n from [%x] {
+    input %1: int(i)
+    input %2: f32[n, 2]
+    %3: f32[n, 2] = linear(%2, %cell.weight) in @cell at m.py:4
+    %4: f32[] = sum(%3) at m.py:5
+    %5: float(item) = item(%4) at m.py:5
+    %6: f32[n, 2] = if item > 0.0 {
+        %7: f32[n, 2] = neg(%3) at m.py:6
+        output %7
+    } else {
+        output %3
+    } at m.py:5
+    continue if True
+    output %6
+} at m.py:3
+output y = %y
+"""
+
+
+def with_control_flow(folder, text=CONTROL_FLOW):
+    (folder / "control.tg").write_text(text)
+    return truegraph.load(folder / "control.tg")
 
 
 class Branches(nn.Module):
@@ -133,3 +196,31 @@ def written(logdir, *call, **options):
 def children(nodes, scope=""):
     prefix = scope and scope + "/"
     return {name.removeprefix(prefix).split("/")[0] for name in nodes if name.startswith(prefix)}
+
+
+class Picture:
+    """What Graphviz made of a drawing. Each box, cluster and arrow is its lines of text."""
+
+    def __init__(self, graph, folder, depth=None, **options):
+        graph.draw(folder / "picture.svg", depth=depth, **options)
+        self.root = ElementTree.parse(folder / "picture.svg").getroot()
+        self.boxes = [box for box in map(self._lines, self._all("node")) if box]
+        self.clusters = list(map(self._lines, self._all("cluster")))
+        self.arrows = list(map(self._lines, self._all("edge")))
+        self.titles = [box[0] for box in self.boxes]
+        outlined = [g for g in self._all("node") if g.find(f".//*[@stroke='{RED}']") is not None]
+        self.red = list(map(self._lines, outlined))
+
+    def _all(self, kind):
+        return self.root.iterfind(f".//{SVG}g[@class='{kind}']")
+
+    @staticmethod
+    def _lines(group):
+        lines = (" ".join(text.text.split()) for text in group.iter(f"{SVG}text"))
+        return [line for line in lines if line]
+
+
+def table(summary):
+    """The cells of each row, by its first."""
+    rows = (re.split(r"  +", line.strip()) for line in summary.split("\n"))
+    return {name: cells for name, *cells in rows}

@@ -10,6 +10,7 @@ import tensorboardX
 import torch
 import truegraph
 import viewed_models as models
+from chromium import browse, find_chromium, wait_for
 from torch import nn
 from torch.utils import tensorboard as torch_tensorboard
 
@@ -58,7 +59,7 @@ def check_replaced(server, run):
         scalars = json.loads(server.get("plugin/scalars/scalars", run=run, tag="loss"))
         return operators == ["cos"] and [one[1:] for one in scalars] == [[100, 3], [101, 2]]
 
-    tensorboard_page.wait_for(f"the last graph and all scalars of {run}", has_caught_up)
+    wait_for(f"the last graph and all scalars of {run}", has_caught_up)
 
 
 @pytest.fixture(scope="module")
@@ -85,10 +86,10 @@ def server(logdir):
 
 @pytest.fixture(scope="module")
 def page():
-    chromium = tensorboard_page.find_chromium()
+    chromium = find_chromium()
     if not chromium:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not installed")
-    with tensorboard_page.browse(chromium) as tab:
+    with browse(chromium, tensorboard_page.Page) as tab:
         yield tab
 
 

@@ -1,8 +1,6 @@
 """Pictures and the summary."""
 
-import re
 import shutil
-from xml.etree import ElementTree
 
 import pytest
 import torch
@@ -11,32 +9,9 @@ import truegraph
 import viewed_models as models
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
+from viewed_models import Picture, table
 
-SVG = "{http://www.w3.org/2000/svg}"
-RED = "#c62828"
 needs_dot = pytest.mark.skipif(not shutil.which("dot"), reason="Graphviz is not installed")
-
-
-class Picture:
-    """What Graphviz made of a drawing. Each box, cluster and arrow is its lines of text."""
-
-    def __init__(self, graph, folder, depth=None):
-        graph.draw(folder / "picture.svg", depth=depth)
-        self.root = ElementTree.parse(folder / "picture.svg").getroot()
-        self.boxes = [box for box in map(self._lines, self._all("node")) if box]
-        self.clusters = list(map(self._lines, self._all("cluster")))
-        self.arrows = list(map(self._lines, self._all("edge")))
-        self.titles = [box[0] for box in self.boxes]
-        outlined = [g for g in self._all("node") if g.find(f".//*[@stroke='{RED}']") is not None]
-        self.red = list(map(self._lines, outlined))
-
-    def _all(self, kind):
-        return self.root.iterfind(f".//{SVG}g[@class='{kind}']")
-
-    @staticmethod
-    def _lines(group):
-        lines = (" ".join(text.text.split()) for text in group.iter(f"{SVG}text"))
-        return [line for line in lines if line]
 
 
 @pytest.fixture(scope="module")
@@ -143,9 +118,7 @@ def test_without_graphviz_dot_files_work_and_the_rest_says_what_to_install(
     with pytest.raises(truegraph.UnsupportedError, match="apt install graphviz"):
         small.draw(tmp_path / "m.svg")
     assert [file.name for file in tmp_path.iterdir()] == ["m.dot"]
-    (shown,) = small._repr_mimebundle_().values()
-    assert shown.startswith(small.summary())
-    assert "install graphviz" in shown
+    assert set(small._repr_mimebundle_()) == {"text/plain", "text/html"}
 
 
 def test_a_failing_graphviz_leaves_the_earlier_picture(small, tmp_path, monkeypatch):
@@ -168,12 +141,6 @@ def test_wrong_use_says_what_would_be_right(small, tmp_path):
         small.draw(tmp_path / "missing" / "m.dot")
 
 
-def table(summary):
-    """The cells of each row, by its first."""
-    rows = (re.split(r"  +", line.strip()) for line in summary.split("\n"))
-    return {name: cells for name, *cells in rows}
-
-
 def count(cell):
     return int(cell.replace(",", "").replace("-", "0"))
 
@@ -183,13 +150,14 @@ def test_the_summary_is_a_table_by_module_and_then_the_findings():
     model.spare = nn.Parameter(torch.ones(7))
     summary = truegraph.capture(model, models.image(), dynamic={"x": {0: "batch"}}).summary(1)
     assert repr(summary) == (
-        "Module   Class       Output               Parameters  Multiply-adds\n"
-        "-------------------------------------------------------------------\n"
-        "stem     Conv2d      f32[batch, 4, 4, 4]         112          3,456\n"
-        "body     Sequential  f32[batch, 4, 4, 4]         292          9,216\n"
-        "heads.0  Linear      f32[batch, 5]                25             40\n"
-        "-------------------------------------------------------------------\n"
-        "Total    Small       f32[batch, 5]               436         12,712\n"
+        "Module   Class       Output               Memory  Parameters  Multiply-adds\n"
+        "---------------------------------------------------------------------------\n"
+        "stem     Conv2d      f32[batch, 4, 4, 4]   512 B         112          3,456\n"
+        "body     Sequential  f32[batch, 4, 4, 4]  2.6 kB         292          9,216\n"
+        "heads.0  Linear      f32[batch, 5]          40 B          25             40\n"
+        "---------------------------------------------------------------------------\n"
+        "Total    Small       f32[batch, 5]        3.1 kB         436         12,712\n"
+        "The weights take 1.7 kB. All parameters are trainable.\n"
         "\n"
         "Findings\n"
         "unused-parameter: No output depends on the parameter `spare`."
