@@ -41,7 +41,7 @@ def show(tab, tmp_path):
 
 @pytest.fixture(scope="module")
 def small():
-    return truegraph.capture(models.Small(12), models.image(), profile=True)
+    return truegraph.capture(models.Small(12), models.image())
 
 
 def test_a_module_opens_in_place_and_closes(show, small):
