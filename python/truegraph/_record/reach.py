@@ -71,7 +71,7 @@ class _Walk:
                 self._add_all(dict.values(value) if isinstance(value, dict) else value, depth - 1)  # type: ignore[arg-type]
         elif not issubclass(kind, ModuleType):
             self._add_class(kind)
-            if depth and kind.__dictoffset__:
+            if depth and kind.__dictoffset__ and hasattr(value, "__dict__"):  # a TypeVar hides it
                 self._add_all(vars(value).values(), depth - 1)
 
     def _add_all(self, values: Iterable[object], depth: int) -> None:

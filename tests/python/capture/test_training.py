@@ -111,7 +111,7 @@ def test_a_step_that_fails_only_while_captured_is_not_taken_by_the_plain_call():
     step, *parts = training(OPTIMIZERS["sgd"])
 
     def shy(x, y):
-        assert type(x) is torch.Tensor
+        assert not torch.compiler.is_compiling()
         step(x, y)
 
     before = everything(*parts)
