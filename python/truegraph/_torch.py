@@ -384,7 +384,8 @@ def is_sole_owner(tensor: Tensor) -> bool:
     """Whether PyTorch allocated the tensor's memory, and nothing in PyTorch shares either."""
     storage = tensor.untyped_storage()
     others = _C._storage_Use_Count(storage._cdata) - 2  # less `tensor` and `storage`
-    return others == 0 and tensor._use_count() == 1 and storage.resizable()
+    holders = tensor._use_count()  # type: ignore[attr-defined]
+    return others == 0 and holders == 1 and storage.resizable()
 
 
 def view_base(tensor: Tensor) -> Tensor:
