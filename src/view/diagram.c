@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/control.h"
+#include "ir/wording.h"
 #include "ops/table.h"
 #include "passes/failure.h"
 #include "passes/liveness.h"
@@ -354,9 +355,10 @@ static tg_box *add_side(builder *b, const tg_node *node, size_t index, const cha
 /* Two groups, and the operator that joins them. */
 static void add_branch(builder *b, const tg_node *node, tg_box *parent)
 {
-    const char *condition = tg_sym_text(b->arena, node->args[TG_IF_CONDITION].number);
+    const char *condition =
+        tg_sym_words(b->arena, &b->bindings, node->args[TG_IF_CONDITION].number);
     const char *names[] = {[TG_IF_THEN] = tg_format(b->arena, "if %s", condition),
-                           [TG_IF_OTHERWISE] = tg_format(b->arena, "else, unless %s", condition)};
+                           [TG_IF_OTHERWISE] = tg_format(b->arena, "else, if not (%s)", condition)};
     tg_box *markers[TG_COUNT(names)];
     for (size_t side = TG_IF_THEN; side <= TG_IF_OTHERWISE; side++)
         markers[side] = add_side(b, node, side, names[side], parent);
@@ -372,15 +374,18 @@ static void add_branch(builder *b, const tg_node *node, tg_box *parent)
 }
 
 /* "loop n times", "loop while item > 0, at most 8 times". */
-static const char *loop_name(tg_arena *arena, const tg_node *loop)
+static const char *loop_name(const builder *b, const tg_node *loop)
 {
+    tg_arena *arena = b->arena;
     const tg_arg *count = &loop->args[TG_LOOP_COUNT];
     tg_sym again = loop->args[TG_LOOP_BODY].region->outputs.items[0].arg.number;
-    const char *times = count->kind == TG_ARG_NUMBER ? tg_sym_text(arena, count->number) : NULL;
+    const char *times =
+        count->kind == TG_ARG_NUMBER ? tg_sym_words(arena, &b->bindings, count->number) : NULL;
     tg_sym condition = tg_sym_is(again, true) ? loop->args[TG_LOOP_CONDITION].number : again;
     if (times && tg_sym_is(condition, true))
         return tg_format(arena, "loop %s times", times);
-    const char *name = tg_format(arena, "loop while %s", tg_sym_text(arena, condition));
+    const char *name =
+        tg_format(arena, "loop while %s", tg_sym_words(arena, &b->bindings, condition));
     return times ? tg_format(arena, "%s, at most %s times", name, times) : name;
 }
 
@@ -389,7 +394,7 @@ static void add_loop(builder *b, const tg_node *node, tg_box *parent)
 {
     const tg_region *body = node->args[TG_LOOP_BODY].region;
     const tg_arg *initial = &node->args[TG_LOOP_INITIAL];
-    tg_box *group = region_group(b, node, loop_name(b->arena, node), parent);
+    tg_box *group = region_group(b, node, loop_name(b, node), parent);
     for (size_t i = 0; i < initial->count; i++) {
         tg_value *carried = body->inputs.items[i + 1];
         if (initial->items[i].kind != TG_ARG_VALUE)

@@ -18,8 +18,8 @@ def graph(tmp_path):
 def test_a_picture_has_a_box_for_a_loop_and_two_for_a_branch(graph, tmp_path):
     assert Picture(graph, tmp_path).clusters == [
         ["loop n times", "m.py:3"],
-        ["if item > 0.0", "m.py:5"],
-        ["else, unless item > 0.0", "m.py:5"],
+        ["if sum(...).item() > 0.0", "m.py:5"],
+        ["else, if not (sum(...).item() > 0.0)", "m.py:5"],
     ]
     assert ["loop n times", "m.py:3"] in Picture(graph, tmp_path, 1).boxes
 
@@ -28,7 +28,10 @@ def test_tensorboard_has_them_as_groups(graph, tmp_path):
     graph.to_tensorboard(tmp_path / "run")
     nodes = models.read_nodes(tmp_path / "run")
     loop = "loop n times, line 3"
-    then, otherwise = "if item > 0.0, line 5", "else, unless item > 0.0, line 5"
+    then, otherwise = (
+        "if sum(...).item() > 0.0, line 5",
+        "else, if not (sum(...).item() > 0.0), line 5",
+    )
     assert models.children(nodes) == {"x", loop, "y"}
     assert {then, otherwise} < models.children(nodes, loop)
     assert nodes[f"{loop}/carried"].input == ["x"]
@@ -44,7 +47,7 @@ def test_the_summary_has_rows_for_them(graph):
     rows = [line.split("  m.py")[0].rstrip() for line in graph.summary().splitlines()[2:6]]
     assert rows[0] == "loop n times"
     assert rows[1].startswith("  cell  ")
-    assert rows[2:] == ["  if item > 0.0", "  else, unless item > 0.0"]
+    assert rows[2:] == ["  if sum(...).item() > 0.0", "  else, if not (sum(...).item() > 0.0)"]
     assert "A loop counts as one pass" in graph.summary()
 
 

@@ -178,8 +178,8 @@ def test_branches_and_loops(show, tmp_path):
     page = show(models.with_control_flow(tmp_path))
     assert page.titles(".open.control") == [
         "loop n times",
-        "if item > 0.0",
-        "else, unless item > 0.0",
+        "if sum(...).item() > 0.0",
+        "else, if not (sum(...).item() > 0.0)",
     ]
 
 
