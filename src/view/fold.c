@@ -1,7 +1,6 @@
 #include "view/fold.h"
 
 #include <math.h>
-#include <string.h>
 
 #include "view/arrange.h"
 #include "view/findings.h"
@@ -21,7 +20,6 @@ typedef struct folder {
     tg_boxes boxes;
     uint64_t *hashes; /* by `begin`; of all that makes a box what it is, but for its wiring */
     size_t *uses;     /* by the id of a parameter: in the forward pass */
-    tg_buffer text;
 } folder;
 
 /* Repeats of `length` siblings, the first of which are the listed boxes from `begin` on. */
@@ -30,18 +28,44 @@ typedef struct run {
     size_t begin, stride;
 } run;
 
-static uint64_t hash_text(uint64_t hash, const char *text)
+/* Each step of a loop has its own symbols for what it reads from data, so those count as one. */
+static uint64_t hash_number(uint64_t hash, tg_sym number)
 {
-    return tg_hash_bytes(hash, text, strlen(text));
+    if (!number)
+        return tg_hash_mix(hash, UINT64_MAX);
+    return tg_hash_mix(hash, number->sources & TG_FROM_DATA ? UINT64_MAX - 1 : number->id);
+}
+
+static uint64_t hash_type(uint64_t hash, const tg_type *type)
+{
+    hash = tg_hash_mix(tg_hash_mix(hash, type->kind), type->dtype);
+    hash = tg_hash_text(tg_hash_mix(hash, (uint64_t)type->rank), type->text);
+    for (int axis = 0; axis < type->rank; axis++)
+        hash = hash_number(hash, type->sizes[axis]);
+    return type->kind == TG_TYPE_NUMBER ? tg_hash_mix(hash, type->number->kind) : hash;
 }
 
 static uint64_t hash_arg(uint64_t hash, const tg_arg *arg)
 {
     hash = tg_hash_mix(hash, arg->kind);
-    if (arg->kind == TG_ARG_LIST)
+    switch (arg->kind) {
+    case TG_ARG_VALUE: /* an operand is compared as a wire, but a tensor attribute is none */
+        return tg_value_is_weight(arg->value) ? hash_type(hash, &arg->value->type) : hash;
+    case TG_ARG_NUMBER:
+        return hash_number(hash, arg->number);
+    case TG_ARG_COMPLEX:
+        return tg_hash_bytes(hash, (double[]){arg->real, arg->imaginary}, 2 * sizeof(double));
+    case TG_ARG_STRING:
+        return tg_hash_text(hash, arg->string);
+    case TG_ARG_DTYPE:
+        return tg_hash_mix(hash, arg->dtype);
+    case TG_ARG_LIST:
         for (size_t i = 0; i < arg->count; i++)
             hash = hash_arg(hash, &arg->items[i]);
-    return arg->kind == TG_ARG_NUMBER ? tg_hash_mix(hash, arg->number->id) : hash;
+        return hash;
+    default:
+        return hash;
+    }
 }
 
 /* Where in a sequence a step of a loop reads or writes. */
@@ -69,19 +93,13 @@ static uint64_t hash_condition(const folder *f, const tg_box *box, uint64_t hash
 static uint64_t hash_box(folder *f, const tg_box *box)
 {
     uint64_t hash = tg_hash_mix(UINT64_MAX, box->kind);
-    f->text.size = 0;
     for (size_t i = 0; i < box->value_count; i++)
-        tg_type_print(&f->text, &box->values[i]->type);
-    for (size_t i = 0; box->node && i < box->node->arg_count; i++) {
-        if (is_position(box->node, &box->node->args[i]))
-            continue;
-        hash = hash_arg(hash, &box->node->args[i]); /* also what the text cuts short */
-        if (tg_arg_is_setting(box->node, &box->node->args[i]))
-            tg_print_setting(&f->text, &box->node->args[i]);
-    }
-    hash = hash_text(hash, tg_buffer_text(&f->text));
-    hash = hash_text(hash, box->node ? box->node->op->name : "");
-    hash = hash_text(hash, box->scope ? box->scope->class_name : "");
+        hash = hash_type(hash, &box->values[i]->type);
+    for (size_t i = 0; box->node && i < box->node->arg_count; i++)
+        if (!is_position(box->node, &box->node->args[i]))
+            hash = hash_arg(hash, &box->node->args[i]);
+    hash = tg_hash_text(hash, box->node ? box->node->op->name : "");
+    hash = tg_hash_text(hash, box->scope ? box->scope->class_name : "");
     hash = hash_condition(f, box, hash);
     for (size_t i = 0; i < box->children.count; i++)
         hash = tg_hash_mix(hash, f->hashes[box->children.items[i]->begin]);
@@ -215,12 +233,26 @@ static void hide_repeats(folder *f, const run *r, const tg_box *group)
     }
 }
 
+/* Whether the repeats are mostly loose operators, and come from the same lines. */
+static bool is_unrolled_loop(tg_box *const *siblings, const run *r)
+{
+    size_t alike = 0;
+    for (size_t i = 0; i < r->length; i++) {
+        const tg_node *node = siblings[i]->node, *next = siblings[r->length + i]->node;
+        alike += node && next && node->site.location.line > 0 &&
+                 node->site.location.line == next->site.location.line;
+    }
+    return 2 * alike > r->length;
+}
+
 /* After its modules, if it has any. */
 static const char *run_name(tg_arena *arena, tg_box *const *siblings, const run *r)
 {
     size_t first = 0, count = r->length * r->repeats, last = count - 1;
     while (first < r->length && !siblings[first]->scope)
         first++;
+    if (is_unrolled_loop(siblings, r))
+        return "unrolled loop";
     if (first == r->length)
         return tg_range_name(arena, siblings[0], siblings[last]);
     while (!siblings[last]->scope)
@@ -265,7 +297,7 @@ tg_box *tg_unfolded(tg_box *box)
 
 tg_boxes tg_fold_repeats(tg_diagram *diagram)
 {
-    folder f = {diagram, tg_diagram_list(diagram), .text = {.arena = diagram->arena}};
+    folder f = {diagram, tg_diagram_list(diagram)};
     f.hashes = TG_ARRAY(diagram->arena, uint64_t, f.boxes.count);
     f.uses = TG_ARRAY(diagram->arena, size_t, diagram->value_count);
     for (size_t i = 0; i < f.boxes.count; i++) {

@@ -92,6 +92,16 @@ def test_an_unrolled_loop_is_shown_once(tmp_path):
     assert rows["cell x 100"][-2:] == rows["Total"][-2:]
 
 
+def test_steps_whose_sizes_come_from_data_fold_too(tmp_path):
+    def routed(x):
+        total = x.sum()
+        for expert in range(8):
+            total = total + x[x[:, expert] > 0].sum()
+        return total
+
+    assert Picture(truegraph.capture(routed, X), tmp_path).clusters == [["unrolled loop", "x 8"]]
+
+
 def test_focus_shows_one_module_with_what_enters_and_leaves(tmp_path):
     graph = truegraph.capture(models.Small(3), models.image())
     picture = Picture(graph, tmp_path, 1, focus="body.1")
