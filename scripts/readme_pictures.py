@@ -17,7 +17,7 @@ from PIL import Image
 from transformers import LlamaConfig, LlamaForCausalLM, ResNetConfig, ResNetForImageClassification
 
 WINDOW = (1000, 1240)
-PAGE_WINDOW = (1280, 860)
+PAGE_WINDOW = (1180, 1040)
 
 
 def save_screenshot(png: bytes, path: Path) -> None:

@@ -224,6 +224,11 @@ static void put_totals(writer *w, const tg_box *box)
         w->found_boxes[own - findings] = w->numbers[box->id];
 }
 
+static bool is_seen_open(const writer *w, const tg_box *group)
+{
+    return !group || (w->picture.is_open[group->id] && is_seen_open(w, group->parent));
+}
+
 static void put_box(writer *w, const tg_box *box)
 {
     enum { CANNOT_OPEN, CLOSED, OPEN };
@@ -238,7 +243,7 @@ static void put_box(writer *w, const tg_box *box)
     put_int(&w->columns.repeats, (int64_t)box->repeats);
     put_int(&w->columns.stride, (int64_t)box->stride);
     bool is_group = box->kind == TG_BOX_GROUP;
-    bool is_open = is_group && w->picture.is_open[box->id];
+    bool is_open = is_group && (box->repeats > 0 || is_seen_open(w, box));
     bool can_open = is_group && (box->repeats > 0 || tg_can_open(box));
     put_int(&w->columns.opening, is_open ? OPEN : can_open ? CLOSED : CANNOT_OPEN);
 }

@@ -38,6 +38,8 @@ export class Viewport {
 
   /** @param {WheelEvent} event */
   #onWheel(event) {
+    // In a notebook the wheel scrolls the notebook, until the page has been clicked.
+    if (self !== top && !document.hasFocus() && !event.ctrlKey) return;
     event.preventDefault();
     const unit = event.deltaMode === WheelEvent.DOM_DELTA_PIXEL ? 1 : 24;
     const step = Math.max(-30, Math.min(30, event.deltaY * unit));
