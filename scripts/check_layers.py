@@ -48,7 +48,7 @@ PYTHON_LEVELS = [
     ["_export"],
     ["_graph"],
     ["_api"],
-    ["_setup"],
+    ["_command", "_setup"],
     ["__init__", "tensorboard"],
 ]
 

@@ -36,6 +36,7 @@ class FileKind(enum.IntEnum):
 
 
 _OWN = os.path.dirname(__file__) + os.sep
+_OWN_MODELS = _OWN + os.path.join("_command", "pretrained", "")  # the steps of decoders
 _TORCH = os.path.dirname(torch.__file__) + os.sep
 _STANDARD = os.path.dirname(os.__file__) + os.sep
 _TORCH_MODELS = (_TORCH + "nn" + os.sep, _TORCH + "functional.py")
@@ -45,6 +46,8 @@ _TORCH_MODELS = (_TORCH + "nn" + os.sep, _TORCH + "functional.py")
 def classify_file(name: str) -> FileKind:
     if name.startswith(_TORCH):
         return FileKind.TORCH
+    if name.startswith(_OWN_MODELS):
+        return FileKind.USER
     is_standard = name.startswith(_STANDARD) and "-packages" not in name
     is_numpy = f"-packages{os.sep}numpy{os.sep}" in name
     if name.startswith((_OWN, "<frozen ")) or is_standard or is_numpy:

@@ -54,6 +54,10 @@ class Parameters:
                 if parameter.default is not parameter.empty:
                     self.defaults[name] = parameter.default
 
+    @property
+    def keywords(self) -> set[str]:
+        return {*self._names, *self.defaults}
+
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments in the order passed. Those of `*args` are `args.0`, `args.1`."""
         extra = (f"{self._rest}.{at}" for at in range(len(args) - len(self._names)))

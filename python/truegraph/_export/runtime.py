@@ -24,19 +24,14 @@ def as_stored(value: Any) -> Tensor:
     return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous()
 
 
-class Runtime:
-    """Writes the file at `path`. `failure` makes the error for a message."""
+class Session:
+    """Loads the file at `path`. `failure` makes the error for a message."""
 
     def __init__(
-        self,
-        graph: _core.Graph,
-        options: FileOptions,
-        path: str,
-        failure: Callable[[str], Error] = Error,
+        self, path: str, failure: Callable[[str], Error] = Error, has_verdict: bool = False
     ) -> None:
         import onnxruntime
 
-        options.write(graph, os.fsencode(path))
         settings = onnxruntime.SessionOptions()
         settings.log_severity_level = 4  # its errors come as exceptions too
         self._values = onnxruntime.OrtValue
@@ -45,13 +40,13 @@ class Runtime:
             self._session = onnxruntime.InferenceSession(path, settings, ["CPUExecutionProvider"])
         except Exception as error:  # ONNX Runtime's have no common base
             raise failure(f"ONNX Runtime cannot load the file: {error}") from None
+        self.input_names = [one.name for one in self._session.get_inputs()]
         self.output_names = [output.name for output in self._session.get_outputs()]
-        self._verdict = [self.output_names.pop()] if options.guards == "output" else []
+        self._verdict = [self.output_names.pop()] if has_verdict else []
 
     def run(self, inputs: Sequence[Any], occasion: str) -> list[Tensor]:
         tensors = [as_stored(value) for value in inputs]
-        names = [one.name for one in self._session.get_inputs()]
-        feed = {name: self._to_runtime(t) for name, t in zip(names, tensors, strict=False)}
+        feed = dict(zip(self.input_names, map(self._to_runtime, tensors), strict=False))
         try:
             outputs = self._session.run_with_ort_values(self.output_names + self._verdict, feed)
         except Exception as error:
@@ -74,3 +69,17 @@ class Runtime:
         if tensor.nbytes:
             ctypes.memmove(tensor.data_ptr(), value.data_ptr(), tensor.nbytes)
         return tensor
+
+
+class Runtime(Session):
+    """Writes the file at `path` first."""
+
+    def __init__(
+        self,
+        graph: _core.Graph,
+        options: FileOptions,
+        path: str,
+        failure: Callable[[str], Error] = Error,
+    ) -> None:
+        options.write(graph, os.fsencode(path))
+        super().__init__(path, failure, options.guards == "output")

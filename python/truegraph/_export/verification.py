@@ -127,7 +127,7 @@ class _Replay:
         return None
 
 
-def _failure(message: str, kind: type[Error] = Error) -> Error:
+def failure(message: str, kind: type[Error] = Error) -> Error:
     return kind(f"verification failed, and nothing was written: {message}")
 
 
@@ -135,7 +135,7 @@ class _Trial:
     def __init__(self, subject: Subject, options: FileOptions, folder: str) -> None:
         self._subject, self._options, self._folder = subject, options, folder
         path = os.path.join(folder, "model.onnx")
-        self._runtime = Runtime(subject.functional, options, path, _failure)
+        self._runtime = Runtime(subject.functional, options, path, failure)
         self.notes: dict[str, None] = {}
 
     def compare_around(self, example: Call) -> None:
@@ -162,7 +162,7 @@ class _Trial:
             inputs = program.match(*_as_arguments(program, call)).inputs
             replay = _Replay.of(self._subject.functional, inputs)
         except GuardError as error:
-            raise _failure(f"{occasion}, {error}", GuardError) from None
+            raise failure(f"{occasion}, {error}", GuardError) from None
         self._compare(inputs, self._measure(inputs, replay), occasion)
 
     def _measure(self, inputs: Sequence[Any], replay: _Replay) -> _Replay:
@@ -179,10 +179,10 @@ class _Trial:
         names = self._runtime.output_names
         found = self._runtime.run([*inputs, *wanted.state], occasion)
         if len(found) != len(wanted.outputs):
-            raise _failure(f"{occasion}, there are {len(wanted.outputs)} outputs, not {len(found)}")
+            raise failure(f"{occasion}, there are {len(wanted.outputs)} outputs, not {len(found)}")
         if difference := wanted.first_difference(found):
             output = f"the output `{names[difference[0]]}` {difference[1]}"
-            raise _failure(f"{occasion}, {output}.\n{self._first_culprit(inputs, occasion)}")
+            raise failure(f"{occasion}, {output}.\n{self._first_culprit(inputs, occasion)}")
         for name, is_random in zip(names, wanted.is_random, strict=True):
             if is_random:
                 self.notes[f"the output `{name}` is random, so its values were not compared"] = None
@@ -194,7 +194,7 @@ class _Trial:
         )
         difference = None
         if nodes:
-            runtime = Runtime(probed, options, os.path.join(self._folder, "probes.onnx"), _failure)
+            runtime = Runtime(probed, options, os.path.join(self._folder, "probes.onnx"), failure)
             difference = _Replay.of(probed, inputs).first_difference(runtime.run(inputs, occasion))
         if difference is None:
             return (

@@ -1,0 +1,1 @@
+"""`truegraph export`. The program hands over to `python -m truegraph._command`."""

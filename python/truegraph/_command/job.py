@@ -1,0 +1,150 @@
+"""What one run of the command is asked for, and the steps that every source shares."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import importlib.util
+import os
+import sys
+import tempfile
+import time
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import IO, Any
+
+import torch
+from torch import Tensor
+
+from .._api.export_onnx import export_onnx
+from .._call.arguments import Call
+from .._errors import Error, GraphWarning, UsageError
+from .._export.file import FileOptions
+from .._findings import printable
+
+
+def say(text: str, file: IO[str] | None = None) -> None:
+    print("\n".join(map(printable, text.split("\n"))), file=file or sys.stderr, flush=True)
+
+
+def warn(message: str) -> None:
+    warnings.warn(message, GraphWarning, stacklevel=2)
+
+
+def require(purpose: str, *packages: str) -> None:
+    if missing := [name for name in packages if importlib.util.find_spec(name) is None]:
+        raise UsageError(f"{purpose} needs more packages: pip install {' '.join(missing)}")
+
+
+@contextlib.contextmanager
+def loading(source: str) -> Iterator[None]:
+    """Loaders raise errors of every class."""
+    try:
+        yield
+    except Error:
+        raise
+    except Exception as error:
+        raise UsageError(f"cannot load {source}: {type(error).__name__}: {error}") from error
+
+
+@dataclasses.dataclass(frozen=True)
+class Request:
+    source: str
+    output: Path
+    inputs: Sequence[str]
+    opset: int | None
+    dtype: torch.dtype | None
+    quantize: str | None
+    verify: bool
+    trust_remote_code: bool
+
+    def check(self) -> None:
+        """Finds what is wrong before time is spent on the model."""
+        try:
+            FileOptions(opset_version=self.opset)
+        except Error as error:
+            raise UsageError(str(error)) from None
+        if self.verify:
+            require("verification, which --no-verify skips,", "onnxruntime")
+        if self.quantize:
+            require("--quantize", "onnx", "onnx_ir", "onnxruntime")
+            if self.dtype not in (None, torch.float32):
+                raise UsageError("--quantize starts from float32; leave --dtype out")
+        paths = self.source, str(self.output)
+        if all(map(os.path.exists, paths)) and os.path.samefile(*paths):
+            raise UsageError(f"{self.output} is the source; write to another place")
+
+
+@dataclasses.dataclass(eq=False)
+class Example:
+    """A model with a call, and how the file is to name and size its inputs."""
+
+    model: Any
+    args: Sequence[Any] = ()
+    kwargs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # of `export_onnx`
+
+    def tensors(self) -> list[Tensor]:
+        """In the order of the file's inputs."""
+        return [one.value for one in Call(print, self.args, self.kwargs).inputs]
+
+
+class Job:
+    """Files are made in `folder`, and reach their places only when all of them are right."""
+
+    def __init__(self, request: Request, folder: Path, is_folder: bool) -> None:
+        self.request, self.folder, self.is_folder = request, folder, is_folder
+        self.main_file = folder / ("model.onnx" if is_folder else request.output.name)
+        self.written: list[Path] = []
+        self._start = time.monotonic()
+
+    @staticmethod
+    @contextlib.contextmanager
+    def staged(request: Request, is_folder: bool) -> Iterator[Job]:
+        output = request.output
+        if output.exists() and not (output.is_dir() if is_folder else output.is_file()):
+            kind = "folder" if is_folder else "file"
+            raise UsageError(f"{output} is no {kind}, but this source gives one")
+        destination = output if is_folder else output.parent
+        nearest = next(path for path in (destination, *destination.parents) if path.exists())
+        with tempfile.TemporaryDirectory(prefix=".truegraph-", dir=nearest) as folder:
+            job = Job(request, Path(folder), is_folder)
+            yield job
+            destination.mkdir(parents=True, exist_ok=True)
+            for path in sorted(filter(Path.is_file, job.folder.rglob("*"))):
+                place = destination / path.relative_to(job.folder)
+                place.parent.mkdir(exist_ok=True)
+                job.written.append(path.replace(place))
+
+    def announce(self, step: str) -> None:
+        say(f"[{time.monotonic() - self._start:5.1f} s] {step}")
+
+    def export(self, example: Example, path: Path, *, verify: bool) -> None:
+        self.announce(f"{'Exporting and verifying' if verify else 'Exporting'} {path.name}")
+        export_onnx(
+            example.model,
+            tuple(example.args),
+            path,
+            kwargs=example.kwargs,
+            opset_version=self.request.opset,
+            verify=verify,
+            **example.options,
+        )
+
+    def quantize(self, example: Example, path: Path, *, generates: bool = False) -> None:
+        """If that is asked for. `generates` is for a decoder of text."""
+        kind = self.request.quantize
+        if not kind:
+            return
+        from . import quantization
+
+        self.announce(f"Quantizing {path.name} to {kind}")
+        before = quantization.first_output(path, example.tensors()) if self.request.verify else None
+        quantization.quantize(path, kind, generates)
+        if before is not None:
+            self.announce(quantization.loss(before, path, example.tensors()))
+
+    def write(self, example: Example, path: Path) -> None:
+        self.export(example, path, verify=self.request.verify)
+        self.quantize(example, path)

@@ -1,0 +1,139 @@
+"""A decoder as one file, for the prompt and for each later token."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from ..._capture.plain_call import difference
+from ..._errors import UnsupportedError, UsageError
+from ..._export.runtime import Session
+from ..._export.verification import failure
+from ..job import Example, Job
+from . import caches, encoder, files, genai
+from .caches import Layer
+from .encoder import BATCH, LENGTH
+from .files import Model
+
+PAST, TOTAL = "past_sequence_length", "total_sequence_length"
+
+# Longer than the chunks of 64 in which recurrent layers work.
+_LONG_PROMPT = 70
+
+
+class Step(nn.Module):
+    """Reads some new tokens. Inputs and outputs are named by their paths."""
+
+    def __init__(self, model: Model, keyword: str, structure: caches.Structure) -> None:
+        super().__init__()
+        self.model, self.keyword, self.structure = model, keyword, structure
+
+    def forward(self, *, past_key_values: list[Layer], **text: Tensor) -> dict[str, Any]:
+        keys = [layer["key"] for layer in past_key_values if "key" in layer]
+        if keys and "attention_mask" in text:
+            total = keys[0].size(2) + text["input_ids"].size(1)
+            assert text["attention_mask"].size(1) == total
+        cache = self.structure.filled(past_key_values)
+        logits = self.model(**text, **{self.keyword: cache}, use_cache=True).logits
+        return {"logits": logits, "present": caches.tensors_of(cache)}
+
+
+def export(job: Job, model: Model) -> None:
+    if job.request.inputs:
+        raise UsageError("a decoder has the usual inputs; leave --input out")
+    # From the middle of a text: models take shortcuts for an empty cache or a lone token.
+    tokens = encoder.tokens(model, 2, 10)
+    mask = torch.ones_like(tokens)
+    keyword, cache = _first_cache(model, _text(model, tokens, mask, 0, 6))
+    past = caches.tensors_of(cache)
+    for layer in past:  # a sliding layer has dropped what its mask hides
+        for name in layer.keys() & caches.GROWING.keys():
+            layer[name] = nn.functional.pad(layer[name], (0, 0, 6 - layer[name].size(2), 0))
+    text = _text(model, tokens, mask, 6, 10)
+    dynamic = {name: {0: BATCH, 1: TOTAL if name == "attention_mask" else LENGTH} for name in text}
+    for name in {name for layer in past for name in layer}:
+        dynamic[f"past_key_values.*.{name}"] = {0: BATCH} | (
+            {2: PAST} if name in caches.GROWING else {}
+        )
+    step = Step(model, keyword, caches.Structure(cache)).eval()
+    example = Example(step, (), {**text, "past_key_values": past}, {"dynamic": dynamic})
+    path = job.main_file
+    job.export(example, path, verify=False)
+    shares_cache = genai.can_share_cache(path)
+    if job.request.verify:
+        job.announce("Verifying prompts and steps against the model")
+        if mismatch := _first_mismatch(model, keyword, path, past, shares_cache):
+            job.export(example, path, verify=True)  # which names the node, if one is to blame
+            raise failure(mismatch)
+    job.quantize(example, path, generates=True)
+    if job.is_folder:
+        genai.write_config(job.folder, model, past, shares_cache)
+
+
+def _text(model: Model, tokens: Tensor, mask: Tensor, start: int, end: int) -> dict[str, Tensor]:
+    """The arguments that read the tokens from `start` to `end`."""
+    text = {
+        "input_ids": tokens[:, start:end],
+        "attention_mask": mask[:, :end],
+        "position_ids": (mask.cumsum(1) - 1).clamp(min=0)[:, start:end],
+    }
+    return {name: value.contiguous() for name, value in text.items() if encoder.takes(model, name)}
+
+
+@torch.no_grad()
+def _first_cache(model: Model, text: dict[str, Tensor]) -> tuple[str, Any]:
+    """The cache after a prompt, and the keyword under which the model takes it back."""
+    for keyword, value in model(**text, use_cache=True).items():
+        if isinstance(value, transformers.Cache):
+            return keyword, value
+    raise UnsupportedError(
+        f"{type(model).__name__} returns no `Cache`, so it has no step to export. For one call "
+        "on a whole text, export a factory that returns the model."
+    )
+
+
+def _texts(model: Model) -> Iterator[tuple[str, Tensor, Tensor, list[int]]]:
+    """What to verify: a description, tokens, their mask, and where each call ends."""
+    length = min(_LONG_PROMPT, (files.context_length(model) or 2 * _LONG_PROMPT) - 8)
+    tokens = encoder.tokens(model, 1, length + 5)
+    ends = [length, length + 1, length + 4, length + 5]
+    yield "one text", tokens, torch.ones_like(tokens), ends
+    tokens = encoder.tokens(model, 1, 2)
+    yield "a prompt of one token", tokens, torch.ones_like(tokens), [1, 2]
+    if encoder.takes(model, "attention_mask"):
+        tokens = encoder.tokens(model, 3, 7)
+        mask = torch.ones_like(tokens)
+        mask[1, :2] = mask[2, 3:5] = 0  # `transformers` pads on the left, the runtime on the right
+        yield "padded texts", tokens, mask, [5, 6, 7]
+
+
+@torch.no_grad()
+def _first_mismatch(
+    model: Model, keyword: str, path: Path, like: list[Layer], shares_cache: bool
+) -> str | None:
+    """Runs the file as a runtime would, and the model with the cache that it makes itself."""
+    session = Session(str(path), failure)
+    for subject, tokens, mask, ends in _texts(model):
+        room = ends[-1] + 3 if shares_cache else 0
+        past = [
+            tensor.new_zeros(len(tokens), tensor.size(1), room, tensor.size(3))
+            if name in caches.GROWING
+            else tensor.new_zeros(len(tokens), *tensor.shape[1:])
+            for layer in like
+            for name, tensor in layer.items()
+        ]
+        cache = None
+        for start, end in zip([0, *ends], ends, strict=False):
+            occasion = f"for {subject}, at {end - start} new tokens after {start}"
+            text = _text(model, tokens, mask, start, end)
+            logits, *past = session.run([*text.values(), *past], occasion)
+            wanted = model(**text, **{keyword: cache}, use_cache=True)
+            cache, is_token = wanted[keyword], mask[:, start:end].bool()
+            if how := difference(logits[is_token], wanted.logits[is_token]):
+                return f"{occasion}, the output `logits` {how}"
+    return None
