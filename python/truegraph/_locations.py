@@ -85,7 +85,9 @@ def may_be_model(name: str) -> bool:
 def caller() -> FrameType:
     """The innermost running frame that is not truegraph's."""
     frame = sys._getframe(1)
-    while frame.f_back and frame.f_code.co_filename.startswith(_OWN):
+    while frame.f_back and (name := frame.f_code.co_filename).startswith(_OWN):
+        if name.startswith(_OWN_MODELS):
+            break
         frame = frame.f_back
     return frame
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from typing import Any
 
 import torch
@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .._call.arguments import Parameters
 from .._errors import UsageError
-from .job import Example
+from .example import Example, converted
 
 _SPEC = re.compile(r"\s*(?P<name>[^=\s]+)\s*=\s*(?P<type>\w+)\s*\[(?P<sizes>.*)\]\s*")
 _SIZE = re.compile(r"\s*(?:(?P<fixed>[0-9]+)|(?P<name>[^\W\d]\w*)\s*(?:=\s*(?P<hint>[0-9]+))?)\s*")
@@ -79,18 +79,18 @@ def _parts(spec: str) -> tuple[str, torch.dtype, list[re.Match[str]]]:
     return whole["name"], _TYPES[whole["type"]], sizes
 
 
-def converted(value: Any, dtype: torch.dtype | None) -> Any:
-    is_float = isinstance(value, Tensor) and value.is_floating_point()
-    return value.to(dtype) if is_float and dtype else value
-
-
-def example_of(model: Any, inputs: Sequence[Input], dtype: torch.dtype | None) -> Example:
-    """Inputs go by keyword if each has the name of a parameter, and otherwise by position."""
+def example_of(
+    model: Any, inputs: Sequence[Input], dtype: torch.dtype | None, keywords: Set[str] | None = None
+) -> Example:
+    """The inputs named in `keywords` go by keyword. By default all do, if each has the name of a
+    parameter, and otherwise none."""
     values = {one.name: converted(one.value, dtype) for one in inputs}
+    if keywords is None:
+        keywords = values.keys() if values.keys() <= Parameters(model).keywords else set()
+    args = {name: value for name, value in values.items() if name not in keywords}
+    kwargs = {name: value for name, value in values.items() if name in keywords}
     options = {
-        "input_names": list(values),
+        "input_names": [*args, *kwargs],
         "dynamic_axes": {one.name: one.axes for one in inputs if one.axes},
     }
-    if values.keys() <= Parameters(model).keywords:
-        return Example(model, (), values, options)
-    return Example(model, tuple(values.values()), {}, options)
+    return Example(model, tuple(args.values()), kwargs, options)

@@ -10,18 +10,19 @@ import sys
 import tempfile
 import time
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
 import torch
-from torch import Tensor
 
 from .._api.export_onnx import export_onnx
-from .._call.arguments import Call
 from .._errors import Error, GraphWarning, UsageError
 from .._export.file import FileOptions
+from .._export.runtime import Session
+from .._export.verification import failure
 from .._findings import printable
+from .example import HALF_TYPES, Example, Expected
 
 
 def say(text: str, file: IO[str] | None = None) -> None:
@@ -76,20 +77,6 @@ class Request:
             raise UsageError(f"{self.output} is the source; write to another place")
 
 
-@dataclasses.dataclass(eq=False)
-class Example:
-    """A model with a call, and how the file is to name and size its inputs."""
-
-    model: Any
-    args: Sequence[Any] = ()
-    kwargs: Mapping[str, Any] = dataclasses.field(default_factory=dict)
-    options: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # of `export_onnx`
-
-    def tensors(self) -> list[Tensor]:
-        """In the order of the file's inputs."""
-        return [one.value for one in Call(print, self.args, self.kwargs).inputs]
-
-
 class Job:
     """Files are made in `folder`, and reach their places only when all of them are right."""
 
@@ -122,6 +109,13 @@ class Job:
 
     def export(self, example: Example, path: Path, *, verify: bool) -> None:
         self.announce(f"{'Exporting and verifying' if verify else 'Exporting'} {path.name}")
+        is_half = self.request.dtype in HALF_TYPES
+        is_converted = is_half and not isinstance(example.model, torch.export.ExportedProgram)
+        self._export(example, path, verify and not is_converted)
+        if verify and is_converted:
+            self._verify_half(example, path)
+
+    def _export(self, example: Example, path: Path | None, verify: bool) -> None:
         export_onnx(
             example.model,
             tuple(example.args),
@@ -132,18 +126,30 @@ class Job:
             **example.options,
         )
 
-    def quantize(self, example: Example, path: Path, *, generates: bool = False) -> None:
-        """If that is asked for. `generates` is for a decoder of text."""
+    @torch.no_grad()
+    def _verify_half(self, example: Example, path: Path) -> None:
+        """A float32 copy is verified at several sizes, and the file itself on the example."""
+        exact = example.in_float32()
+        with warnings.catch_warnings(action="ignore", category=GraphWarning):  # they are known
+            self._export(exact, None, verify=True)
+        session = Session(str(path), failure)
+        found = session.run(example.inputs(), "for the example")
+        if difference := Expected(example.outputs(), exact.outputs).first_difference(found):
+            name = session.output_names[difference[0]]
+            raise failure(f"for the example, the output `{name}` {difference[1]}")
+
+    def quantize(self, example: Example, path: Path) -> None:
+        """If that is asked for."""
         kind = self.request.quantize
         if not kind:
             return
         from . import quantization
 
         self.announce(f"Quantizing {path.name} to {kind}")
-        before = quantization.first_output(path, example.tensors()) if self.request.verify else None
-        quantization.quantize(path, kind, generates)
+        before = quantization.first_output(path, example.inputs()) if self.request.verify else None
+        quantization.quantize(path, int(kind.removeprefix("int")))
         if before is not None:
-            self.announce(quantization.loss(before, path, example.tensors()))
+            self.announce(quantization.loss(before, path, example.inputs()))
 
     def write(self, example: Example, path: Path) -> None:
         self.export(example, path, verify=self.request.verify)

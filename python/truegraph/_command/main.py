@@ -13,6 +13,7 @@ import torch
 
 from .. import _core
 from .._errors import Error, GraphWarning, UsageError
+from .._locations import FileKind, classify_file
 from . import sources
 from .job import Job, Request, say
 
@@ -75,6 +76,14 @@ def _show_warning(message: Warning | str, category: type[Warning], *_: object) -
     say(f"{prefix}: {message}")
 
 
+def _show_failure(error: Exception) -> None:
+    """With the model's own lines, or with all if it has none."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if classify_file(frame.filename) is FileKind.USER]
+    lines = [*traceback.format_list(own or frames), *traceback.format_exception_only(error)]
+    say("truegraph: the export failed, and nothing was written:\n" + "".join(lines).rstrip())
+
+
 def main(arguments: Sequence[str]) -> int:
     options = _parser().parse_args(arguments)
     with warnings.catch_warnings():
@@ -86,9 +95,10 @@ def main(arguments: Sequence[str]) -> int:
         except (Error, OSError) as error:
             say("\n".join([f"truegraph: {error}", *getattr(error, "__notes__", ())]))
             return _EXIT_TROUBLE if isinstance(error, UsageError | OSError) else _EXIT_REFUSED
-        except Exception as error:  # the model's own, whose lines its author needs
-            say("".join(traceback.format_exception(error)).rstrip())
-            say(f"truegraph: nothing was written. {sources.advice(options.input)}".rstrip())
+        except Exception as error:
+            _show_failure(error)
+            if options.input:
+                say("Does --input fit the model? A named size is 2 unless given, as in `h=224`.")
             return _EXIT_REFUSED
     return 0
 

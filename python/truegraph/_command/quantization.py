@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import logging
+import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -37,15 +38,15 @@ def loss(before: Tensor, path: Path, inputs: Sequence[Tensor]) -> str:
     return f"On the example, the first output changes by {error:.1%} (root mean square)"
 
 
-def quantize(path: Path, kind: str, generates: bool) -> None:
-    """Activations with one scale each, as in `quantize_dynamic`, would ruin a decoder of text."""
+def quantize(path: Path, bits: int) -> None:
+    """A scale for each block loses far less, but only `quantize_dynamic` takes convolutions."""
     model = onnx.load(path)
     data = Path(f"{path}.data")
     is_large = data.exists()
     data.unlink(missing_ok=True)
     with _quiet():
         ONNXModel(model).replace_gemm_with_matmul()
-        if kind == "int8" and not generates:
+        if bits == 8 and _is_mostly_convolutions(model.graph):
             _store_transposes(model.graph)
             quantize_dynamic(
                 model,
@@ -55,7 +56,7 @@ def quantize(path: Path, kind: str, generates: bool) -> None:
                 extra_options={"EnableSubgraph": True},
             )
             return
-        _quantize_blocks(model, int(kind.removeprefix("int")))
+        _quantize_blocks(model, bits)
     is_large = sum(len(weight.raw_data) for weight in model.graph.initializer) > _LARGEST_FILE
     onnx.save(model, path, save_as_external_data=is_large, location=data.name)
 
@@ -85,6 +86,12 @@ def _nodes(graph: GraphProto, kind: str) -> list[NodeProto]:
 
 def _attributes(node: NodeProto) -> dict[str, Any]:
     return {one.name: helper.get_attribute_value(one) for one in node.attribute}
+
+
+def _is_mostly_convolutions(graph: GraphProto) -> bool:
+    """Or recurrent layers, whose weights also have more than two axes."""
+    sizes = [(len(weight.dims), math.prod(weight.dims)) for weight in graph.initializer]
+    return 2 * sum(size for rank, size in sizes if rank > 2) > sum(size for _, size in sizes)
 
 
 def _matrices(graph: GraphProto) -> dict[str, TensorProto]:

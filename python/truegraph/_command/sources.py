@@ -17,7 +17,8 @@ from torch import Tensor, nn
 
 from .._errors import UsageError
 from . import inputs
-from .job import Example, Job, Request, loading, require
+from .example import Example, converted
+from .job import Job, Request, loading, require
 
 _FACTORY = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")
@@ -41,11 +42,6 @@ def exporter(request: Request) -> tuple[Callable[[Job], None], bool]:
     from . import pretrained
 
     return pretrained.export, request.output.suffix != ".onnx"
-
-
-def advice(specs: Sequence[str]) -> str:
-    """For an error that the model raised."""
-    return "Does --input fit the model? A named size is 2 unless given, as in `h=224`." * any(specs)
 
 
 def _file_exporter(path: str) -> Callable[[Job], None]:
@@ -78,7 +74,8 @@ def _export_program(job: Job) -> None:
     ):
         raise UsageError("a .pt2 file has its types built in; convert the model before saving it")
     if given:
-        example = inputs.example_of(program.module(), given, None)
+        keywords = program.example_inputs[1].keys() if program.example_inputs else set()
+        example = inputs.example_of(program.module(), given, None, keywords)
     elif program.example_inputs:
         example = Example(program, *program.example_inputs)
     else:
@@ -99,10 +96,9 @@ def _export_module(load: Loader, job: Job) -> None:
     if given:
         example = inputs.example_of(model, given, request.dtype)
     elif isinstance(args, dict):
-        kwargs = {name: inputs.converted(value, request.dtype) for name, value in args.items()}
-        example = Example(model, (), kwargs)
+        example = Example(model, (), converted(args, request.dtype))
     elif args is not None:
-        example = Example(model, [inputs.converted(value, request.dtype) for value in args])
+        example = Example(model, converted(args, request.dtype))
     else:
         raise _needs_inputs(request)
     job.write(example, job.main_file)

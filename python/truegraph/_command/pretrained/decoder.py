@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,11 +11,11 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from ..._capture.plain_call import difference
 from ..._errors import UnsupportedError, UsageError
 from ..._export.runtime import Session
 from ..._export.verification import failure
-from ..job import Example, Job
+from ..example import Example, Expected, in_float32
+from ..job import Job
 from . import caches, encoder, files, genai
 from .caches import Layer
 from .encoder import BATCH, LENGTH
@@ -70,7 +71,7 @@ def export(job: Job, model: Model) -> None:
         if mismatch := _first_mismatch(model, keyword, path, past, shares_cache):
             job.export(example, path, verify=True)  # which names the node, if one is to blame
             raise failure(mismatch)
-    job.quantize(example, path, generates=True)
+    job.quantize(example, path)
     if job.is_folder:
         genai.write_config(job.folder, model, past, shares_cache)
 
@@ -112,28 +113,49 @@ def _texts(model: Model) -> Iterator[tuple[str, Tensor, Tensor, list[int]]]:
         yield "padded texts", tokens, mask, [5, 6, 7]
 
 
+def _calls(model: Model) -> Iterator[tuple[str, int, dict[str, Tensor], Tensor]]:
+    """Each call's description, first position and arguments, and which tokens are no padding."""
+    for subject, tokens, mask, ends in _texts(model):
+        for start, end in itertools.pairwise([0, *ends]):
+            occasion = f"for {subject}, at positions {start} to {end - 1}"
+            yield occasion, start, _text(model, tokens, mask, start, end), mask[:, start:end].bool()
+
+
 @torch.no_grad()
+def _logits_of_model(model: Model, keyword: str) -> list[Tensor]:
+    """With the cache that it makes itself."""
+    found, cache = [], None
+    for _, start, text, is_token in _calls(model):
+        result = model(**text, **{keyword: cache if start else None}, use_cache=True)
+        cache = result[keyword]
+        found.append(result.logits[is_token])
+    return found
+
+
+def _logits_of_file(model: Model, path: Path, like: list[Layer], room: int) -> list[Tensor]:
+    """As a runtime would run it: from zeros, with `room` positions for keys and values."""
+    session, found = Session(str(path), failure), []
+    for occasion, start, text, is_token in _calls(model):
+        if start == 0:
+            past = [
+                tensor.new_zeros(len(is_token), tensor.size(1), room, tensor.size(3))
+                if name in caches.GROWING
+                else tensor.new_zeros(len(is_token), *tensor.shape[1:])
+                for layer in like
+                for name, tensor in layer.items()
+            ]
+        logits, *past = session.run([*text.values(), *past], occasion)
+        found.append(logits[is_token])
+    return found
+
+
 def _first_mismatch(
     model: Model, keyword: str, path: Path, like: list[Layer], shares_cache: bool
 ) -> str | None:
-    """Runs the file as a runtime would, and the model with the cache that it makes itself."""
-    session = Session(str(path), failure)
-    for subject, tokens, mask, ends in _texts(model):
-        room = ends[-1] + 3 if shares_cache else 0
-        past = [
-            tensor.new_zeros(len(tokens), tensor.size(1), room, tensor.size(3))
-            if name in caches.GROWING
-            else tensor.new_zeros(len(tokens), *tensor.shape[1:])
-            for layer in like
-            for name, tensor in layer.items()
-        ]
-        cache = None
-        for start, end in zip([0, *ends], ends, strict=False):
-            occasion = f"for {subject}, at {end - start} new tokens after {start}"
-            text = _text(model, tokens, mask, start, end)
-            logits, *past = session.run([*text.values(), *past], occasion)
-            wanted = model(**text, **{keyword: cache}, use_cache=True)
-            cache, is_token = wanted[keyword], mask[:, start:end].bool()
-            if how := difference(logits[is_token], wanted.logits[is_token]):
-                return f"{occasion}, the output `logits` {how}"
+    found = _logits_of_file(model, path, like, 2 * _LONG_PROMPT if shares_cache else 0)
+    expected = Expected(
+        _logits_of_model(model, keyword), lambda: _logits_of_model(in_float32(model), keyword)
+    )
+    if difference := expected.first_difference(found):
+        return f"{list(_calls(model))[difference[0]][0]}, the output `logits` {difference[1]}"
     return None

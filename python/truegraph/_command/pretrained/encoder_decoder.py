@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from transformers import EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
-from ..._capture.plain_call import difference
 from ..._export.runtime import Session
 from ..._export.verification import failure
 from .. import inputs
-from ..job import Example, Job
+from ..example import Example, Expected, converted, in_float32
+from ..job import Job
 from . import caches, encoder
 from .caches import Layer
 from .encoder import BATCH
@@ -88,7 +88,7 @@ class LaterStep(nn.Module):
 def export(job: Job, model: Model) -> None:
     given = encoder.usual_inputs(job.request, model, SOURCE)
     encoding = inputs.example_of(model.get_encoder(), given, model.dtype)
-    source = dict(zip([one.name for one in given], encoding.tensors(), strict=True))
+    source = dict(zip([one.name for one in given], encoding.inputs(), strict=True))
     states = encoding.model(*encoding.args, **encoding.kwargs).last_hidden_state
     mask = source.get("attention_mask")
     masked = {} if mask is None else {"encoder_attention_mask": mask}
@@ -128,7 +128,12 @@ def export(job: Job, model: Model) -> None:
 
 def _verify_steps(model: Model, folder: Path, source: Mapping[str, Tensor], ids: Tensor) -> None:
     """Feeds one token at a time, and compares with one call of the model on the whole text."""
-    wanted = model(**source, decoder_input_ids=ids, use_cache=False).logits
+
+    def whole(model: Model) -> list[Tensor]:
+        given = converted(source, model.dtype)
+        return [model(**given, decoder_input_ids=ids, use_cache=False).logits]
+
+    found = []
     encoding, first, later = (Session(str(folder / name), failure) for name in _FILES)
     values = {"encoder_hidden_states": encoding.run(list(source.values()), "for the source")[0]}
     if "attention_mask" in source:
@@ -139,5 +144,7 @@ def _verify_steps(model: Model, folder: Path, source: Mapping[str, Tensor], ids:
         logits, *present = session.run([values[name] for name in session.input_names], occasion)
         for name, tensor in zip(session.output_names[1:], present, strict=True):
             values[name.replace("present", "past_key_values")] = tensor
-        if how := difference(logits[:, 0], wanted[:, at]):
-            raise failure(f"{occasion}, the output `logits` {how}")
+        found.append(logits)
+    expected = Expected(whole(model), lambda: whole(in_float32(model)))
+    if difference := expected.first_difference([torch.cat(found, 1)]):
+        raise failure(f"token by token, the output `logits` {difference[1]}")
