@@ -18,10 +18,11 @@ def operators_in_loop(model):
     return {node.op_type for node in nodes_in(loop.attribute[0].g)}
 
 
+@pytest.mark.parametrize("opset", [13, 20, 28])
 @pytest.mark.parametrize("name", PROGRAMS)
-def test_the_file_agrees_with_python(name, tmp_path):
+def test_the_file_agrees_with_python(name, opset, tmp_path):
     text, function = PROGRAMS[name]
-    run = runner(export(load(tmp_path, text)))
+    run = runner(export(load(tmp_path, text), opset_version=opset))
     for n in (1, 2, 3, 4, 7, 2):
         torch.testing.assert_close(run(rows(n)), list(map(torch.as_tensor, function(rows(n)))))
 
