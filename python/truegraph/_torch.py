@@ -401,9 +401,12 @@ def slot_names(kind: type) -> tuple[str, ...]:
 
 # What models write for PyTorch's ONNX exporters.
 
-# `Function.apply` goes on to this class's, so this reaches an `apply` that was bound earlier too.
-FUNCTION_APPLY = torch.autograd.function._SingleLevelFunction, "apply"
-apply_function: Callable[..., Any] = vars(_C._FunctionBase)["apply"]  # takes the class first
+
+def applied_arguments(function: Any, args: tuple[Any, ...]) -> tuple[Any, ...] | None:
+    """What `apply` was given, from the arguments of `forward`. None if it was called directly."""
+    if torch.autograd.function._is_setup_context_defined(function.setup_context):
+        return args
+    return args[1:] if args and type(args[0]) is function._backward_cls else None
 
 
 def export_flag() -> tuple[type, str] | None:

@@ -144,16 +144,14 @@ def test_a_mode_can_step_aside_and_come_back():
     assert log.seen == [torch.Tensor.mul, aten.mul.Tensor]
 
 
-def test_an_apply_that_was_bound_earlier_goes_through_the_base_class(monkeypatch):
+def test_an_apply_that_was_bound_earlier_looks_up_forward_anew():
     class Double(torch.autograd.Function):
         forward = staticmethod(lambda ctx, x: x * 2)
 
     bound = Double.apply
-    tripled = classmethod(lambda kind, x: _torch.apply_function(kind, x) * 3)
-    owner, name = _torch.FUNCTION_APPLY
-    assert name not in vars(owner)
-    monkeypatch.setattr(owner, name, tripled)
-    assert bound(torch.ones(())) == 6
+    Double.forward = staticmethod(lambda *args: _torch.applied_arguments(Double, args)[0] * 3)
+    assert bound(torch.ones(())) == 3
+    assert _torch.applied_arguments(Double, (None, 1)) is None
 
 
 def test_the_export_flag_is_one_property(monkeypatch):

@@ -12,7 +12,7 @@ from torch import nn
 from .. import _devices, _torch
 from .._call.state import State
 from .._findings import Kind, RatedFinding, Severity
-from .._record import symbolic_functions
+from .._record import export_hooks, symbolic_functions
 from .._record.session import Session
 from .._script.interpreter import Interpreter
 from . import distributed, failure, sharding
@@ -91,17 +91,27 @@ class Observer:
 
         return call
 
-    def function_apply(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Stands in for the `apply` of every `autograd.Function`."""
-        apply = functools.partial(_torch.apply_function, function)
-        is_recorded = _torch.innermost_dispatch_mode() is self._session.recorder
-        if not is_recorded or not hasattr(function, "symbolic") or self._is_in_function:
-            return apply(*args, **kwargs)
-        self._is_in_function = True
-        try:
-            return symbolic_functions.call(self._session, function, apply, args, kwargs)
-        finally:
-            self._is_in_function = False
+    def function_forward(self, function: Any, plain: Callable[..., Any]) -> Callable[..., Any]:
+        """For an `autograd.Function` that has a `symbolic`."""
+        session = self._session
+
+        @functools.wraps(plain)
+        def forward(*args: Any, **kwargs: Any) -> Any:
+            given = _torch.applied_arguments(function, args)
+            is_recorded = _torch.innermost_dispatch_mode() is session.recorder
+            if given is None or not is_recorded or self._is_in_function:
+                return plain(*args, **kwargs)
+            export = export_hooks.current.get()
+            if export is None:
+                symbolic_functions.note_passed_over(session, function)
+                return plain(*args, **kwargs)
+            self._is_in_function = True
+            try:
+                return symbolic_functions.record(session, export, function, (given, kwargs))
+            finally:
+                self._is_in_function = False
+
+        return forward
 
     def module_setattr(self, plain: Callable[..., None]) -> Callable[..., None]:
         def assign(module: nn.Module, name: str, value: Any) -> None:

@@ -43,9 +43,13 @@ def applied(patches: Iterable[Patch]) -> Generator[None, None, None]:
     """
     _undo.later(_revert, len(_in_force))
     for patch in patches:
-        _in_force.append((patch, patch.read()))
-        patch.write(patch.value)
+        _apply(patch)
     yield
+
+
+def _apply(patch: Patch) -> None:
+    _in_force.append((patch, patch.read()))
+    patch.write(patch.value)
 
 
 def _revert(kept: int) -> None:
@@ -143,8 +147,31 @@ def _announcing_export() -> list[Patch]:
     return [_attribute(*flag, property(read, plain.fset))]
 
 
+def _for_functions(observer: Observer) -> list[Patch]:
+    """Of each `autograd.Function` with a `symbolic`, also one that the run defines.
+
+    It is `forward` that is replaced, because `apply` is often bound to a name on import.
+    """
+    base, is_in_run = torch.autograd.Function, _InRun()
+
+    def forward_of(function: Any) -> Patch:
+        stand_in = observer.function_forward(function, function.forward)
+        return _shadowing(function, "forward", staticmethod(stand_in))
+
+    def on_subclass(function: type, /, **options: object) -> None:
+        super(base, function).__init_subclass__(**options)  # type: ignore[misc]
+        if is_in_run and hasattr(function, "symbolic"):
+            _apply(forward_of(function))
+
+    functions = base.__subclasses__()
+    for function in functions:
+        functions.extend(function.__subclasses__())
+    hooked = [forward_of(function) for function in functions if hasattr(function, "symbolic")]
+    return [*hooked, _shadowing(base, "__init_subclass__", classmethod(on_subclass))]
+
+
 def _shadowing(owner: type, name: str, value: object) -> Patch:
-    """Gives a class an attribute that it otherwise inherits."""
+    """Gives a class an attribute that it may otherwise only inherit."""
 
     def write(new: object) -> None:
         if new is not _ABSENT:
@@ -165,7 +192,7 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
         *for_every_recording(),
         _wrapped(nn.Module, "__call__", observer.module_call),
         _wrapped(nn.Module, "__setattr__", observer.module_setattr),
-        _shadowing(*_torch.FUNCTION_APPLY, classmethod(observer.function_apply)),
+        *_for_functions(observer),
         _wrapped(torch.ScriptMethod, "__call__", observer.script_call),
         _wrapped(torch.jit.ScriptFunction, "__call__", observer.script_call),
         _in_run(nn.DataParallel, "forward", _call_unwrapped),

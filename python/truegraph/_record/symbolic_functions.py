@@ -162,27 +162,25 @@ class _Description:
         self._number(node.outputs())
 
 
-def call(session: Session, function: Any, apply: Callable[..., Any], args: Any, kwargs: Any) -> Any:
-    """Stands in for `function.apply`, which `apply` is."""
-    export, name = export_hooks.current.get(), function.__name__
-    if export is None:
-        message = (
-            f"The graph has what `{name}.forward` computes; `export_onnx` uses its `symbolic`."
-        )
-        session.find(Kind.EXPORT_HOOK, name, message, Severity.NOTE)
-        return apply(*args, **kwargs)
+def note_passed_over(session: Session, function: Any) -> None:
+    name = function.__name__
+    message = f"The graph has what `{name}.forward` computes; `export_onnx` uses its `symbolic`."
+    session.find(Kind.EXPORT_HOOK, name, message, Severity.NOTE)
+
+
+def record(session: Session, export: export_hooks.Export, function: Any, arguments: Any) -> Any:
+    """Stands in for `function.forward`. `arguments` are the `args` and `kwargs` of `apply`."""
     try:
-        return _record(session, export, function, apply, (args, kwargs))
+        return _record(session, export, function, arguments)
     except _CannotWrite as reason:
         session.refuse(
-            f"cannot write the nodes of `{name}.symbolic`: {reason}. To write what its `forward` "
-            "computes instead, use `truegraph.capture(...).to_onnx(...)`. It is called"
+            f"cannot write the nodes of `{function.__name__}.symbolic`: {reason}. To write what "
+            "its `forward` computes instead, use `truegraph.capture(...).to_onnx(...)`. "
+            "It is called"
         )
 
 
-def _record(
-    session: Session, export: export_hooks.Export, function: Any, apply: Any, arguments: Any
-) -> Any:
+def _record(session: Session, export: export_hooks.Export, function: Any, arguments: Any) -> Any:
     inputs: list[Tensor] = []
 
     def as_operand(value: Any) -> Any:
@@ -199,10 +197,10 @@ def _record(
 
     args, kwargs = arguments
     arguments = [as_argument(a) for a in args], {k: as_argument(v) for k, v in kwargs.items()}
-    if session.has_autograd and torch.is_grad_enabled() and any(t.requires_grad for t in inputs):
+    if session.has_autograd and any(t.requires_grad for t in inputs):
         raise _CannotWrite("the model takes a gradient that may pass through it")
     made = _Description(function, arguments, inputs, export)
-    forward = _Forward(apply, arguments)
+    forward = _Forward(function.apply, arguments)
     constants = [session.constant(tensor) for tensor in made.constants]
     results: list[Wrapper] = session.record(
         _OPERATOR,

@@ -92,6 +92,26 @@ def test_symbolic_may_use_pytorchs_helpers_sizes_and_absent_inputs():
     Exported(model, torch.randn(2, 3), dynamic=BATCH).assert_computes(model, torch.randn(4, 3))
 
 
+def test_a_subclass_and_a_function_with_setup_context_are_their_own_nodes():
+    class Negate(torch.autograd.Function):
+        forward = staticmethod(lambda x, gain=2.0: torch.zeros_like(x))
+        setup_context = staticmethod(lambda ctx, inputs, output: None)
+        symbolic = staticmethod(lambda g, x, gain: g.op("Neg", x))
+
+    class Magnitude(Negate):
+        symbolic = staticmethod(lambda g, x, gain: g.op("Abs", x))
+
+    before = dict(vars(Negate)), dict(vars(Magnitude))
+    file = Exported(lambda x: Negate.apply(Magnitude.apply(x)), torch.ones(2))
+    assert file(torch.tensor([-3.0, 2.0]))[0].tolist() == [-3, -2]
+    assert (dict(vars(Negate)), dict(vars(Magnitude))) == before
+
+
+def test_a_direct_call_of_forward_is_ordinary_code():
+    Shift = function(lambda ctx, x: x + 1, lambda g, x: g.op("Neg", x))
+    assert Exported(lambda x: Shift.forward(None, x), torch.ones(2)).ops == ["Add"]
+
+
 def test_a_function_that_works_in_place_changes_its_argument():
     def forward(ctx, x):
         ctx.mark_dirty(x)
