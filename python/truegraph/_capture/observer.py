@@ -159,6 +159,8 @@ class Observer:
             if threading.get_ident() != self._thread:
                 return plain(*args, **kwargs)
             operator = name or args[0].name()
+            if operator == "custom_function_call":  # an `autograd.Function` under `torch.func`
+                return plain(*args, **kwargs)
             return self._session.refuse(
                 f"the higher-order operator `{operator}` cannot be captured. Python's own `if` "
                 "and `while` can, and leave guards."

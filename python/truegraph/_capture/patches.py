@@ -6,7 +6,7 @@ import functools
 import itertools
 import threading
 import warnings
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Iterable, MutableMapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -92,7 +92,7 @@ def _wrapped(owner: object, name: str, wrap: Callable[[Any], object]) -> Patch:
     return _attribute(owner, name, wrap(getattr(owner, name)))
 
 
-def _global(scope: dict[str, object], name: str, value: object) -> Patch:
+def _global(scope: MutableMapping[str, object], name: str, value: object) -> Patch:
     def write(new: object) -> None:
         if new is _ABSENT:
             scope.pop(name, None)

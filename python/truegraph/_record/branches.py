@@ -27,6 +27,7 @@ _WITHOUT_EFFECT = {"NOP", "NOT_TAKEN", "EXTENDED_ARG", "PRECALL"}
 _LOCAL_LOADS = {"LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_DEREF"}
 _PAIR_LOADS = {"LOAD_FAST_LOAD_FAST", "LOAD_FAST_BORROW_LOAD_FAST_BORROW"}
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
+_NODE_METHODS = {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">": "gt", ">=": "ge"}
 _REFLECTED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">": "<", ">=": "<="}
 
 
@@ -159,7 +160,21 @@ def _jumped(step: dis.Instruction, after: int, stack: list[Any]) -> tuple[int, l
     return step.argval, stack if test.endswith("_OR_POP") else stack[:-1]
 
 
-def _followed(frame: FrameType, offset: int, outcome: bool) -> dict[int, _Point]:
+def _compared(operator: str, left: Any, right: Any, known: Condition) -> bool:
+    """A number against itself, or the very test that is `known` to hold on this path."""
+    if not (is_number(left) and is_number(right)):
+        raise _Unknown
+    if left is right:
+        return operator in ("==", "<=", ">=")
+    condition = getattr(known.wrap_int(left), _NODE_METHODS[operator])(right)
+    if condition.str() != known.str():
+        raise _Unknown
+    return True
+
+
+def _followed(
+    frame: FrameType, offset: int, outcome: bool, known: Condition = None
+) -> dict[int, _Point]:
     """How things stand before each instruction that is reached, by its offset."""
     steps = _instructions(frame.f_code)
     originals = _originals(frame.f_code)
@@ -175,7 +190,11 @@ def _followed(frame: FrameType, offset: int, outcome: bool) -> dict[int, _Point]
             offset = originals.get(offset, offset)
             points[offset] = _Point(stack, stored)
             step, offset = steps[offset]
-            if "JUMP" in step.opname:
+            if step.opname == "JUMP_BACKWARD":  # since Python 3.12, each path has its own
+                return points | {step.argval: _Point(stack, stored)}
+            if step.opname == "COMPARE_OP" and known is not None:
+                stack = [*stack[:-2], _compared(step.argval, stack[-2], stack[-1], known)]
+            elif "JUMP" in step.opname:
                 offset, stack = _jumped(step, offset, stack)
             elif step.opname == "STORE_FAST" and type(stored.get(step.argval)) is not View:
                 stack, stored = stack[:-1], stored | {step.argval: stack[-1]}
@@ -237,7 +256,14 @@ def outcome_for_all(
             when = when if is_asked else condition.wrap_bool(True)
             if _serves_for(frame, taken, other, when, identity):
                 return outcome
-    return None
+    return condition.hint if is_asked and _meet_again(frame, after, condition) else None
+
+
+def _meet_again(frame: FrameType, offset: int, condition: Condition) -> bool:
+    """Whether nothing differs after further comparisons, as in `i != 1 and j != 1 and i != j`."""
+    yes = _followed(frame, offset, True, condition)
+    no = _followed(frame, offset, False, condition.sym_not())
+    return any(not _differences(frame, yes[at], no[at]) for at in yes.keys() & no.keys())
 
 
 def _raises(frame: FrameType, offset: int, outcome: bool) -> bool:

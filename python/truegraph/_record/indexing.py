@@ -33,6 +33,13 @@ def _is_recorded(leaf: Any) -> bool:
 def from_data(session: Session, make: Callable[..., Tensor], *args: Any, **options: Any) -> Tensor:
     """`torch.tensor(data)` and its kin, where `data`, the last of `args`, may hold sizes."""
     data = args[-1] if args else None
+    if (places := Range.of(data)) is not None:
+        with _torch.Aside():
+            like = make(*mapped(real, args[:-1]), [0], **options)
+        # PyTorch makes floats of an empty list.
+        if "dtype" in options or len(args) > 1 or places.start != places.stop:
+            return places.tensor(like.device).to(like.dtype).requires_grad_(like.requires_grad)
+        return make([], **options)
     leaves = [] if isinstance(data, Tensor) else _leaves(data)
     if not any(map(_is_recorded, leaves)):
         return make(*args, **options)
@@ -67,8 +74,8 @@ def _resolved(session: Session, item: Any, tensor: Tensor) -> Any:
         if _PLAIN.issuperset(map(type, (item.start, item.stop, item.step))):
             return item
         return slice(*(_as_number(session, n) for n in (item.start, item.stop, item.step)))
-    if kind is Range:
-        return torch.arange(item.start, item.stop, item.step, device=tensor.device)
+    if (places := Range.of(item)) is not None:
+        return places.tensor(tensor.device)
     if kind is list and any(map(is_symbolic, item)) and all(isinstance(n, int) for n in item):
         return from_data(session, torch.tensor, item)
     return _as_number(session, item)

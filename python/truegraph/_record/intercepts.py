@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _locations, _torch
-from . import branches, escapes, indexing, plain_ints
+from . import branches, consumers, escapes, idioms, indexing, plain_ints
 from .numbers import pinned
 from .wrapper import Wrapper, real
 
@@ -90,6 +90,18 @@ def _sharing(name: str) -> Handler:
     return share
 
 
+def _unless_lengths(name: str, handler: Handler) -> Handler:
+    def convert(session: Session, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+        are_whole = tensor.ndim == 1 and tensor.dtype in (torch.int32, torch.int64)
+        if are_whole and consumers.are_lengths(_locations.caller(), name):
+            is_copied = name == "tolist"
+            if is_copied or tensor.is_cpu:
+                return tensor.detach().to("cpu", copy=is_copied)
+        return handler(session, tensor, *args, **kwargs)
+
+    return convert
+
+
 def _deep_copy(session: Session, tensor: Tensor, memo: dict[int, Any]) -> Tensor:
     return tensor.detach().clone()
 
@@ -156,7 +168,8 @@ def _new(session: Session, tensor: Tensor, *args: Any, **options: Any) -> Tensor
 
 _METHODS: dict[str, Handler] = {
     "item": _item,
-    "tolist": escapes.to_list,
+    "tolist": _unless_lengths("tolist", escapes.to_list),
+    "numpy": _unless_lengths("numpy", _sharing("numpy")),
     "data_ptr": escapes.address,
     "contiguous": _contiguous,
     "is_contiguous": _is_contiguous,
@@ -168,7 +181,7 @@ _METHODS: dict[str, Handler] = {
     **{name: _converted(name) for name in ("__int__", "__index__", "__float__", "__complex__")},
     **{
         name: _sharing(name)
-        for name in ("numpy", "__array__", "__dlpack__", "__reduce_ex__", "untyped_storage")
+        for name in ("__array__", "__dlpack__", "__reduce_ex__", "untyped_storage")
     },
     **{
         name: _refused(f"`{name}` runs Python on each element. Use PyTorch's operators instead.")
@@ -196,6 +209,7 @@ INTERCEPTS: dict[Any, Handler] = {
     **{getter: _asks_autograd(getter) for getter in _AUTOGRAD_GETTERS},
     **{method: _on_gradient(method) for method in (Tensor.register_hook, Tensor.retain_grad)},
     **plain_ints.INTERCEPTS,
+    **idioms.INTERCEPTS,
 }
 
 

@@ -9,13 +9,15 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
+import types
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
 from .._core import Number
-from . import messages
+from . import messages, running
 
 SYMBOLIC = (Number, torch.SymInt, torch.SymFloat)
 
@@ -48,10 +50,17 @@ def _on_plain(plain: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *rest: plain(self.pin(), *map(pinned, rest))
 
 
-def _reflected(plain: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, other: plain(other, self.pin())
+def _of_ints(plain: Callable[..., Any]) -> Callable[..., Any]:
+    """NumPy's extremes treat floats otherwise than Python's."""
+
+    def extreme(a: Any, b: Any) -> Any:
+        are_ints = isinstance(a, int) and isinstance(b, int)
+        return applied(plain.__name__, plain, a, b) if are_ints else NotImplemented
+
+    return extreme
 
 
+_FUNCTIONS = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh")
 _UFUNCS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "subtract": operator.sub,
@@ -60,10 +69,39 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "floor_divide": operator.floordiv,
     "remainder": operator.mod,
     "power": operator.pow,
+    "minimum": _of_ints(min),
+    "maximum": _of_ints(max),
+    "absolute": abs,
+    "negative": operator.neg,
+    "square": lambda n: n * n,
+    "rint": lambda n: round(n) * 1.0,
+    "less": operator.lt,
+    "less_equal": operator.le,
+    "greater": operator.gt,
+    "greater_equal": operator.ge,
+    "equal": operator.eq,
+    "not_equal": operator.ne,
     "ceil": lambda n: math.ceil(n) * 1.0,
     "floor": lambda n: math.floor(n) * 1.0,
-    **{name: _symbolic(name, getattr(math, name)) for name in ("sqrt", "exp", "log", "log2")},
+    **{name: _symbolic(name, getattr(math, name)) for name in _FUNCTIONS},
 }
+
+
+def as_type(number: Any, dtype: Any) -> Any:
+    """What NumPy makes of the number in that type."""
+    import numpy
+
+    kind = numpy.dtype(dtype.__mro__[1] if isinstance(dtype, Conversion) else dtype)
+    if kind == numpy.int64:
+        return math.trunc(number)
+    return applied("float", float, number) if kind == numpy.float64 else kind.type(pinned(number))
+
+
+class Conversion(type):
+    """Of a class that stands in for its base, `int` or `float`."""
+
+
+_SCALAR_METHODS: dict[str, Callable[..., Any]] = {"item": lambda number: number, "astype": as_type}
 
 
 class _Common(Number):
@@ -76,8 +114,14 @@ class _Common(Number):
     __sym_max__ = _symbolic("max", max)
     __sym_sqrt__ = _symbolic("sqrt", math.sqrt)
     __hash__ = _on_plain(hash)  # type: ignore[assignment]
-    __or__, __ror__ = _on_plain(operator.or_), _reflected(operator.or_)
-    __xor__, __rxor__ = _on_plain(operator.xor), _reflected(operator.xor)
+
+    def __or__(self, other: Any) -> Any:
+        return self + other - (self & other) if isinstance(other, int) else NotImplemented
+
+    def __xor__(self, other: Any) -> Any:
+        return self + other - 2 * (self & other) if isinstance(other, int) else NotImplemented
+
+    __ror__, __rxor__ = __or__, __xor__
 
     def __bool__(self) -> bool:
         return self != 0  # type: ignore[comparison-overlap]
@@ -119,6 +163,9 @@ class _Common(Number):
         return type(self.hint), (self.pin(),)
 
     def __getattr__(self, name: str) -> Any:
+        # NumPy's functions give these numbers, where a plain call gets NumPy's scalars.
+        if name in _SCALAR_METHODS and running.operation(sys._getframe(1)).startswith("LOAD_"):
+            return types.MethodType(_SCALAR_METHODS[name], self)
         if not hasattr(self.hint, name):
             raise AttributeError(f"{type(self.hint).__name__!r} object has no attribute {name!r}")
         return getattr(self.pin(), name)
@@ -135,7 +182,9 @@ class _Common(Number):
         scalars = [n.item() if type(n) in (numpy.int64, numpy.float64) else n for n in inputs]
         exact = _UFUNCS.get(ufunc.__name__) if method == "__call__" and not options else None
         if exact and all(isinstance(n, int | float) for n in scalars):
-            return exact(*scalars)
+            result = exact(*scalars)
+            if result is not NotImplemented:
+                return numpy.bool_(result) if type(result) is bool else result
         return getattr(ufunc, method)(*map(pinned, inputs), **options)
 
 
@@ -165,8 +214,18 @@ class Range:
 
     __class__ = range  # type: ignore[assignment]
 
-    def __init__(self, start: int, count: int, step: int) -> None:
+    def __init__(self, start: int, count: int, step: int, is_list: bool = False) -> None:
         self.start, self.stop, self.step = start, start + count * step, step
+        self.is_list = is_list  # `[self]` stands for `list(self)`
+
+    @staticmethod
+    def of(value: object) -> Range | None:
+        if type(value) is list and len(value) == 1 and type(value[0]) is Range:
+            return value[0] if value[0].is_list else None
+        return value if type(value) is Range else None
+
+    def tensor(self, device: torch.device | None) -> torch.Tensor:
+        return torch.arange(self.start, self.stop, self.step, device=device)
 
     def __iter__(self) -> Iterator[int]:
         return iter(range(self.start, self.stop, self.step))

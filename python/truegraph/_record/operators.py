@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from torch import Tensor
 from .. import _core, _kernels, _torch
 from . import escapes
 from .numbers import pinned
-from .wrapper import Wrapper, mapped, real
+from .wrapper import Wrapper, mapped, operands, real
 
 if TYPE_CHECKING:
     from .session import Session
@@ -158,12 +159,35 @@ def _functional_form(operator: Any, name: str) -> Any:
     return None
 
 
+def _placeholders(operator: Any, args: Any, kwargs: Any, targets: list[Tensor]) -> list[bool]:
+    """Which `out` tensors may be resized: the empty ones, and those that nothing else shows."""
+    inputs = [value for value in operands((args, kwargs)) if isinstance(value, Tensor)]
+    if any(0 in real(target).shape for target in targets):
+        return [0 in real(target).shape for target in targets]
+    are_private = all(
+        type(target) is Wrapper
+        and _torch.is_sole_owner(real(target))
+        and sum(real(one) is real(target) for one in inputs) == 1
+        for target in targets
+    )
+    if not are_private or len(inputs) == len(targets):  # a factory's result has no other meaning
+        return [are_private] * len(targets)
+    if torch.Tag.nondeterministic_seeded in operator.tags:
+        return [False] * len(targets)
+    spares = {id(target): real(target).new_empty(0) for target in targets}
+    with contextlib.suppress(RuntimeError, IndexError):  # the recorded call raises it
+        operator(*mapped(real, args), **mapped(lambda v: spares.get(id(v), real(v)), kwargs))
+        return [spares[id(target)].shape != real(target).shape for target in targets]
+    return [False] * len(targets)
+
+
 def _with_out(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
-    """PyTorch resizes an `out` tensor that has no elements, which then is simply the result."""
+    """PyTorch resizes an `out` tensor of another shape, which then is simply the result."""
     names = [a.name for a in _torch.schema(operator).arguments if a.is_out]
     targets = [kwargs[name] for name in names if isinstance(kwargs.get(name), Tensor)]
     shapes = [real(target).shape for target in targets]
-    is_resized = len(targets) == len(names) and any(0 in shape for shape in shapes)
+    is_replaced = _placeholders(operator, args, kwargs, targets)
+    is_resized = len(targets) == len(names) and any(is_replaced)
     base = operator.__name__.partition(".")[0]
     functional = _functional_form(operator, base) if is_resized else None
     if functional is None:
@@ -177,8 +201,10 @@ def _with_out(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     if any(a.name == "layout" for a in _torch.schema(functional).arguments):
         options |= {"dtype": targets[0].dtype, "device": targets[0].device}
     results = session.record(functional, *args, **options)
-    for target, result in zip(targets, results if len(names) > 1 else [results], strict=True):
-        if 0 in real(target).shape and tuple(target.shape) != tuple(result.shape):
+    results = results if len(names) > 1 else [results]
+    for target, result, may_resize in zip(targets, results, is_replaced, strict=True):
+        is_shared = not _torch.is_sole_owner(real(target))
+        if may_resize and not (is_shared and tuple(target.shape) == tuple(result.shape)):
             session.replace(
                 target, session.record(aten.to.dtype, result, target.dtype, False, True)
             )

@@ -77,8 +77,16 @@ def closure_of(function: types.FunctionType) -> dict[str, object]:
     return variables
 
 
+class StandInModule:
+    """Has the attributes of a library's module, a few of them replaced."""
+
+    def __init__(self, module: types.ModuleType) -> None:
+        self.__wrapped__ = module
+
+
 def attribute(owner: object, name: str) -> object:
     """`owner.name`, unless a property or a `__getattr__` would compute it."""
+    owner = owner.__wrapped__ if isinstance(owner, StandInModule) else owner
     found = UNKNOWN if owner is UNKNOWN else inspect.getattr_static(owner, name, UNKNOWN)
     if isinstance(found, staticmethod):
         return found.__func__

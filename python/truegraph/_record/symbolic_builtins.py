@@ -14,16 +14,18 @@ import functools
 import math
 import sys
 import types
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, MutableMapping
 from typing import Any
 
 import torch
 
 from .. import _locations
-from . import name_uses, reach, running
-from .numbers import Range, applied, hint, is_symbolic
+from . import consumers, libraries, name_uses, reach, running
+from .numbers import Conversion, Range, applied, hint, is_symbolic
 from .wrapper import Wrapper
 
+Names = MutableMapping[str, Any]
+_GLOBALS, _ATTRIBUTES = ("LOAD_GLOBAL", "LOAD_NAME"), ("LOAD_ATTR", "LOAD_METHOD")
 _CONVERTING = (int, float, round, math.floor, math.ceil, math.sqrt, math.log)
 
 
@@ -32,7 +34,7 @@ def _number_in(value: Any) -> Any:
     return value.item() if holds_one and not value.is_complex() else value
 
 
-class _Conversion(type):
+class _Conversion(Conversion):
     """A class that stands in for `int` or `float`, also in `isinstance`."""
 
     expression: str
@@ -125,7 +127,10 @@ def _range(*args: Any) -> Any:
         return range(*args)
     range(*map(hint, args))  # for its errors
     count = _extreme(max)(-((start - stop) // step), 0)
-    if _is_index(sys._getframe(1)):
+    way = consumers.places(sys._getframe(1))
+    if way is consumers.Places.AS_A_LIST:
+        return [Range(start, count, step, is_list=True)]
+    if way is consumers.Places.DIRECTLY or _is_index(sys._getframe(1)):
         return Range(start, count, step)
     if is_symbolic(start) or is_symbolic(step):
         return tuple(start + turn * step for turn in range(count))
@@ -186,20 +191,6 @@ def _isqrt(value: Any) -> Any:
     return math.floor(_function(math.sqrt)(value)) if is_small else math.isqrt(value)
 
 
-class _NumPy:
-    """Stands in for the module, whose `prod` would make an array of a shape."""
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(sys.modules["numpy"], name)
-
-    @staticmethod
-    def prod(values: Any, *args: Any, **options: Any) -> Any:
-        is_shape = isinstance(values, list | tuple) and all(isinstance(n, int) for n in values)
-        if is_shape and any(map(is_symbolic, values)) and not (args or options):
-            return math.prod(values)
-        return sys.modules["numpy"].prod(values, *args, **options)
-
-
 _MATH: dict[str, Any] = {
     **{
         name: _function(getattr(math, name))
@@ -232,7 +223,7 @@ _ABSENT = object()
 def symbolic(meaning: Any) -> Any:
     """What stands in for a builtin or a function of `math`; itself if nothing does."""
     is_numpy = meaning is sys.modules.get("numpy", _ABSENT)
-    return _NumPy() if is_numpy else _SUBSTITUTES.get(id(meaning), meaning)
+    return libraries.for_numpy(meaning) if is_numpy else _SUBSTITUTES.get(id(meaning), meaning)
 
 
 class SymbolicBuiltins:
@@ -241,7 +232,7 @@ class SymbolicBuiltins:
     def __init__(self, roots: Iterable[object] = ()) -> None:
         """The `roots` are the model, its modules and its arguments."""
         self._functions = reach.functions(roots)
-        self._names: dict[tuple[int, str], tuple[dict[str, Any], Any]] = {}
+        self._names: dict[tuple[int, str], tuple[Names, Any]] = {}
         self._types = {
             id(function.__globals__): function.__globals__
             for function in self._functions
@@ -260,9 +251,15 @@ class SymbolicBuiltins:
         if not frame or (frame.f_code, frame.f_lasti) in self._seen:
             return
         self._seen.add((frame.f_code, frame.f_lasti))
-        for name in _names_in_call(frame):
+        attributes = _names_in_call(frame, _ATTRIBUTES)
+        if "numel" in attributes:
+            self._names[id(torch.Size), "numel"] = libraries.SIZE_METHODS, libraries.numel
+        has_constructor = not attributes.isdisjoint(consumers.OLD_CONSTRUCTORS)
+        for name in sorted(_names_in_call(frame, _GLOBALS)):
             meaning = frame.f_globals.get(name, getattr(builtins, name, None))
-            substitute = symbolic(meaning)
+            substitute = (
+                libraries.TORCH if meaning is torch and has_constructor else symbolic(meaning)
+            )
             if meaning is type or substitute is meaning or self._would_show(frame, name):
                 continue
             self._names[id(frame.f_globals), name] = frame.f_globals, substitute
@@ -278,25 +275,23 @@ class SymbolicBuiltins:
             for code in (frame.f_code, *codes)
         )
 
-    def substitutions(self) -> list[tuple[dict[str, object], str, object]]:
+    def substitutions(self) -> list[tuple[Names, str, object]]:
         """Each module's globals, a name in them, and what that is to mean."""
         pinning = [(scope, name, new) for (_, name), (scope, new) in self._names.items()]
         return pinning + [(scope, "type", _Type) for scope in self._types.values()]
 
 
-def _names_in_call(frame: types.FrameType) -> list[str]:
-    """The global names on the lines of the running instruction, unless that is an operator."""
+def _names_in_call(frame: types.FrameType, loads: tuple[str, ...]) -> set[str]:
+    """The names loaded on the lines of the running instruction, unless that is an operator."""
     instructions = list(dis.get_instructions(frame.f_code))
     current = [step for step in instructions if step.offset <= frame.f_lasti][-1]
     if not any(word in current.opname for word in ("CALL", "UNPACK", "FOR_ITER")):
-        return []
+        return set()
     if not current.positions or not current.positions.lineno:
-        return []
+        return set()
     lines = range(current.positions.lineno, (current.positions.end_lineno or 0) + 1)
-    return [
+    return {
         step.argval
         for step in instructions
-        if step.opname in ("LOAD_GLOBAL", "LOAD_NAME")
-        and step.positions
-        and step.positions.lineno in lines
-    ]
+        if step.opname in loads and step.positions and step.positions.lineno in lines
+    }

@@ -14,6 +14,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .._errors import UnsupportedError
 from .._record.numbers import pinned
 from .._record.symbolic_builtins import symbolic
 from .._record.wrapper import mapped
@@ -60,6 +61,15 @@ def decoded(argument: Any, value: Any) -> Any:
     if value is None or argument.name not in ("dtype", "layout"):
         return value
     return _DTYPES[value] if argument.name == "dtype" else (torch.strided,)[value]
+
+
+def encoded(option: torch.dtype | torch.layout | torch.memory_format) -> int:
+    """The number that a script has for an option that Python passes."""
+    for table in (_DTYPES, _MEMORY_FORMATS, {0: torch.strided}, {1: torch.preserve_format}):
+        for number, meaning in table.items():
+            if meaning is option:
+                return number
+    raise UnsupportedError(f"a call of TorchScript with {option} cannot be captured")
 
 
 def _range_length(start: Any, stop: Any, step: Any) -> Any:

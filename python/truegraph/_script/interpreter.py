@@ -71,6 +71,8 @@ def _as_declared(value: Any, declared: Any) -> Any:
     kind, inner = declared.kind(), declared.containedTypes()
     if kind == "OptionalType":
         return None if value is None else _as_declared(value, inner[0])
+    if kind == "IntType" and isinstance(value, torch.dtype | torch.layout | torch.memory_format):
+        return builtins.encoded(value)
     if kind in _FROM_TENSOR:
         return _FROM_TENSOR[kind](value)
     if kind == "ListType":
@@ -112,6 +114,8 @@ def _tuple_maker(node: Any) -> Callable[..., tuple[Any, ...]]:
     while (flat := re.sub(r"\([^()]*\)", "", fields)) != fields:
         fields = flat
     name = node.output().type().annotation_str.rpartition(".")[2]
+    if not name.isidentifier():  # an operator's results, which Python gets as a plain tuple
+        return lambda *items: items
     return namedtuple(name, re.findall(r"(\w+) : ", fields), rename=True)
 
 

@@ -202,7 +202,8 @@ static tg_value *gather_windows(tg_lower *lower, const convolution *conv, tg_val
     return tg_onnx_transpose(lower, x, order, 2 + 2 * (size_t)conv->spatial);
 }
 
-/* ONNX Runtime convolves neither doubles nor integers, but it multiplies their matrices. */
+/* ONNX Runtime convolves neither doubles nor integers, but it multiplies their matrices. And only
+ * a product can have a dynamic number of groups, as where each sample has its own filters. */
 static tg_value *convolve_by_product(tg_lower *lower, const convolution *conv, tg_value *x,
                                      tg_value *weight, tg_value *bias)
 {
@@ -237,7 +238,9 @@ static void onnx_convolution(tg_lower *lower)
     tg_value *bias = tg_onnx_input_as(lower, "bias", dtype);
     if (!conv.is_batched)
         x = tg_onnx_unsqueeze(lower, x, 0);
-    tg_value *y = tg_layer_wide_dtype(dtype) == TG_F32
+    tg_number groups;
+    bool has_fixed_groups = tg_onnx_is_settled(lower, conv.groups, &groups);
+    tg_value *y = tg_layer_wide_dtype(dtype) == TG_F32 && has_fixed_groups
                       ? convolve(lower, &conv, x, weight, bias)
                       : convolve_by_product(lower, &conv, x, weight, bias);
     tg_onnx_return(lower, conv.is_batched ? y : tg_onnx_squeeze(lower, y, 0));

@@ -242,14 +242,25 @@ static tg_sym shifted(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym bits
     return result == factor || py_guard_width(recorder, op, a, factor, result) ? result : NULL;
 }
 
-/* `n & 7` is `n % 8`. */
+/* `n & 7` is `n % 8`, and `n & -8` is `n - n % 8`: a term for each place where the mask changes. */
 static tg_sym masked(tg_context *ctx, tg_sym a, tg_sym mask)
 {
+    enum { MAX_BITS = 62 };
+    if (tg_sym_is_constant(a) && !tg_sym_is_constant(mask))
+        return masked(ctx, mask, a);
     if (a->kind != TG_NUMBER_INT || !tg_sym_is_constant(mask) || mask->kind != TG_NUMBER_INT)
         return NULL;
-    int64_t bits = mask->hint.i;
-    bool is_low_bits = bits >= 0 && bits < INT64_MAX && (bits & (bits + 1)) == 0;
-    return is_low_bits ? tg_sym_mod(ctx, a, tg_sym_int(ctx, bits + 1)) : NULL;
+    uint64_t bits = (uint64_t)mask->hint.i, changes = (bits ^ (bits << 1)) & ~UINT64_C(1);
+    if (changes >> (MAX_BITS + 1))
+        return NULL;
+    tg_sym sum = mask->hint.i < 0 ? a : tg_sym_int(ctx, 0);
+    for (int place = 1; place <= MAX_BITS; place++) {
+        if (!(changes >> place & 1))
+            continue;
+        tg_sym below = tg_sym_mod(ctx, a, tg_sym_int(ctx, INT64_C(1) << place));
+        sum = bits >> place & 1 ? tg_sym_sub(ctx, sum, below) : tg_sym_add(ctx, sum, below);
+    }
+    return sum;
 }
 
 static PyObject *plain_power(PyObject *a, PyObject *b)

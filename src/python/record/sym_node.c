@@ -36,6 +36,14 @@ static PyObject *pinned(py_recorder *recorder, tg_sym sym)
     return py_from_number(py_pin(recorder, sym));
 }
 
+/* The session may be able to avoid the question in another run. */
+static PyObject *plain(py_recorder *recorder, tg_sym sym)
+{
+    if (!tg_sym_is_constant(sym) && recorder->session)
+        py_temporary(recorder->context->ctx, PY_ASK(recorder, on_pin));
+    return pinned(recorder, sym);
+}
+
 static tg_sym as_condition(tg_context *ctx, tg_sym sym)
 {
     return sym->kind == TG_NUMBER_BOOL ? sym : tg_sym_ne(ctx, sym, tg_sym_int(ctx, 0));
@@ -121,9 +129,9 @@ static PyObject *implies(tg_context *ctx, tg_sym premise, tg_sym claim)
     X(trunc, 0, UNARY(TG_SYM_TRUNC))                                                               \
     X(sym_float, 0, UNARY(TG_SYM_TO_FLOAT))                                                        \
     X(sym_sqrt, 0, UNARY(TG_SYM_SQRT))                                                             \
-    X(int_, 0, pinned(recorder, x[0]))                                                             \
-    X(guard_int, 0, pinned(recorder, x[0]))                                                        \
-    X(guard_float, 0, pinned(recorder, x[0]))                                                      \
+    X(int_, 0, plain(recorder, x[0]))                                                              \
+    X(guard_int, 0, plain(recorder, x[0]))                                                         \
+    X(guard_float, 0, plain(recorder, x[0]))                                                       \
     X(bool_, 0, truth(recorder, x[0]))                                                             \
     X(guard_bool, 0, truth(recorder, x[0]))                                                        \
     X(expect_true, 0, expected(recorder, x[0]))                                                    \

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ... import _torch
-from . import bins, mathematics, matrices
+from . import bins, convolutions, mathematics, matrices
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
@@ -48,6 +48,7 @@ _BY_NAME: dict[str, Function] = {
     "kron": _kron,
     "embedding_renorm": _embedding_renorm,
     **bins.DECOMPOSITIONS,
+    **convolutions.DECOMPOSITIONS,
     **mathematics.DECOMPOSITIONS,
     **matrices.DECOMPOSITIONS,
 }

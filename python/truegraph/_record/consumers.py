@@ -1,0 +1,119 @@
+"""Where the source shows the result of the running call to go.
+
+A list of dynamic length cannot exist. But if it goes only to a function that takes a tensor as
+well, nothing can tell when the tensor is passed in its place.
+"""
+
+from __future__ import annotations
+
+import ast
+import enum
+import itertools
+from types import FrameType
+
+import torch
+from torch.nn.utils import rnn
+
+from . import running, scopes, source
+
+OLD_CONSTRUCTORS = {
+    f"{kind}Tensor": getattr(torch, f"{kind}Tensor")
+    for kind in ("", "Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double")
+}
+_MAKERS = (torch.tensor, torch.as_tensor, *OLD_CONSTRUCTORS.values())
+_REPEATING = (ast.For, ast.While, ast.comprehension)
+
+
+class Places(enum.Enum):
+    """How a range of positions reaches a tensor's subscript, or becomes a tensor."""
+
+    DIRECTLY = enum.auto()
+    AS_A_LIST = enum.auto()
+
+
+def places(frame: FrameType) -> Places | None:
+    here = running.expression(frame)
+    if here is None or not isinstance(here.node, ast.Call):
+        return None
+    match parent := here.scope.tree.parents.get(here.node):
+        case ast.Call(function, [_], []) if here.scope.meaning(function) is list:
+            node, way = parent, Places.AS_A_LIST
+        case _:
+            node, way = here.node, Places.DIRECTLY
+    uses = _uses(node, here)
+    return way if uses and all(_takes_places(use, here.scope) for use in uses) else None
+
+
+def _takes_places(node: ast.AST, scope: scopes.Scope) -> bool:
+    parents = scope.tree.parents
+    part = parents[node] if isinstance(parents[node], ast.Tuple) else node
+    match parents.get(part):
+        case ast.Subscript(owner, index) if index is part:
+            return isinstance(scope.meaning(owner), torch.Tensor)
+        case ast.Call(function, [first, *_]) if first is node:
+            return any(scope.meaning(function) is maker for maker in _MAKERS)
+    return False
+
+
+def are_lengths(frame: FrameType, method: str) -> bool:
+    """Whether `x.method()` is running, and gives only the lengths of sequences that are packed."""
+    here = running.expression(frame)
+    if here is None:
+        return False
+    match here.node:
+        case ast.Call(ast.Attribute(attr=name), [], []) if name == method:
+            uses = _uses(here.node, here)
+            return bool(uses) and all(_takes_lengths(use, here) for use in uses)
+    return False
+
+
+def _takes_lengths(node: ast.AST, here: running.Running) -> bool:
+    parents = here.scope.tree.parents
+    match parent := parents[node]:
+        case ast.keyword("lengths"):
+            call = parents[parent]
+        case ast.Call(args=[first, second, *_]) if (
+            second is node and type(first) is not ast.Starred
+        ):
+            call = parent
+        case _:
+            return False
+    return isinstance(call, ast.Call) and here.scope.meaning(call.func) is rnn.pack_padded_sequence
+
+
+def _uses(node: ast.AST, here: running.Running) -> list[ast.AST]:
+    """The node itself, or each later read of the local variable that it is assigned to."""
+    tree, function = here.scope.tree, here.function
+    match statement := tree.parents.get(node):
+        case ast.Assign([ast.Name(name)]) if function is not None:
+            pass
+        case _:
+            return [node] if statement else []
+    is_shared = any(
+        isinstance(place, ast.Global | ast.Nonlocal) for place in scopes.bindings(function, name)
+    )
+    if is_shared or any(
+        scopes.reads(function, seer) for seer in ("locals", "vars", "eval", "exec")
+    ):
+        return []
+    is_repeated = any(isinstance(outer, _REPEATING) for outer in tree.around(statement))
+    end = statement.end_lineno, statement.end_col_offset
+    # `name += ...` reads it too.
+    changes = [place for place in scopes.bindings(function, name) if _is_changed(place, tree)]
+    return changes + [
+        read
+        for read in scopes.reads(function, name)
+        if is_repeated
+        or (read.lineno, read.col_offset) >= end
+        or _is_deferred(read, function, tree)
+    ]
+
+
+def _is_changed(place: ast.AST, tree: scopes.Tree) -> bool:
+    return isinstance(tree.parents.get(place), ast.AugAssign)
+
+
+def _is_deferred(node: ast.AST, function: ast.AST, tree: scopes.Tree) -> bool:
+    """Whether the node may run later than where it stands."""
+    inside = itertools.takewhile(lambda outer: outer is not function, tree.around(node))
+    return any(isinstance(outer, source.Function | ast.GeneratorExp) for outer in inside)
