@@ -20,12 +20,22 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-add_compile_definitions(_POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
-add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
-                    -Wno-missing-field-initializers)
+if(WIN32)
+  set(other_system posix)
+  add_compile_definitions(_CRT_SECURE_NO_WARNINGS) # C's own functions are not deprecated
+else()
+  set(other_system windows)
+  add_compile_definitions(_POSIX_C_SOURCE=200809L _FILE_OFFSET_BITS=64)
+endif()
+if(MSVC)
+  add_compile_options(/utf-8)
+else()
+  add_compile_options(-Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes
+                      -Wno-missing-field-initializers)
+endif()
 if(TG_CHECKED)
   add_compile_definitions(TG_CHECKED)
-  add_compile_options(-Werror)
+  set(CMAKE_COMPILE_WARNING_AS_ERROR ON)
 endif()
 if(TG_SANITIZE)
   add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all
@@ -38,6 +48,7 @@ endif()
 
 file(GLOB_RECURSE core_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS src/*.c)
 list(FILTER core_sources EXCLUDE REGEX "^src/(cli|python)/")
+list(REMOVE_ITEM core_sources src/base/system/${other_system}.c)
 file(GLOB page_files CONFIGURE_DEPENDS src/view/page/*.js src/view/page/page.css
      src/view/page/page.html)
 add_custom_command(
@@ -49,7 +60,11 @@ add_custom_command(
 add_library(truegraph STATIC ${core_sources} ${PROJECT_BINARY_DIR}/page_bytes.c)
 target_include_directories(truegraph PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
                                             $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>)
-target_link_libraries(truegraph PUBLIC m)
+if(WIN32)
+  target_link_libraries(truegraph PUBLIC advapi32 shell32)
+else()
+  target_link_libraries(truegraph PUBLIC m)
+endif()
 if(NOT SKBUILD)
   include(cmake/install_library.cmake)
 endif()

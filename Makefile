@@ -21,13 +21,14 @@ TEST_PACKAGES := expecttest hypothesis numpy onnx onnxruntime onnxslim pillow py
 	transformers
 # Installed without its dependencies, which leaves out its telemetry.
 OPENVINO := openvino==2026.5.1
+ZIGLANG := ziglang==0.17.1
 pinned = $(filter $(addsuffix ==%,$(1)),$(shell cat requirements-dev.txt))
 DENO := cd src/view/page && DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
 
-.PHONY: build release demo pictures bench dist test test-c test-python test-versions test-install fuzz lint \
-	lint-style lint-layers lint-types lint-page lint-c format help clean
+.PHONY: build release demo pictures bench dist test test-c test-python test-versions test-install \
+	test-cross fuzz lint lint-style lint-layers lint-types lint-page lint-c format help clean
 
 build: build/dev/build.ninja ## Build the package for development, with every internal check on
 	cmake --build build/dev
@@ -90,6 +91,18 @@ build/lint/build.ninja: | $(VENV)/.installed
 	cmake -S . -B build/lint -G Ninja -DTG_PYTHON=ON -DTG_TESTS=ON -DTG_CHECKED=ON \
 		-DCMAKE_BUILD_TYPE=Debug -DPython_EXECUTABLE=$(BIN)/python
 
+# -Wpedantic keeps out what only GCC and Clang understand, which MSVC would reject.
+CROSS = CFLAGS="-O0 -g0 -fno-sanitize=undefined -Wpedantic" cmake -S . -B $(@D) -G Ninja \
+	--toolchain cmake/cross/$(notdir $(@D)).cmake -DTG_CHECKED=ON -DCMAKE_BUILD_TYPE=None
+
+build/cross/windows/build.ninja: | $(VENV)/.installed
+	$(REQUIRE) gcc-mingw-w64-x86-64-win32 wine wine64
+	$(CROSS)
+
+build/cross/macos/build.ninja: | $(VENV)/.installed
+	$(PIP_INSTALL) --no-compile $(ZIGLANG)
+	$(CROSS) -DZIG=$$($(BIN)/python -c "import ziglang; print(*ziglang.__path__)")/zig
+
 release: $(VENV)/.installed-demo ## Build the package as pip does, into build/release/site
 	$(PIP_INSTALL) --no-deps --no-build-isolation --upgrade --target $(RELEASE) \
 		--config-settings build-dir=build/release/cmake .
@@ -127,6 +140,11 @@ test-versions: build $(OLDEST_TORCH)/.installed ## Test capture and export on Py
 
 test-install: dist ## Install the wheel outside the checkout, and use it there
 	scripts/check_install.sh $(BIN)/python dist/*.whl
+
+test-cross: build build/cross/windows/build.ninja build/cross/macos/build.ninja ## Compile for macOS and Windows, and run the latter under Wine
+	cmake --build build/cross/macos -j$(JOBS)
+	cmake --build build/cross/windows -j$(JOBS)
+	OMP_NUM_THREADS=1 $(BIN)/python -m pytest tests/windows
 
 fuzz: build/fuzz/build.ninja ## Fuzz each of FUZZ_READERS for FUZZ_SECONDS
 	cmake --build build/fuzz --target $(FUZZ_READERS:%=fuzz_%)

@@ -13,6 +13,8 @@ is_present() {
     python3-dev) "${PYTHON:-python3}" -c 'import os, sys, sysconfig
 sys.exit(not os.path.exists(sysconfig.get_path("include") + "/Python.h"))' ;;
     libcmocka-dev) pkg-config --exists cmocka 2>/dev/null ;;
+    wine64) [ -x /usr/lib/wine/wine64 ] || on_path wine64 ;;
+    gcc-mingw-w64-x86-64-win32) on_path x86_64-w64-mingw32-gcc ;;
     graphviz) on_path dot ;;
     chromium-driver) on_path chromedriver ;;
     libclang-rt-dev) ls "$(clang --print-runtime-dir 2>/dev/null)"/libclang_rt.fuzzer* >/dev/null 2>&1 ;;

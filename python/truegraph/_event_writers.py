@@ -76,6 +76,7 @@ def write(graph: _core.Graph, destination: Any) -> None:
     files = target.file_writer
     # tensorboardX's `flush` does not wait for its queue, so there the events go around it.
     direct = getattr(getattr(files, "event_writer", None), "_ev_writer", None)
-    for message in _core.tensorboard_events(graph):
+    files.flush()  # its earlier graphs decide the step of this one
+    for message in _core.tensorboard_events(graph, os.fsencode(_directory_of(target))):
         (direct.write_event if direct else files.add_event)(event.FromString(message))
     files.flush()

@@ -7,6 +7,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/system.h"
+
 /* Under AddressSanitizer each allocation is a block of its own, so that an overrun is seen. */
 #if defined(__SANITIZE_ADDRESS__)
 #define SHARED_BLOCKS 0
@@ -257,8 +259,7 @@ void tg_fail_os(tg_context *ctx, int os_error, const char *format, ...)
     set_message(ctx, format, args);
     va_end(args);
     char reason[256];
-    if (strerror_r(os_error, reason, sizeof reason) != 0)
-        (void)snprintf(reason, sizeof reason, "error %d", os_error);
+    tg_os_describe_error(os_error, reason, sizeof reason);
     ctx->os_error = os_error;
     tg_fail(ctx, TG_IO, "%s: %s", ctx->message, reason);
 }

@@ -11,7 +11,9 @@
 
 #include "truegraph.h"
 
-#if defined(__GNUC__)
+#if defined(__MINGW32__) && !defined(__clang__) /* where `printf` means one without %zu */
+#define TG_PRINTF(format_at, first_at) __attribute__((format(gnu_printf, format_at, first_at)))
+#elif defined(__GNUC__)
 #define TG_PRINTF(format_at, first_at) __attribute__((format(printf, format_at, first_at)))
 #else
 #define TG_PRINTF(format_at, first_at)

@@ -1,27 +1,7 @@
-/* For realpath, and for madvise: glibc's posix_madvise ignores POSIX_MADV_DONTNEED. */
-#ifndef _DEFAULT_SOURCE
-#define _DEFAULT_SOURCE
-#endif
-#ifndef _DARWIN_C_SOURCE
-#define _DARWIN_C_SOURCE
-#endif
-
 #include "base/input.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#ifdef __APPLE__
-#define MODIFIED st_mtimespec
-#else
-#define MODIFIED st_mtim
-#endif
 
 enum {
     RELEASE_STEP = 4 << 20, /* a multiple of every page size */
@@ -33,36 +13,40 @@ static void unmap(void *thing)
 {
     tg_input *input = thing;
     if (input->is_mapped)
-        munmap((void *)input->bytes.data, input->bytes.size);
+        tg_os_unmap(input->bytes.data, input->bytes.size);
 }
 
-static void map_file(tg_arena *arena, tg_input *input, int descriptor, off_t size)
+static void require_read(tg_context *ctx, const tg_input *input, int os_error)
+{
+    if (os_error)
+        tg_fail_os(ctx, os_error, "cannot read %s", input->path);
+}
+
+static void map_file(tg_arena *arena, tg_input *input, tg_os_file file)
 {
     tg_context *ctx = tg_arena_context(arena);
-    if ((uint64_t)size > SIZE_MAX)
-        tg_fail_os(ctx, EFBIG, "cannot read %s", input->path);
+    size_t size = (size_t)input->status.size;
+    require_read(ctx, input, size == input->status.size ? 0 : EFBIG);
     tg_arena_defer(arena, unmap, input);
-    void *data = mmap(NULL, (size_t)size, PROT_READ, MAP_PRIVATE, descriptor, 0);
-    if (data == MAP_FAILED)
-        tg_fail_os(ctx, errno, "cannot read %s", input->path);
-    input->bytes = (tg_bytes){data, (size_t)size};
+    const uint8_t *data = NULL;
+    require_read(ctx, input, tg_os_map(file, size, &data));
+    input->bytes = (tg_bytes){data, size};
     input->is_mapped = true;
-    input->real_path = tg_real_path(arena, input->path);
+    input->real_path = tg_os_real_path(arena, input->path);
     if (arena == ctx->arena && input->real_path) {
         input->next = ctx->inputs;
         ctx->inputs = input;
     }
 }
 
-static void read_pipe(tg_arena *arena, tg_input *input, int descriptor)
+static void read_pipe(tg_arena *arena, tg_input *input, tg_os_file file)
 {
     tg_context *ctx = tg_arena_context(arena);
     tg_buffer buffer = {.arena = arena};
-    for (ssize_t got = -1; got != 0;) {
-        got = read(descriptor, tg_buffer_extend(&buffer, PIPE_CHUNK), PIPE_CHUNK);
-        if (got < 0 && errno != EINTR)
-            tg_fail_os(ctx, errno, "cannot read %s", input->path);
-        buffer.size -= PIPE_CHUNK - (got < 0 ? 0 : (size_t)got);
+    for (size_t got = 1; got != 0;) {
+        char *room = tg_buffer_extend(&buffer, PIPE_CHUNK);
+        require_read(ctx, input, tg_os_read(file, room, PIPE_CHUNK, &got));
+        buffer.size -= PIPE_CHUNK - got;
         if (buffer.size > MAX_PIPE_SIZE)
             tg_fail(ctx, TG_LIMIT, "%s is a pipe of more than 1 GiB; save it to a file first",
                     input->path);
@@ -73,52 +57,48 @@ static void read_pipe(tg_arena *arena, tg_input *input, int descriptor)
 typedef struct opening {
     tg_arena *arena;
     tg_input *input;
-    int descriptor;
+    tg_os_file file;
 } opening;
 
 static void open_input(tg_context *ctx, void *state)
 {
     opening *self = state;
-    const char *path = self->input->path;
-    struct stat status;
-    self->descriptor = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    if (self->descriptor < 0 || fstat(self->descriptor, &status) != 0)
-        tg_fail_os(ctx, errno, "cannot read %s", path);
-    self->input->status = status;
-    if (S_ISFIFO(status.st_mode))
-        read_pipe(self->arena, self->input, self->descriptor);
-    else if (!S_ISREG(status.st_mode))
-        tg_fail(ctx, TG_INVALID, "cannot read %s: it is neither a file nor a pipe", path);
-    else if (status.st_size > 0)
-        map_file(self->arena, self->input, self->descriptor, status.st_size);
+    tg_input *input = self->input;
+    require_read(ctx, input, tg_os_open_to_read(input->path, &self->file));
+    require_read(ctx, input, tg_os_status_of_open(self->file, &input->status));
+    if (input->status.kind == TG_OS_PIPE)
+        read_pipe(self->arena, input, self->file);
+    else if (input->status.kind != TG_OS_FILE)
+        tg_fail(ctx, TG_INVALID, "cannot read %s: it is neither a file nor a pipe", input->path);
+    else if (input->status.size > 0)
+        map_file(self->arena, input, self->file);
 }
 
-/* The descriptor is closed at once, since a model may have a file for each of its weights. */
+/* The file is closed at once, since a model may have one for each of its weights. */
 tg_input *tg_input_open(tg_arena *arena, const char *path)
 {
     tg_context *ctx = tg_arena_context(arena);
-    opening self = {arena, TG_NEW(arena, tg_input), -1};
+    opening self = {arena, TG_NEW(arena, tg_input), TG_OS_NO_FILE};
     *self.input = (tg_input){tg_format(arena, "%s", path), {(const uint8_t *)"", 0}};
     tg_status status = tg_try(ctx, open_input, &self);
-    if (self.descriptor >= 0)
-        close(self.descriptor);
+    if (self.file != TG_OS_NO_FILE)
+        tg_os_close(self.file);
     if (status != TG_OK)
         tg_fail_again(ctx);
     return self.input;
 }
 
-static bool was_written_to(const struct stat *then, const struct stat *now)
+static bool was_written_to(const tg_os_status *then, const tg_os_status *now)
 {
-    return then->st_dev == now->st_dev && then->st_ino == now->st_ino &&
-           (then->st_size != now->st_size || then->MODIFIED.tv_sec != now->MODIFIED.tv_sec ||
-            then->MODIFIED.tv_nsec != now->MODIFIED.tv_nsec);
+    return then->device == now->device && then->number == now->number &&
+           (then->size != now->size || then->modified != now->modified);
 }
 
 void tg_require_unchanged_inputs(tg_context *ctx)
 {
     for (const tg_input *input = ctx->inputs; input; input = input->next) {
-        struct stat now;
-        if (stat(input->real_path, &now) == 0 && was_written_to(&input->status, &now))
+        tg_os_status now;
+        if (tg_os_status_of(input->real_path, &now) == 0 && was_written_to(&input->status, &now))
             tg_fail(ctx, TG_INVALID,
                     "%s has changed since the graph was loaded from it, so its weights are gone; "
                     "load it again",
@@ -126,22 +106,14 @@ void tg_require_unchanged_inputs(tg_context *ctx)
     }
 }
 
-const char *tg_real_path(tg_arena *arena, const char *path)
-{
-    char resolved[PATH_MAX];
-    return realpath(path, resolved) ? tg_format(arena, "%s", resolved) : NULL;
-}
-
 void tg_input_reached(tg_input *input, const uint8_t *position)
 {
     if (!input->is_mapped)
         return;
     size_t offset = (size_t)(position - input->bytes.data) / RELEASE_STEP * RELEASE_STEP;
-#ifdef MADV_DONTNEED
     if (offset > input->resident_from)
-        madvise((void *)(input->bytes.data + input->resident_from), offset - input->resident_from,
-                MADV_DONTNEED);
-#endif
+        tg_os_release_pages(input->bytes.data + input->resident_from,
+                            offset - input->resident_from);
     input->resident_from = offset;
 }
 

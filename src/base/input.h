@@ -2,9 +2,8 @@
 #ifndef TG_BASE_INPUT_H
 #define TG_BASE_INPUT_H
 
-#include <sys/stat.h>
-
 #include "base/protobuf.h"
+#include "base/system.h"
 
 typedef struct tg_input {
     const char *path; /* NULL for bytes that come from no file */
@@ -12,7 +11,7 @@ typedef struct tg_input {
     bool is_mapped;
     size_t resident_from; /* pages before this offset have been given back */
     const char *real_path;
-    struct stat status; /* when it was opened */
+    tg_os_status status; /* when it was opened */
     struct tg_input *next;
 } tg_input;
 
@@ -22,9 +21,6 @@ tg_input *tg_input_open(tg_arena *arena, const char *path);
 /* Fails with TG_INVALID if a file that is mapped in the context's own arena has been written to
  * since. One that was replaced by renaming is still what it was. */
 void tg_require_unchanged_inputs(tg_context *ctx);
-
-/* The absolute path with links followed; NULL if there is no such file. */
-const char *tg_real_path(tg_arena *arena, const char *path);
 
 /* Tells that the reader has got to `position`. The system maps far more than the bytes that are
  * read, so without this a walk over a large file's headers would make much of it resident. */

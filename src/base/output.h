@@ -14,8 +14,12 @@ typedef struct tg_file tg_file;
 
 /* Starts a temporary file beside `path`. Unless it is committed, it is removed when the innermost
  * `tg_try` returns, and whatever was at `path` stays. A symbolic link stays a link, and an earlier
- * file keeps its mode. A device or a pipe cannot be replaced, so it is written directly. */
+ * file keeps its permissions. A device or a pipe cannot be replaced, so it is written directly. */
 tg_file *tg_file_create(tg_context *ctx, const char *path);
+
+/* The same, but the file gets the permissions of the file `like`, if that exists. */
+tg_file *tg_file_create_like(tg_context *ctx, const char *path, const char *like);
+
 tg_sink *tg_file_sink(tg_file *file);
 
 /* Whether what is written shows only once it is committed. */
@@ -32,7 +36,7 @@ void tg_write_file(tg_context *ctx, const char *path, const void *bytes, size_t 
 /* Makes a directory and its parents, where they are missing. */
 void tg_make_directories(tg_context *ctx, const char *path);
 
-/* The part of `path` up to and including its last slash; empty if there is none. */
-const char *tg_directory_of(tg_arena *arena, const char *path);
+/* Keeps other callers, in any process, waiting until the innermost `tg_try` returns. */
+void tg_lock_directory(tg_context *ctx, const char *directory);
 
 #endif

@@ -20,9 +20,9 @@ static tg_graph *graph_to_draw(const invocation *call)
 static const char *read_source(tg_arena *arena, const char *file, void *unused)
 {
     (void)unused;
-    struct stat status;
-    if (!tg_equal(strrchr(file, '.'), ".py") || stat(file, &status) != 0 ||
-        !S_ISREG(status.st_mode))
+    tg_os_status status;
+    if (!tg_equal(strrchr(file, '.'), ".py") || tg_os_status_of(file, &status) != 0 ||
+        status.kind != TG_OS_FILE)
         return NULL;
     tg_bytes bytes = tg_input_open(arena, file)->bytes;
     tg_buffer text = {.arena = arena};
@@ -41,13 +41,16 @@ void run_draw(invocation *call)
     tg_draw(&drawing, call->output);
 }
 
-/* As one word of a shell's command. */
+/* As one word of a shell's command. Windows's cmd knows only double quotes, so those come first. */
 static const char *quoted(tg_arena *arena, const char *word)
 {
     static const char plain[] =
         "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+./,:@";
     if (!word[strspn(word, plain)])
         return word;
+    bool escapes = strstr(word, "\\\\") || word[strlen(word) - 1] == '\\';
+    if (!escapes && !strpbrk(word, "\"$`!%\n"))
+        return tg_format(arena, "\"%s\"", word);
     tg_buffer text = {.arena = arena};
     tg_buffer_putc(&text, '\'');
     for (; *word; word++) {

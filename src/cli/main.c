@@ -1,10 +1,9 @@
 /* The `truegraph` program; docs/command-line.md describes it. */
 #include <errno.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "base/system.h"
 #include "cli/cli.h"
 
 typedef struct program {
@@ -15,16 +14,7 @@ typedef struct program {
 static bool wants_colour(void)
 {
     const char *refusal = getenv("NO_COLOR");
-    return isatty(STDOUT_FILENO) && !(refusal && *refusal) && !tg_equal(getenv("TERM"), "dumb");
-}
-
-/* This is how a mapped file tells that another process has cut it short. */
-static void on_lost_page(int signal_number)
-{
-    static const char message[] = "truegraph: a file shrank or failed while it was being read\n";
-    (void)signal_number;
-    (void)!write(STDERR_FILENO, message, sizeof message - 1);
-    _exit(EXIT_TROUBLE);
+    return !(refusal && *refusal) && !tg_equal(getenv("TERM"), "dumb") && tg_os_prepare_colours();
 }
 
 static void free_context(void *ctx)
@@ -56,10 +46,10 @@ static void run(tg_context *ctx, void *state)
 
 int main(int argc, char **argv)
 {
-    (void)signal(SIGBUS, on_lost_page);
-    (void)signal(SIGXFSZ, SIG_IGN); /* the write then fails, and its temporary file is removed */
-    program self = {argc > 0 ? argv + 1 : argv};
-    tg_context *ctx = tg_context_new(NULL);
+    program self = {tg_os_start_program(argc, argv)};
+    tg_os_exit_on_lost_page("truegraph: a file shrank or failed while it was being read\n",
+                            EXIT_TROUBLE);
+    tg_context *ctx = self.arguments ? tg_context_new(NULL) : NULL;
     if (!ctx || tg_try(ctx, run, &self) != TG_OK) {
         complain(ctx ? tg_context_message(ctx) : "out of memory");
         self.call.status = EXIT_TROUBLE;

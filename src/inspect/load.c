@@ -1,8 +1,8 @@
 #include "inspect/load.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/paths.h"
 #include "ir/verify.h"
 #include "ir/wording.h"
 #include "onnx/proto.h"
@@ -33,19 +33,13 @@ static tg_file_kind kind_of(tg_context *ctx, tg_bytes bytes)
     return TG_FILE_ONNX;
 }
 
-static bool is_directory(const char *path)
-{
-    struct stat status;
-    return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
-}
-
 static void read_request(tg_context *ctx, void *state)
 {
     request *self = state;
     tg_document *document = &self->document;
     tg_input memory = {.bytes = self->bytes};
     tg_loader loader = {.ctx = ctx, .arena = tg_scratch(ctx), .purpose = self->purpose};
-    if (!self->path || !is_directory(self->path))
+    if (!self->path || !tg_is_directory(self->path))
         loader.input = self->path ? tg_input_open(ctx->arena, self->path) : &memory;
     document->kind = loader.input ? kind_of(ctx, loader.input->bytes) : TG_FILE_EVENTS;
     if (document->kind == TG_FILE_TEXT) {

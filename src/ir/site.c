@@ -2,14 +2,15 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/paths.h"
 #include "ir/graph.h"
 
 const char *tg_location_text(tg_arena *arena, tg_location location, bool with_folders)
 {
     if (!location.file)
         return "";
-    const char *slash = with_folders ? NULL : strrchr(location.file, '/');
-    return tg_format(arena, "%s:%d", slash ? slash + 1 : location.file, location.line);
+    const char *file = with_folders ? location.file : tg_source_name(location.file);
+    return tg_format(arena, "%s:%d", file, location.line);
 }
 
 const char *tg_site_text(tg_arena *arena, tg_site site)

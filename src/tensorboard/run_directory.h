@@ -10,8 +10,12 @@
 
 enum { TG_EVENT_WALL_TIME = 1, TG_EVENT_STEP = 2, TG_EVENT_VERSION = 3, TG_EVENT_GRAPH = 4 };
 
-/* The path of a new event file in `logdir`, which exists. `*step` is the time in microseconds, and
- * is raised if an earlier graph of ours has that step or a higher one. */
-const char *tg_new_event_path(tg_arena *arena, const char *logdir, int64_t *step);
+/* The path of a new event file in `logdir`, which exists. `microseconds` is the time. */
+const char *tg_new_event_path(tg_arena *arena, const char *logdir, int64_t microseconds);
+
+/* A step above that of every graph in `logdir`, as far as that can be read from here.
+ * A writer that resumes a run with `purge_step` drops all events from that step on, so the step is
+ * negative, unless the run has someone else's graph to get past. */
+int64_t tg_next_graph_step(tg_arena *arena, const char *logdir, int64_t microseconds);
 
 #endif

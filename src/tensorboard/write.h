@@ -15,7 +15,7 @@ typedef struct tg_graph_events {
     tg_buffer graph, profile;
 } tg_graph_events;
 
-tg_graph_events tg_tensorboard_events(const tg_graph *graph, tg_arena *arena);
+tg_graph_events tg_tensorboard_events(const tg_graph *graph, const char *logdir, tg_arena *arena);
 
 /* An event file is a series of records. The header is the length of the event (8 bytes) and the
  * checksum of those (4); the footer is the checksum of the event. All are little-endian. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/overflow.h"
 #include "text/parser.h"
 
 static bool is_digit(char c)
@@ -201,8 +202,8 @@ static int64_t scan_digits(tg_parser *self, size_t length, bool is_negative)
     int64_t value = 0;
     for (size_t i = 0; i < length; i++) {
         int digit = self->at[i] - '0';
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, is_negative ? -digit : digit, &value))
+        if (tg_multiply_overflows(value, 10, &value) ||
+            tg_add_overflows(value, is_negative ? -digit : digit, &value))
             tg_fail(self->ctx, TG_LIMIT, "this integer does not fit 64 bits");
     }
     self->at += length;

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/paths.h"
 #include "ir/control.h"
 #include "passes/failure.h"
 #include "view/totals.h"
@@ -200,7 +201,7 @@ static void keep_operators(gatherer *g, tg_boxes run)
     box->is_clutter = true;
     const char *file = main_file(run.items, run.count);
     if (file && !tg_equal(file, g->file)) {
-        const char *base = strrchr(file, '/') ? strrchr(file, '/') + 1 : file;
+        const char *base = tg_source_name(file);
         if (base[0] != '_' && base[0] != '<')
             box->name = tg_format(arena, "%.*s", (int)strcspn(base, "."), base);
     }

@@ -1,82 +1,54 @@
 #include "view/draw.h"
 
 #include <errno.h>
-#include <spawn.h>
-#include <stdio.h>
 #include <string.h>
-#include <strings.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include "base/output.h"
+#include "base/system.h"
 
-extern char **environ;
-
-enum { STREAM_COUNT = 3, QUOTED_COMPLAINT = 300 };
+enum { QUOTED_COMPLAINT = 300 };
 
 static void close_stream(void *stream)
 {
-    (void)fclose(stream);
+    tg_os_close(*(tg_os_file *)stream);
+}
+
+static void require_stream(tg_context *ctx, int os_error)
+{
+    if (os_error)
+        tg_fail_os(ctx, os_error, "cannot use a temporary file for Graphviz");
 }
 
 /* Nameless files serve as the program's standard streams: unlike pipes they cannot fill up, nor
  * raise SIGPIPE. */
-static FILE *new_stream(tg_context *ctx)
+static const tg_os_file *new_streams(tg_context *ctx)
 {
-    FILE *stream = tmpfile();
-    if (!stream)
-        tg_fail_os(ctx, errno, "cannot make a temporary file for Graphviz");
-    tg_defer(ctx, close_stream, stream);
-    return stream;
+    tg_os_file *streams = TG_ARRAY(tg_scratch(ctx), tg_os_file, TG_OS_STREAM_COUNT);
+    for (int i = 0; i < TG_OS_STREAM_COUNT; i++) {
+        require_stream(ctx, tg_os_create_nameless(&streams[i]));
+        tg_defer(ctx, close_stream, &streams[i]);
+    }
+    return streams;
 }
 
-static void read_stream(tg_context *ctx, FILE *stream, tg_buffer *out)
+static void read_stream(tg_context *ctx, tg_os_file stream, tg_buffer *out)
 {
-    off_t size = fseeko(stream, 0, SEEK_END) == 0 ? ftello(stream) : -1;
-    if (size < 0 || fseeko(stream, 0, SEEK_SET) != 0 ||
-        (size > 0 && fread(tg_buffer_extend(out, (size_t)size), (size_t)size, 1, stream) != 1))
-        tg_fail_os(ctx, errno, "cannot read what Graphviz wrote");
-}
-
-/* Returns 0 or an error number. */
-static int start_dot(const char *format, FILE *const *streams, pid_t *process)
-{
-    posix_spawn_file_actions_t actions;
-    int error = posix_spawn_file_actions_init(&actions);
-    if (error != 0)
-        return error;
-    for (int i = 0; i < STREAM_COUNT && error == 0; i++)
-        error = posix_spawn_file_actions_adddup2(&actions, fileno(streams[i]), i);
-    char program[] = "dot", option[8];
-    (void)snprintf(option, sizeof option, "-T%s", format);
-    char *arguments[] = {program, option, NULL};
-    if (error == 0)
-        error = posix_spawnp(process, program, &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return error;
-}
-
-static bool succeeds(pid_t process)
-{
-    int status = 0;
-    while (waitpid(process, &status, 0) < 0)
-        if (errno != EINTR)
-            return errno == ECHILD; /* the caller ignores SIGCHLD; the output has to tell */
-    return WIFEXITED(status) && WEXITSTATUS(status) == 0;
+    require_stream(ctx, tg_os_seek(stream, 0));
+    char chunk[4096];
+    for (size_t got = 1; got > 0;) {
+        require_stream(ctx, tg_os_read(stream, chunk, sizeof chunk, &got));
+        tg_buffer_add(out, chunk, got);
+    }
 }
 
 static void run_dot(tg_context *ctx, const tg_buffer *source, const char *format, tg_buffer *out)
 {
-    FILE *streams[STREAM_COUNT];
-    for (int i = 0; i < STREAM_COUNT; i++)
-        streams[i] = new_stream(ctx);
-    FILE *input = streams[STDIN_FILENO];
-    if (fwrite(source->data, source->size, 1, input) != 1 || fflush(input) != 0 ||
-        lseek(fileno(input), 0, SEEK_SET) != 0)
-        tg_fail_os(ctx, errno, "cannot write a temporary file for Graphviz");
+    const tg_os_file *streams = new_streams(ctx);
+    require_stream(ctx, tg_os_write(streams[TG_OS_INPUT], source->data, source->size));
+    require_stream(ctx, tg_os_seek(streams[TG_OS_INPUT], 0));
 
-    pid_t process = 0;
-    int error = start_dot(format, streams, &process);
+    bool has_succeeded = false;
+    int error = tg_os_run("dot", tg_format(source->arena, "-T%s", format), streams, &has_succeeded);
     if (error == ENOENT)
         tg_fail(ctx, TG_UNSUPPORTED,
                 "a .%s picture needs Graphviz, but its program `dot` is not on PATH.\n"
@@ -87,12 +59,12 @@ static void run_dot(tg_context *ctx, const tg_buffer *source, const char *format
         tg_fail_os(ctx, error, "cannot run Graphviz's `dot`");
 
     size_t start = out->size;
-    if (succeeds(process))
-        read_stream(ctx, streams[STDOUT_FILENO], out);
+    if (has_succeeded)
+        read_stream(ctx, streams[TG_OS_OUTPUT], out);
     if (out->size > start)
         return;
     tg_buffer complaint = {.arena = source->arena};
-    read_stream(ctx, streams[STDERR_FILENO], &complaint);
+    read_stream(ctx, streams[TG_OS_ERRORS], &complaint);
     const char *text = tg_buffer_text(&complaint);
     size_t length = strcspn(text, "\n");
     text = tg_format(source->arena, "%.*s",
@@ -101,12 +73,19 @@ static void run_dot(tg_context *ctx, const tg_buffer *source, const char *format
             text[0] ? tg_printable(source->arena, text) : "it gave no reason");
 }
 
+static bool is_in_any_case(const char *text, const char *lower)
+{
+    while (*lower && (*text == *lower || *text == *lower - 'a' + 'A'))
+        text++, lower++;
+    return !*text && !*lower;
+}
+
 /* `format` in lower case, or NULL if it is none of ours. */
 static const char *known_format(const char *format)
 {
     static const char *const formats[] = {"html", "dot", "svg", "png", "pdf"};
     for (size_t i = 0; i < TG_COUNT(formats); i++)
-        if (strcasecmp(format, formats[i]) == 0)
+        if (is_in_any_case(format, formats[i]))
             return formats[i];
     return NULL;
 }

@@ -54,7 +54,7 @@ static void check_and_draw(tg_context *ctx, void *state)
     tg_comparison comparison = tg_compare(dataflow, document.graph, arena);
     tg_print_dot(&out,
                  &(tg_drawing){document.graph, .mark = tg_mark_changes, .marks = &comparison});
-    tg_tensorboard_events(dataflow, arena);
+    tg_tensorboard_events(dataflow, "no/such/run", arena);
     tg_compare(document.graph, dataflow, arena);
 }
 

@@ -1,12 +1,9 @@
 /* Lays a model out in one file or two, and puts those in the place of earlier ones. */
 #include <errno.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/input.h"
+#include "base/paths.h"
 #include "export/write/writer.h"
 #include "passes/passes.h"
 
@@ -138,10 +135,10 @@ static tg_file *prepare_model(tg_onnx_writer *writer, const layout *plan, const 
     return file;
 }
 
-static tg_file *prepare_data(tg_onnx_writer *writer, const char *path)
+static tg_file *prepare_data(tg_onnx_writer *writer, const char *path, const char *like)
 {
     const char *padding = TG_ARRAY(writer->arena, char, LARGE_ALIGNMENT);
-    tg_file *file = tg_file_create(writer->ctx, path);
+    tg_file *file = tg_file_create_like(writer->ctx, path, like);
     tg_sink *sink = tg_file_sink(file);
     const tg_graph *graph = writer->model.graph;
     uint64_t end = 0;
@@ -157,10 +154,17 @@ static tg_file *prepare_data(tg_onnx_writer *writer, const char *path)
     return file;
 }
 
-static const char *file_name(const char *path)
+static void require_success(const tg_onnx_writer *writer, int os_error, const char *path)
 {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    if (os_error)
+        tg_fail_os(writer->ctx, os_error, "cannot write %s", path);
+}
+
+/* A link counts, whether or not it leads anywhere. */
+static bool is_taken(tg_arena *arena, const char *path)
+{
+    tg_os_status status;
+    return tg_os_status_of(path, &status) == 0 || tg_os_link_target(arena, path);
 }
 
 /* Two files cannot be renamed at once, and an earlier model would read the new data as its own. So
@@ -169,42 +173,78 @@ static void replace_pair(tg_onnx_writer *writer, const layout *plan, const char 
                          const char *data_path)
 {
     const char *interim_path = tg_format(writer->arena, "%s.new", data_path);
-    layout interim = lay_out(writer, file_name(interim_path));
+    layout interim = lay_out(writer, tg_file_name(interim_path));
     tg_file *model = prepare_model(writer, plan, path);
     writer->done = writer->reported = 0; /* the bridge has the same small weights */
     tg_file *bridge = prepare_model(writer, &interim, path);
-    tg_file *data = prepare_data(writer, interim_path);
+    tg_os_status earlier;
+    const char *like = tg_os_status_of(data_path, &earlier) == 0 ? data_path : path;
+    tg_file *data = prepare_data(writer, interim_path, like);
     finish(writer, (tg_file *[]){model, bridge, data}, 3);
 
+    tg_lock_directory(writer->ctx, tg_directory_of(writer->arena, data_path));
     tg_file_commit(data);
     tg_file_commit(bridge);
+    int os_error = tg_os_remove(data_path);
+    require_success(writer, os_error == ENOENT ? 0 : os_error, data_path);
     /* Without hard links, the data is missing for an instant, but never wrong. */
-    if (unlink(data_path) != 0 ||
-        (link(interim_path, data_path) != 0 && rename(interim_path, data_path) != 0))
-        tg_fail_os(writer->ctx, errno, "cannot replace %s", data_path);
+    if (tg_os_hard_link(interim_path, data_path) != 0)
+        require_success(writer, tg_os_rename(interim_path, data_path), data_path);
     tg_file_commit(model);
-    unlink(interim_path);
+    tg_os_remove(interim_path);
+}
+
+static void create_pair(tg_onnx_writer *writer, const layout *plan, const char *path,
+                        const char *data_path)
+{
+    tg_file *model = prepare_model(writer, plan, path);
+    tg_file *data = prepare_data(writer, data_path, path); /* the weights of a private model */
+    finish(writer, (tg_file *[]){model, data}, 2);
+
+    tg_lock_directory(writer->ctx, tg_directory_of(writer->arena, data_path));
+    /* Another export has finished meanwhile, and its model would read our data as its own. */
+    if (is_taken(writer->arena, data_path))
+        tg_os_remove(tg_follow_links(writer->arena, path));
+    tg_file_commit(data);
+    tg_file_commit(model);
+}
+
+/* A reader looks for the data beside the name by which it opens the model, a link's or not. */
+static void require_one_place(const tg_onnx_writer *writer, const char *path, const char *data_path)
+{
+    tg_arena *arena = writer->arena;
+    const char *directory = tg_directory_of(arena, path);
+    const char *beside_link = tg_join_path(arena, directory, tg_file_name(data_path));
+    bool leads_there =
+        tg_os_link_target(arena, beside_link) && tg_is_same_file(beside_link, data_path);
+    const char *data_directory = tg_directory_of(arena, data_path);
+    if (!tg_equal(directory, data_directory) && !tg_is_same_file(directory, data_directory) &&
+        !leads_there)
+        tg_fail(writer->ctx, TG_INVALID,
+                "%s is a link into another directory, so its external data would be found by only "
+                "one of its two names\n  Export to %s instead, or remove the link.",
+                tg_printable(arena, path), tg_printable(arena, tg_follow_links(arena, path)));
 }
 
 static void write_pair(tg_onnx_writer *writer, const layout *plan, const char *path,
                        const char *data_path)
 {
-    struct stat status;
-    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+    tg_os_status status;
+    if (tg_os_status_of(path, &status) == 0 && status.kind != TG_OS_FILE)
         tg_fail(writer->ctx, TG_INVALID,
                 "%s is not a regular file, so it can have no external data",
                 tg_printable(writer->arena, path));
-    if (lstat(data_path, &status) == 0) {
-        if (S_ISDIR(status.st_mode))
-            tg_fail_os(writer->ctx, EISDIR, "cannot write %s", data_path);
-        replace_pair(writer, plan, path, data_path);
+    require_one_place(writer, path, data_path);
+    if (!is_taken(writer->arena, data_path)) {
+        create_pair(writer, plan, path, data_path);
         return;
     }
-    tg_file *model = prepare_model(writer, plan, path);
-    tg_file *data = prepare_data(writer, data_path);
-    finish(writer, (tg_file *[]){model, data}, 2);
-    tg_file_commit(data);
-    tg_file_commit(model);
+    if (!tg_os_link_target(writer->arena, data_path)) { /* a link is replaced, not its target */
+        int os_error = tg_is_directory(data_path) ? EISDIR : tg_os_check_writable(data_path);
+        /* Another export may be replacing it at this instant. */
+        require_success(writer, os_error == ENOENT ? 0 : os_error, data_path);
+    }
+    replace_pair(writer, plan, path, data_path);
 }
 
 static tg_onnx_model as_it_was_read(const tg_graph *graph, const tg_lower_options *options)
@@ -247,8 +287,9 @@ const tg_graph *tg_write_onnx(const tg_graph *graph, const tg_host *host,
     tg_external_policy external = writer->options.external;
     if (external == TG_EXTERNAL_ALWAYS ||
         (external == TG_EXTERNAL_IF_NEEDED && whole.size > LARGEST_MESSAGE)) {
-        const char *data_path = tg_format(writer->arena, "%s.data", path);
-        layout split = lay_out(writer, file_name(data_path));
+        const char *target = tg_follow_links(writer->arena, path);
+        const char *data_path = tg_format(writer->arena, "%s.data", target);
+        layout split = lay_out(writer, tg_file_name(data_path));
         if (split.data_size) {
             write_pair(writer, &split, path, data_path);
             return writer->model.graph;

@@ -5,6 +5,8 @@
  * `-(-n // 4)` and `(n - 1) // 4 + 1` are both `(n + 3) // 4`. */
 #include "ir/sym/internal.h"
 
+#include "base/overflow.h"
+
 /* Rewrites that could go on with the depth of an operand stop after this many. */
 enum { MAX_ROUNDS = 32 };
 
@@ -138,7 +140,7 @@ static bool merge_inner_division(division *self)
         tg_term term = top->terms[i];
         int64_t inner = tg_constant_divisor(term.monomial, TG_SYM_FLOOR_DIV), divisor;
         if (inner == 0 || (term.coefficient != 1 && term.coefficient != -1) ||
-            __builtin_mul_overflow(inner, self->divisor, &divisor) || divisor > INT32_MAX)
+            tg_multiply_overflows(inner, self->divisor, &divisor) || divisor > INT32_MAX)
             continue;
         tg_poly_remove(top, i);
         tg_poly_scale(top, inner);
@@ -307,7 +309,7 @@ static bool exchange(tg_poly *poly, size_t index)
     tg_sym inner = term.monomial;
     int64_t modulus = tg_constant_divisor(inner, TG_SYM_MOD);
     int64_t divisor = tg_constant_divisor(inner, TG_SYM_FLOOR_DIV), times;
-    if (modulus != 0 && !__builtin_mul_overflow(-term.coefficient, modulus, &times)) {
+    if (modulus != 0 && !tg_multiply_overflows(-term.coefficient, modulus, &times)) {
         tg_poly_replace(poly, index, inner, inner->operands[0]);
         tg_poly_add(
             poly,

@@ -1,6 +1,7 @@
 /* Python's arithmetic on 64-bit numbers, and the values of expressions. */
 #include <math.h>
 
+#include "base/overflow.h"
 #include "ir/sym/internal.h"
 
 int64_t tg_floor_div(int64_t a, int64_t b)
@@ -28,9 +29,9 @@ static bool integer_power(int64_t base, int64_t exponent, int64_t *out)
 {
     *out = 1;
     for (; exponent > 0; exponent /= 2) {
-        if (exponent % 2 == 1 && __builtin_mul_overflow(*out, base, out))
+        if (exponent % 2 == 1 && tg_multiply_overflows(*out, base, out))
             return false;
-        if (exponent > 1 && __builtin_mul_overflow(base, base, &base))
+        if (exponent > 1 && tg_multiply_overflows(base, base, &base))
             return false;
     }
     return exponent == 0;
@@ -40,9 +41,9 @@ static bool apply_to_integers(tg_sym_op op, int64_t a, int64_t b, int64_t *out)
 {
     switch (op) {
     case TG_SYM_ADD:
-        return !__builtin_add_overflow(a, b, out);
+        return !tg_add_overflows(a, b, out);
     case TG_SYM_MUL:
-        return !__builtin_mul_overflow(a, b, out);
+        return !tg_multiply_overflows(a, b, out);
     case TG_SYM_MIN:
     case TG_SYM_AND:
         *out = b < a ? b : a;
@@ -65,7 +66,7 @@ static bool apply_to_integers(tg_sym_op op, int64_t a, int64_t b, int64_t *out)
         *out = !a;
         return true;
     case TG_SYM_ABS:
-        return !__builtin_mul_overflow(a, a < 0 ? -1 : 1, out);
+        return !tg_multiply_overflows(a, a < 0 ? -1 : 1, out);
     default:
         return false;
     }
@@ -93,7 +94,8 @@ static double float_floor_div(double a, double b)
 /* Python raises where libm makes a NaN or an infinity out of better operands. */
 static bool apply_function(tg_sym_op op, double a, double b, double *out)
 {
-    static double (*const functions[TG_SYM_WHERE + 1])(double) = {
+    /* Not static: to MSVC, the address of a function that it can inline is no constant. */
+    double (*const functions[TG_SYM_WHERE + 1])(double) = {
         [TG_SYM_ABS] = fabs,  [TG_SYM_SQRT] = sqrt,   [TG_SYM_EXP] = exp, [TG_SYM_LOG] = log,
         [TG_SYM_LOG2] = log2, [TG_SYM_LOG10] = log10, [TG_SYM_SIN] = sin, [TG_SYM_COS] = cos,
         [TG_SYM_TAN] = tan,   [TG_SYM_TANH] = tanh};

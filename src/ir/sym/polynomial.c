@@ -1,6 +1,7 @@
 /* Integers as sums of products. */
 #include <string.h>
 
+#include "base/overflow.h"
 #include "ir/sym/internal.h"
 
 /* A product of two sums is multiplied out only if that makes no more terms than this. */
@@ -81,7 +82,7 @@ static int monomial_order(tg_sym a, tg_sym b)
 static int64_t checked_sum(tg_poly *poly, int64_t a, int64_t b)
 {
     int64_t sum;
-    if (!__builtin_add_overflow(a, b, &sum) && sum != INT64_MIN)
+    if (!tg_add_overflows(a, b, &sum) && sum != INT64_MIN)
         return sum;
     poly->overflowed = true;
     return 1;
@@ -90,7 +91,7 @@ static int64_t checked_sum(tg_poly *poly, int64_t a, int64_t b)
 static int64_t checked_product(tg_poly *poly, int64_t a, int64_t b)
 {
     int64_t product;
-    if (!__builtin_mul_overflow(a, b, &product) && product != INT64_MIN)
+    if (!tg_multiply_overflows(a, b, &product) && product != INT64_MIN)
         return product;
     poly->overflowed = true;
     return 1;

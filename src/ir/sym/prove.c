@@ -2,6 +2,8 @@
  * intervals settle it. Unlike intervals alone, this sees that `n // 2` and `n` move together. */
 #include "ir/sym/internal.h"
 
+#include "base/overflow.h"
+
 enum { MAX_STEPS = 96 };
 
 typedef struct prover {
@@ -36,8 +38,8 @@ static bool is_negative_in_example(const tg_poly *poly)
     for (size_t i = 0; i < poly->count; i++) {
         tg_term term = poly->terms[i];
         if (!term.monomial->has_hint ||
-            __builtin_mul_overflow(term.coefficient, term.monomial->hint.i, &product) ||
-            __builtin_add_overflow(sum, product, &sum))
+            tg_multiply_overflows(term.coefficient, term.monomial->hint.i, &product) ||
+            tg_add_overflows(sum, product, &sum))
             return false;
     }
     return sum < 0;

@@ -1,6 +1,8 @@
 /* Interval arithmetic. A bound that leaves 64 bits is clamped, which only widens the range. */
 #include "ir/sym/internal.h"
 
+#include "base/overflow.h"
+
 #define NOT_NEGATIVE ((tg_range){0, INT64_MAX})
 
 static int64_t least(int64_t a, int64_t b)
@@ -43,7 +45,7 @@ static int64_t add_bounds(int64_t a, int64_t b, int64_t unbounded)
     int64_t sum;
     if (a == unbounded || b == unbounded)
         return unbounded;
-    if (__builtin_add_overflow(a, b, &sum))
+    if (tg_add_overflows(a, b, &sum))
         return a < 0 ? INT64_MIN : INT64_MAX;
     return sum;
 }
@@ -63,7 +65,7 @@ static tg_range multiply_corner(int64_t a, int64_t b)
     int64_t product = 0;
     if (a == 0 || b == 0)
         return tg_range_point(0);
-    if (!is_extreme(a) && !is_extreme(b) && !__builtin_mul_overflow(a, b, &product))
+    if (!is_extreme(a) && !is_extreme(b) && !tg_multiply_overflows(a, b, &product))
         return tg_range_point(product);
     return (a < 0) == (b < 0) ? (tg_range){INT64_MAX - 1, INT64_MAX}
                               : (tg_range){INT64_MIN, INT64_MIN + 2};

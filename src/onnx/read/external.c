@@ -1,8 +1,7 @@
 /* Finds the weights that an ONNX model keeps in other files, and never leaves its folder. */
 #include <string.h>
-#include <sys/stat.h>
 
-#include "base/output.h"
+#include "base/paths.h"
 #include "onnx/read/reader.h"
 
 typedef struct external_file {
@@ -12,7 +11,7 @@ typedef struct external_file {
 
 static bool climbs_out(tg_loader *loader, const char *location)
 {
-    if (location[0] == '/')
+    if (tg_os_root_length(location) > 0)
         return true;
     int depth = 0;
     while (location && depth >= 0) {
@@ -25,14 +24,15 @@ static bool climbs_out(tg_loader *loader, const char *location)
 
 static bool is_inside(tg_arena *arena, const char *file, const char *directory)
 {
-    const char *real = tg_real_path(arena, tg_format(arena, "%s.", directory));
-    return real && tg_starts_with(file, real) && (!real[1] || file[strlen(real)] == '/');
+    const char *real = tg_os_real_path(arena, tg_format(arena, "%s.", directory));
+    return real && tg_starts_with(file, real) &&
+           (!*tg_file_name(real) || file[strlen(real)] == '/');
 }
 
 /* Where the model is itself a link, as in a download cache, its target's folder is its own too. */
 static bool is_beside_model(tg_arena *arena, const char *file, const char *model)
 {
-    const char *target = tg_real_path(arena, model);
+    const char *target = tg_os_real_path(arena, model);
     return is_inside(arena, file, tg_directory_of(arena, model)) ||
            (target && is_inside(arena, file, tg_directory_of(arena, target)));
 }
@@ -40,8 +40,8 @@ static bool is_beside_model(tg_arena *arena, const char *file, const char *model
 static void map_external_file(tg_context *ctx, void *state)
 {
     external_file *file = state;
-    struct stat status;
-    if (stat(file->path, &status) == 0 && !S_ISREG(status.st_mode))
+    tg_os_status status;
+    if (tg_os_status_of(file->path, &status) == 0 && status.kind != TG_OS_FILE)
         tg_fail(ctx, TG_INVALID, "%s is not a regular file", file->path);
     file->input = tg_input_open(ctx->arena, file->path);
 }
@@ -52,8 +52,8 @@ static void find_file(tg_loader *loader, external_file *file, const char *locati
     const char *model = loader->input->path;
     bool is_outside = climbs_out(loader, location);
     if (!is_outside && model && *location)
-        file->path =
-            tg_real_path(arena, tg_format(arena, "%s%s", tg_directory_of(arena, model), location));
+        file->path = tg_os_real_path(
+            arena, tg_format(arena, "%s%s", tg_directory_of(arena, model), location));
     if (is_outside || (file->path && !is_beside_model(arena, file->path, model))) {
         tg_loader_report(
             loader, TG_BLOCKER, "external-data-outside", location,

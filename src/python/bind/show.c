@@ -29,7 +29,7 @@ static void write_tensorboard_body(tg_context *ctx, void *state)
 static void events_body(tg_context *ctx, void *state)
 {
     request *r = state;
-    tg_graph_events events = tg_tensorboard_events(r->graph, tg_scratch(ctx));
+    tg_graph_events events = tg_tensorboard_events(r->graph, r->text, tg_scratch(ctx));
     PyObject *graph = bytes_of(ctx, &events.graph);
     r->result =
         py_check(ctx, r->graph->is_profiled ? PyTuple_Pack(2, graph, bytes_of(ctx, &events.profile))
@@ -65,9 +65,13 @@ static PyObject *write_tensorboard(PyObject *module, PyObject *args)
     return serve(module, graph, r, write_tensorboard_body);
 }
 
-static PyObject *tensorboard_events(PyObject *module, PyObject *graph)
+static PyObject *tensorboard_events(PyObject *module, PyObject *args)
 {
-    return serve(module, graph, (request){0}, events_body);
+    PyObject *graph;
+    request r = {0};
+    if (!PyArg_ParseTuple(args, "Oy", &graph, &r.text))
+        return NULL;
+    return serve(module, graph, r, events_body);
 }
 
 typedef struct draw_request {
@@ -145,7 +149,7 @@ static PyObject *summary(PyObject *module, PyObject *args)
 
 PyMethodDef py_show_functions[] = {
     {"write_tensorboard", write_tensorboard, METH_VARARGS},
-    {"tensorboard_events", tensorboard_events, METH_O},
+    {"tensorboard_events", tensorboard_events, METH_VARARGS},
     {"draw", draw, METH_VARARGS},
     {"summary", summary, METH_VARARGS},
     {NULL},

@@ -2,21 +2,14 @@
  */
 #include "python/record/recorder.h"
 
-#include <time.h>
+#include "base/system.h"
 
 enum { DEEPEST_RESULT = 4, MOST_ITEMS = 256 }; /* of the containers that are searched for tensors */
-
-int64_t py_nanoseconds(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000000000 + now.tv_nsec;
-}
 
 /* A clock that stands still during the recorder's own work. */
 static int64_t model_time(const py_recorder *recorder)
 {
-    return recorder->synchronize ? py_nanoseconds() - recorder->own_nanoseconds : 0;
+    return recorder->synchronize ? tg_os_nanoseconds() - recorder->own_nanoseconds : 0;
 }
 
 void py_open_call(py_recorder *recorder, tg_scope *scope)

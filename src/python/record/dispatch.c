@@ -1,6 +1,8 @@
 /* The hot path: one operator of the model's run becomes one node. */
 #include "python/record/recorder.h"
 
+#include "base/system.h"
+
 typedef struct operator_info {
     tg_op *op;
     PyObject *kernel;
@@ -265,7 +267,7 @@ static int64_t nanoseconds_now(const call *c)
 {
     tg_context *ctx = c->recorder->context->ctx;
     py_temporary(ctx, PyObject_CallNoArgs(c->recorder->synchronize));
-    return py_nanoseconds();
+    return tg_os_nanoseconds();
 }
 
 /* What may draw random numbers is announced, to tell it from what other threads draw. */
@@ -477,12 +479,12 @@ static PyObject *dispatch(call c)
         c.kwargs = NULL;
     int step = PyThread_get_thread_ident() == recorder->thread;
     bool is_timed = recorder->synchronize && step > 0 && recorder->busy == 0;
-    int64_t start = is_timed ? py_nanoseconds() - recorder->kernel_nanoseconds : 0;
+    int64_t start = is_timed ? tg_os_nanoseconds() - recorder->kernel_nanoseconds : 0;
     recorder->busy += step;
     bool is_done = py_try(recorder->context, record_call, &c);
     recorder->busy -= step;
     if (is_timed)
-        recorder->own_nanoseconds += py_nanoseconds() - recorder->kernel_nanoseconds - start;
+        recorder->own_nanoseconds += tg_os_nanoseconds() - recorder->kernel_nanoseconds - start;
     return is_done ? c.result : NULL;
 }
 

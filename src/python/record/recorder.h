@@ -126,7 +126,6 @@ tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real);
 
 /* calls.c */
 
-int64_t py_nanoseconds(void);
 void py_open_call(py_recorder *recorder, tg_scope *scope);
 
 /* The innermost open call is returning `result`. */

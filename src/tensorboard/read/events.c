@@ -1,11 +1,9 @@
 /* Event files and run directories: finds the graph among the records. */
-#include <dirent.h>
-#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
+#include "base/paths.h"
 #include "tensorboard/read.h"
 #include "tensorboard/read/graph_def.h"
 #include "tensorboard/run_directory.h"
@@ -120,8 +118,7 @@ static void read_event(scan *self, tg_bytes message, size_t offset)
 static void scan_file(scan *self)
 {
     tg_input *input = self->loader->input;
-    const char *slash = input->path ? strrchr(input->path, '/') : NULL;
-    self->file = slash ? slash + 1 : input->path ? input->path : "the file";
+    self->file = input->path ? tg_file_name(input->path) : "the file";
     for (size_t offset = 0; offset < input->bytes.size;) {
         tg_bytes record = {input->bytes.data + offset, input->bytes.size - offset};
         bool is_damaged =
@@ -199,11 +196,6 @@ typedef struct listing {
     path_list event_files, directories;
 } listing;
 
-static void close_directory(void *directory)
-{
-    closedir(directory);
-}
-
 static int compare_paths(const void *a, const void *b)
 {
     return strcmp(*(const char *const *)a, *(const char *const *)b);
@@ -218,19 +210,18 @@ static void sort_paths(path_list *paths)
 static void list_entries(tg_context *ctx, void *state)
 {
     listing *self = state;
-    const char *separator = self->path[strlen(self->path) - 1] == '/' ? "" : "/";
-    DIR *directory = opendir(self->path);
-    if (!directory)
-        tg_fail_os(ctx, errno, "cannot list %s", self->path);
-    tg_defer(ctx, close_directory, directory);
-    for (const struct dirent *entry; (entry = readdir(directory));) {
-        const char *path = tg_format(self->arena, "%s%s%s", self->path, separator, entry->d_name);
-        struct stat status;
-        if (stat(path, &status) != 0)
+    tg_os_names names = {0};
+    int os_error = tg_os_list(self->arena, self->path, &names);
+    if (os_error)
+        tg_fail_os(ctx, os_error, "cannot list %s", self->path);
+    for (size_t i = 0; i < names.count; i++) {
+        const char *path = tg_join_path(self->arena, self->path, names.items[i]);
+        tg_os_status status;
+        if (tg_os_status_of(path, &status) != 0)
             continue;
-        if (S_ISREG(status.st_mode) && strstr(entry->d_name, "tfevents"))
+        if (status.kind == TG_OS_FILE && strstr(names.items[i], "tfevents"))
             TG_PUSH(self->arena, &self->event_files, path);
-        else if (S_ISDIR(status.st_mode) && entry->d_name[0] != '.')
+        else if (status.kind == TG_OS_DIRECTORY && names.items[i][0] != '.')
             TG_PUSH(self->arena, &self->directories, path);
     }
     sort_paths(&self->event_files);

@@ -70,7 +70,6 @@ static void write_record(tg_sink *sink, const tg_buffer *event)
 
 /* Events. */
 
-/* The step of a graph is the time, so that a later graph has a higher one in any process. */
 static int64_t microseconds_now(void)
 {
     struct timespec now = {0};
@@ -107,9 +106,9 @@ static tg_graph_events encode_events(const tg_graph *graph, tg_arena *arena, int
     return events;
 }
 
-tg_graph_events tg_tensorboard_events(const tg_graph *graph, tg_arena *arena)
+tg_graph_events tg_tensorboard_events(const tg_graph *graph, const char *logdir, tg_arena *arena)
 {
-    return encode_events(graph, arena, microseconds_now());
+    return encode_events(graph, arena, tg_next_graph_step(arena, logdir, microseconds_now()));
 }
 
 void tg_write_tensorboard(const tg_graph *graph, const char *logdir)
@@ -119,13 +118,12 @@ void tg_write_tensorboard(const tg_graph *graph, const char *logdir)
         tg_fail(ctx, TG_INVALID, "the log directory is an empty path; use \".\" for this one");
     tg_arena *arena = tg_scratch(ctx);
     tg_make_directories(ctx, logdir);
-    int64_t step = microseconds_now();
-    const char *path = tg_new_event_path(arena, logdir, &step);
+    const char *path = tg_new_event_path(arena, logdir, microseconds_now());
 
     /* Without a version, the Python loader takes a falling step for a restart and drops data. */
     tg_buffer version = new_event(arena, 0);
     tg_pb_string(&version, TG_EVENT_VERSION, "brain.Event:2");
-    tg_graph_events events = encode_events(graph, arena, step);
+    tg_graph_events events = tg_tensorboard_events(graph, logdir, arena);
 
     tg_file *file = tg_file_create(ctx, path);
     write_record(tg_file_sink(file), &version);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/json.h"
+#include "base/paths.h"
 #include "view/caption.h"
 #include "view/findings.h"
 #include "view/fold.h"
@@ -169,8 +170,7 @@ static tg_location location_of(const tg_box *box)
 static void put_location(writer *w, tg_location location)
 {
     const char *file = tg_intern(w->drawing->graph->ctx, location.file);
-    const char *slash = file && !w->drawing->read_source ? strrchr(file, '/') : NULL;
-    put_text(w, &w->columns.file, slash ? slash + 1 : file);
+    put_text(w, &w->columns.file, file && !w->drawing->read_source ? tg_source_name(file) : file);
     put_int(&w->columns.line, location.line);
     if (!file || location.line <= 0 || !w->drawing->read_source)
         return;

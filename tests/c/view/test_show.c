@@ -330,7 +330,7 @@ static void show_in_every_way(tg_context *ctx, void *state)
     tg_graph *graph = layer_stack(ctx, 4, 3);
     graph->is_profiled = true;
     tg_buffer out = {.arena = ctx->arena};
-    tg_tensorboard_events(graph, ctx->arena);
+    tg_tensorboard_events(graph, "no/such/run", ctx->arena);
     tg_print_dot(&out, &(tg_drawing){graph});
     tg_print_page(&out, &(tg_drawing){graph, .focus = "layers"});
     tg_print_summary(&out, graph, 0);

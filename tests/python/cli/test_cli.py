@@ -128,8 +128,9 @@ def test_colour_only_where_it_is_wanted(model):
     assert "\x1b" not in run("check", model).stdout
 
 
-def test_the_suggested_command_keeps_the_directory_one_word(model, tmp_path):
-    logdir = tmp_path / "it's $(here); ok"
+@pytest.mark.parametrize("name", ["it's $(here); ok", "it's (here); ok", 'a "b"', "a\\\\b", "a\\"])
+def test_the_suggested_command_keeps_the_directory_one_word(model, tmp_path, name):
+    logdir = tmp_path / name
     suggestion = run("tensorboard", model, "--logdir", logdir).stdout.split(": ", 1)[1]
     assert shlex.split(suggestion) == ["tensorboard", "--logdir", str(logdir)]
 

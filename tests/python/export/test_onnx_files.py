@@ -3,9 +3,11 @@
 import contextlib
 import errno
 import io
+import multiprocessing
 import os
 import resource
 import signal
+import stat
 import sys
 
 import pytest
@@ -89,6 +91,52 @@ def test_a_second_export_replaces_both_files(tmp_path):
         truegraph.export_onnx(model, X, tmp_path / "model.onnx", external_data=True)
         assert contents(tmp_path).keys() == {"model.onnx", "model.onnx.data"}
         assert_holds(tmp_path / "model.onnx", model)
+
+
+def test_the_data_file_is_as_private_as_it_was_or_as_its_model(tmp_path):
+    path, data = tmp_path / "model.onnx", tmp_path / "model.onnx.data"
+    path.touch(0o600)
+    truegraph.export_onnx(layers(), X, path, external_data=True)
+    assert stat.S_IMODE(data.stat().st_mode) == 0o600
+    data.chmod(0o640)
+    truegraph.export_onnx(layers(), X, path, external_data=True)
+    assert [stat.S_IMODE(one.stat().st_mode) for one in (path, data)] == [0o600, 0o640]
+
+
+def test_a_link_never_pairs_one_models_graph_with_anothers_data(tmp_path):
+    target, near, far = tmp_path / "v1/model.onnx", tmp_path / "v1/latest.onnx", tmp_path / "m.onnx"
+    target.parent.mkdir()
+    truegraph.export_onnx(layers(), X, target, external_data=True)
+    near.symlink_to(target.name)
+    far.symlink_to(target)
+    model = layers()
+    truegraph.export_onnx(model, X, near, external_data=True)
+    with pytest.raises(truegraph.Error, match="a link into another directory"):
+        truegraph.export_onnx(layers(), X, far, external_data=True)
+    assert_holds(target, model)
+    assert_holds(near, model)
+
+
+def test_exports_to_one_path_leave_one_whole_model(tmp_path):
+    path, models = tmp_path / "model.onnx", [layers(), nn.Sequential(layers(), nn.Tanh())]
+    graphs = [truegraph.capture(model, X) for model in models]
+    forking = multiprocessing.get_context("fork")
+    barrier = forking.Barrier(3, timeout=60)
+
+    def export_in_rounds(graph):
+        for _ in range(100):
+            barrier.wait()
+            graph.to_onnx(path, external_data=True)
+            barrier.wait()
+
+    for graph in graphs:
+        forking.Process(target=export_in_rounds, args=(graph,), daemon=True).start()
+    for _ in range(100):
+        barrier.wait()
+        barrier.wait()
+        (found,) = run(session_of(str(path)), X)
+        assert any(torch.allclose(found, model(X), atol=1e-5) for model in models)
+        assert contents(tmp_path).keys() == {"model.onnx", "model.onnx.data"}
 
 
 def test_a_model_past_2_gib_is_refused_where_it_cannot_have_external_data(tmp_path):

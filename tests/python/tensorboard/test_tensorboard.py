@@ -11,6 +11,7 @@ import tensorboardX
 import torch
 import truegraph
 import viewed_models as models
+from tensorboard.backend.event_processing import plugin_event_accumulator
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 from torch import nn
 from torch.utils import tensorboard as torch_tensorboard
@@ -208,6 +209,17 @@ def test_an_open_writer_has_the_graph_on_disk_at_once(tmp_path, kind, by_directo
         writer.add_scalar("loss", 2.0, 2)
     assert len(list(tmp_path.iterdir())) == 1
     assert [one.value for one in EventAccumulator(str(tmp_path)).Reload().Scalars("loss")] == [3, 2]
+
+
+def test_a_resumed_run_keeps_its_graph(tmp_path):
+    with SummaryWriter(tmp_path, purge_step=0) as writer:
+        writer.add_graph(nn.Tanh(), torch.ones(2))
+        writer.add_scalar("loss", 1, 20)
+    with SummaryWriter(tmp_path, purge_step=10, filename_suffix=".resumed") as writer:
+        writer.add_scalar("loss", 1, 10)
+    run = plugin_event_accumulator.EventAccumulator(str(tmp_path)).Reload()  # as the server does
+    assert [one.step for one in run.Tensors("loss")] == [10]
+    assert run.Tensors("__run_graph__")
 
 
 @pytest.mark.parametrize("kind", WRITERS)
