@@ -30,6 +30,7 @@ class Kind(enum.StrEnum):
     ESCAPED_VALUE = "escaped-value"
     EXPORT_HOOK = "export-hook"
     NO_GRADIENT = "no-gradient"
+    OPAQUE_TENSOR = "opaque-tensor"
     OVERLAPPING_WRITE = "overlapping-write"
     PINNED_SIZE = "pinned-size"
     PYTHON_STATE = "python-state"

@@ -242,6 +242,29 @@ def leave_inference_mode() -> None:
     _undo.enter(_C._InferenceMode, False)  # saves the dispatch keys and autograd's settings
 
 
+@_undo.scoped
+def without_modes() -> Generator[None, None, None]:
+    """Unlike in `Aside`, subclasses get their calls, as they would under `no_grad`."""
+    _undo.enter(_C._InferenceMode, False)  # puts back the dispatch keys and autograd's settings
+    _C._set_grad_enabled(False)
+    for key in (_Key.Python, _Key.PythonTLSSnapshot, _Key.BackendSelect):
+        _C._dispatch_tls_set_dispatch_key_excluded(key, False)
+    _undo.later(_C._set_torch_function_state, _C._get_torch_function_state())
+    _C._set_torch_function_state(_C._TorchFunctionState.ENABLED)
+    for count in range(_C._len_torch_function_stack(), 0, -1):
+        _undo.later(_push_function_mode_back, _C._get_function_stack_at(count - 1), count)
+        pop_function_mode()
+    for count in range(_C._len_torch_dispatch_stack(), 0, -1):
+        _undo.later(_push_dispatch_mode_back, _C._get_dispatch_stack_at(count - 1), count)
+        pop_dispatch_mode(None)
+    yield
+
+
+def _push_dispatch_mode_back(mode: object, count: int) -> None:
+    if _C._len_torch_dispatch_stack() < count:
+        push_dispatch_mode(mode)
+
+
 def is_tensor_check(code: CodeType) -> bool:
     """Whether this is `torch._check_tensor_all`, which raises unless the value it reads is true."""
     return code is torch._check_tensor_all_with.__code__

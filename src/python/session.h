@@ -7,6 +7,7 @@
 #define PY_SESSION_METHODS(X) \
     X(adopt) \
     X(refuse_tensor) \
+    X(on_refusal) \
     X(on_object) \
     X(before_write) \
     X(on_aliased_write) \

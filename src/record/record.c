@@ -145,7 +145,9 @@ static tg_type number_type(tg_context *ctx, const tg_node *node, tg_number numbe
  * gradient, though, has the sizes of what it is the gradient of. */
 static bool has_fixed_sizes(const tg_node *node, const operands *all)
 {
-    if (tg_equal(node->op->space, "_c10d_functional")) /* a collective only moves elements */
+    /* A collective only moves elements, and an opaque node never runs. */
+    if (tg_equal(node->op->space, "_c10d_functional") ||
+        tg_equal(node->op->space, "truegraph_opaque"))
         return !all->vary;
     bool may_count = all->have_integers && !(node->op->traits & TG_TRAIT_GRADIENT);
     return !all->vary && !may_count && !(node->op->flags & TG_OP_DATA_SIZED) &&

@@ -18,6 +18,7 @@ from .._call.state import ABSENT, Change, State
 from .._call.trees import Given, Leaf, Path, Tree
 from .._errors import Error
 from .._findings import Kind, RatedFinding, Severity
+from .._record import opaque
 from .._record.numbers import SYMBOLIC, is_symbolic
 from .._record.session import Session
 from .._record.symbolic_builtins import SymbolicBuiltins
@@ -158,6 +159,10 @@ class Attempt:
             if not isinstance(one.value, Tensor):
                 inputs.append(self._recorder.add_input(one.name, symbols[one.symbols[0]]))
                 continue
+            if opaque.kind_of(one.value) and not one.symbols:
+                self.session.opaque.add_input(self.session, one.name, one.value)
+                inputs.append(one.value)
+                continue
             local = self._local_part(one.value)
             if not self.session.can_hold(real(local)) or (one.symbols and local is not one.value):
                 self.session.refuse_tensor(one.value)
@@ -172,13 +177,13 @@ class Attempt:
         """Of an input or a result."""
         if _torch.is_distributed(tensor):
             self.program.refusal = distributed.REFUSAL
-        return distributed.local_part(self.session, tensor)
+        return self.session.opaque.shown(self.session, distributed.local_part(self.session, tensor))
 
     def _start_measuring(self, inputs: list[Any]) -> None:
         edge_of = measuring.edge_of if self._options.has_autograd else None
         self._recorder.start_measuring(measuring.statistics_of, edge_of)
         for given in inputs:
-            if isinstance(given, Tensor):
+            if type(given) is Wrapper:
                 self._recorder.measure(given)
 
     @contextlib.contextmanager

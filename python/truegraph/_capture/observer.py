@@ -43,6 +43,8 @@ class Observer:
                 # One that cannot be captured is refused only if the model uses it.
                 if self._session.can_hold(tensor):
                     self._session.add_weight(origin, name, tensor, handle)
+                else:
+                    self._session.opaque.names[id(tensor)] = origin, name
                 if is_part:
                     distributed.note_placements(self._session, [whole])
         self._weight_count = len(weights)

@@ -120,7 +120,8 @@ def _runs_plainly(attempt: Attempt) -> bool:
 
 
 def _compare(attempt: Attempt, recorded: _core.Graph) -> RatedFinding | None:
-    if any(torch.is_tensor(value) and value.is_meta for _, value in attempt.results):
+    is_meta = any(torch.is_tensor(value) and value.is_meta for _, value in attempt.results)
+    if is_meta or attempt.session.opaque.blocks_graph:
         return None
     location = None
     try:

@@ -44,6 +44,10 @@ def _lose(session: Session, tensor: Tensor, way: str) -> Tensor:
 
 def share(session: Session, tensor: Tensor, way: str) -> Tensor:
     """The real tensor, for something that will see its memory from now on."""
+    if tensor.is_meta:
+        for size in tensor.shape:
+            pinned(size)
+        return real(tensor)
     copy = _lose(session, tensor, way)
     session.before_write(real(tensor), None)
     session.watch(

@@ -17,6 +17,7 @@ from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
 from . import branches, empty_axes, handlers, messages, races, running
 from .identity import Identity
+from .opaque import OpaqueTensorError, OpaqueTensors, kind_of
 from .symbolic_builtins import SymbolicBuiltins
 from .wrapper import Wrapper, has_symbols, mapped, operands, real, unwrap, with_fixed_sizes
 
@@ -44,6 +45,7 @@ class Session:
         self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
         self.has_enabled_grad = False  # the model has, at some time
         self.identity = Identity()
+        self.opaque = OpaqueTensors()
         self._builtins = builtins
         self._known: set[int] = set()
         self._strangers: list[tuple[weakref.ref[Tensor], Any]] = []
@@ -74,6 +76,7 @@ class Session:
         self.recorder.close()
         self._refusal = self._kernel_error = None
         self._watched.clear()
+        self.opaque.clear()
         self.weights.clear()
         self.written.clear()
         self.undo()
@@ -133,8 +136,8 @@ class Session:
             RatedFinding(kind, subject, message, self.recorder.location(), severity)
         )
 
-    def refuse(self, message: str) -> NoReturn:
-        error = UnsupportedError(message + _locations.at(self.recorder.location()))
+    def refuse(self, message: str, kind: type[UnsupportedError] = UnsupportedError) -> NoReturn:
+        error = kind(message + _locations.at(self.recorder.location()))
         self._refusal = self._refusal or error
         raise error
 
@@ -227,7 +230,24 @@ class Session:
             else:
                 odd = tensor.dtype if tensor.layout is torch.strided else tensor.layout
                 kind = str(odd).removeprefix("torch.")
-        self.refuse(f"{kind} tensors cannot be captured. Use dense tensors of a common type.")
+        message = f"{kind} tensors cannot be captured. Use dense tensors of a common type."
+        self.refuse(message, OpaqueTensorError if kind_of(tensor) else UnsupportedError)
+
+    def on_refusal(
+        self,
+        error: UnsupportedError,
+        operator: _torch.Operator,
+        args: Sequence[object],
+        kwargs: Keywords | None,
+    ) -> object:
+        """The operator's result after all, or NotImplemented."""
+        if type(error) is not OpaqueTensorError:
+            return NotImplemented
+        earlier = self._refusal
+        self._refusal = None if earlier is error else earlier
+        result = self.opaque.call(self, operator, args, kwargs or {})
+        self._refusal = earlier if result is NotImplemented else self._refusal
+        return result
 
     def before_write(self, tensor: Tensor, value: int | None, may_grow: bool = False) -> bool:
         """Saves memory from outside the run. `value` owns it, if the graph knows of the write.

@@ -468,6 +468,27 @@ static void record_call(tg_context *ctx, void *state)
     c->result = Py_NewRef(wrap_results(ctx, c, result));
 }
 
+/* After a failure. The session has other ways for tensors that a graph cannot hold. */
+static bool record_otherwise(call *c)
+{
+    py_recorder *recorder = c->recorder;
+    if (!recorder->session || !PyErr_ExceptionMatches(recorder->context->state->UnsupportedError))
+        return false;
+    PyObject *error[3];
+    PyErr_Fetch(&error[0], &error[1], &error[2]);
+    PyErr_NormalizeException(&error[0], &error[1], &error[2]);
+    c->result = PY_ASK_WITH(recorder, on_refusal, "OOOO", error[1], c->function, c->args,
+                            c->kwargs ? c->kwargs : Py_None);
+    if (c->result == Py_NotImplemented) {
+        Py_CLEAR(c->result);
+        PyErr_Restore(error[0], error[1], error[2]);
+        return false;
+    }
+    for (int i = 0; i < 3; i++)
+        Py_XDECREF(error[i]);
+    return c->result != NULL;
+}
+
 static PyObject *dispatch(call c)
 {
     py_recorder *recorder = c.recorder;
@@ -481,7 +502,7 @@ static PyObject *dispatch(call c)
     bool is_timed = recorder->synchronize && step > 0 && recorder->busy == 0;
     int64_t start = is_timed ? tg_os_nanoseconds() - recorder->kernel_nanoseconds : 0;
     recorder->busy += step;
-    bool is_done = py_try(recorder->context, record_call, &c);
+    bool is_done = py_try(recorder->context, record_call, &c) || record_otherwise(&c);
     recorder->busy -= step;
     if (is_timed)
         recorder->own_nanoseconds += tg_os_nanoseconds() - recorder->kernel_nanoseconds - start;

@@ -255,7 +255,7 @@ def test_meta_model():
 @pytest.mark.parametrize(
     ("program", "name"),
     [
-        (lambda x: x.to_sparse().to_dense(), "sparse_coo"),
+        (lambda x: x.view(torch.bits16).view(torch.float32), "bits16"),
         (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize(), "quantized"),
         (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "cond"),
         (lambda x: x.clone().apply_(abs), "apply_"),
@@ -271,11 +271,11 @@ def test_what_cannot_be_captured_is_refused_by_name(program, name):
 def test_refusal_that_the_model_catches_is_still_raised():
     def program(x):
         try:
-            return x.to_sparse().to_dense()
+            return x.view(torch.bits16)
         except Exception:
             return x
 
-    with pytest.raises(truegraph.UnsupportedError, match="sparse"):
+    with pytest.raises(truegraph.UnsupportedError, match="bits16"):
         truegraph.capture(program, torch.ones(2))
 
 
