@@ -8,13 +8,19 @@ enum { SUGGESTIONS = 8 };
 /* How a module's path answers to the one asked for, best last. */
 typedef enum match { NO_MATCH, IN_LIST_AT_END, AT_END, IN_LIST, WHOLE } match;
 
+static const char *next_part(const char *path)
+{
+    const char *dot = strchr(path, '.');
+    return dot ? dot + 1 : NULL;
+}
+
 /* A list of modules is never called, so its path stands for its items. */
 static match match_of(const tg_box *box, const char *wanted)
 {
     if (!box->scope)
         return NO_MATCH;
     size_t length = strlen(wanted);
-    for (const char *at = box->scope->path; at; at = strchr(at, '.') ? strchr(at, '.') + 1 : NULL) {
+    for (const char *at = box->scope->path; at; at = next_part(at)) {
         if (strncmp(at, wanted, length) != 0)
             continue;
         bool is_first = at == box->scope->path;
@@ -26,12 +32,17 @@ static match match_of(const tg_box *box, const char *wanted)
     return NO_MATCH;
 }
 
-static size_t shared_length(const char *a, const char *b)
+/* The most characters at the start of `wanted` that begin `path`, or its last parts. */
+static size_t shared_length(const char *path, const char *wanted)
 {
-    size_t length = 0;
-    while (a[length] && a[length] == b[length])
-        length++;
-    return length;
+    size_t most = 0;
+    for (const char *at = path; at; at = next_part(at)) {
+        size_t length = 0;
+        while (at[length] && at[length] == wanted[length])
+            length++;
+        most = length > most ? length : most;
+    }
+    return most;
 }
 
 /* Names the modules beside the one whose path begins most like the one asked for. */

@@ -18,8 +18,9 @@ enum {
 typedef struct folder {
     tg_diagram *diagram;
     tg_boxes boxes;
-    uint64_t *hashes; /* by `begin`; of all that makes a box what it is, but for its wiring */
-    size_t *uses;     /* by the id of a parameter: in the forward pass */
+    uint64_t *hashes;      /* by `begin`; of all that makes a box what it is, but for its wiring */
+    uint64_t *step_hashes; /* the same, without an operator's own counters */
+    size_t *uses;          /* by the id of a parameter: in the forward pass */
 } folder;
 
 /* Repeats of `length` siblings, the first of which are the listed boxes from `begin` on. */
@@ -76,6 +77,13 @@ static bool is_position(const tg_node *node, const tg_arg *arg)
             tg_equal(arg->name, "end"));
 }
 
+/* An int that may be the variable of a loop, as in `chosen == expert`. */
+static bool is_counter(const tg_node *node, const tg_arg *arg)
+{
+    return node->op->schema && arg->kind == TG_ARG_NUMBER && !is_position(node, arg) &&
+           arg->number->kind == TG_NUMBER_INT && tg_sym_is_constant(arg->number);
+}
+
 /* What sets a box apart, though it computes the same. */
 static uint64_t hash_condition(const folder *f, const tg_box *box, uint64_t hash)
 {
@@ -90,20 +98,28 @@ static uint64_t hash_condition(const folder *f, const tg_box *box, uint64_t hash
     return tg_hash_mix(hash, tg_box_finding(f->diagram, box) != NULL);
 }
 
-static uint64_t hash_box(folder *f, const tg_box *box)
+static void hash_box(folder *f, const tg_box *box)
 {
     uint64_t hash = tg_hash_mix(UINT64_MAX, box->kind);
     for (size_t i = 0; i < box->value_count; i++)
         hash = hash_type(hash, &box->values[i]->type);
-    for (size_t i = 0; box->node && i < box->node->arg_count; i++)
-        if (!is_position(box->node, &box->node->args[i]))
-            hash = hash_arg(hash, &box->node->args[i]);
+    uint64_t counters = 0;
+    for (size_t i = 0; box->node && i < box->node->arg_count; i++) {
+        const tg_arg *arg = &box->node->args[i];
+        if (is_counter(box->node, arg)) {
+            counters = hash_arg(counters, arg);
+            hash = tg_hash_mix(hash, i);
+        } else if (!is_position(box->node, arg)) {
+            hash = hash_arg(hash, arg);
+        }
+    }
     hash = tg_hash_text(hash, box->node ? box->node->op->name : "");
     hash = tg_hash_text(hash, box->scope ? box->scope->class_name : "");
     hash = hash_condition(f, box, hash);
     for (size_t i = 0; i < box->children.count; i++)
         hash = tg_hash_mix(hash, f->hashes[box->children.items[i]->begin]);
-    return hash;
+    f->step_hashes[box->begin] = hash;
+    f->hashes[box->begin] = tg_hash_mix(hash, counters);
 }
 
 /* The number of the repeat that `wire` comes from, among those up to `last`; or SIZE_MAX. */
@@ -175,14 +191,40 @@ static bool behaves_alike(const folder *f, const run *r)
     return true;
 }
 
+static bool share_a_line(const tg_node *a, const tg_node *b)
+{
+    return a->site.location.line > 0 && a->site.location.line == b->site.location.line;
+}
+
+/* Whether each counter stays as it is, or belongs to one line and goes up or down by equal steps.
+ */
+static bool counts_evenly(const tg_node *first, const tg_node *second, const tg_node *next,
+                          size_t repeat)
+{
+    for (size_t i = 0; i < first->arg_count; i++) {
+        if (!is_counter(first, &first->args[i]))
+            continue;
+        uint64_t start = (uint64_t)first->args[i].number->hint.i;
+        uint64_t step = (uint64_t)second->args[i].number->hint.i - start;
+        if ((uint64_t)next->args[i].number->hint.i != start + repeat * step ||
+            (step != 0 && !share_a_line(first, next)))
+            return false;
+    }
+    return true;
+}
+
 static bool has_next_repeat(const folder *f, tg_box *const *siblings, size_t count, const run *r)
 {
     if ((r->repeats + 1) * r->length > count)
         return false;
     for (size_t i = 0; i < r->length; i++) {
         const tg_box *first = siblings[i], *next = siblings[r->repeats * r->length + i];
-        if (first->operator_count == 0 || f->hashes[first->begin] != f->hashes[next->begin] ||
+        if (first->operator_count == 0 ||
+            f->step_hashes[first->begin] != f->step_hashes[next->begin] ||
             first->end - first->begin != next->end - next->begin)
+            return false;
+        if (first->node &&
+            !counts_evenly(first->node, siblings[r->length + i]->node, next->node, r->repeats))
             return false;
     }
     return is_wired_alike(f, r) && behaves_alike(f, r);
@@ -239,8 +281,7 @@ static bool is_unrolled_loop(tg_box *const *siblings, const run *r)
     size_t alike = 0;
     for (size_t i = 0; i < r->length; i++) {
         const tg_node *node = siblings[i]->node, *next = siblings[r->length + i]->node;
-        alike += node && next && node->site.location.line > 0 &&
-                 node->site.location.line == next->site.location.line;
+        alike += node && next && share_a_line(node, next);
     }
     return 2 * alike > r->length;
 }
@@ -299,6 +340,7 @@ tg_boxes tg_fold_repeats(tg_diagram *diagram)
 {
     folder f = {diagram, tg_diagram_list(diagram)};
     f.hashes = TG_ARRAY(diagram->arena, uint64_t, f.boxes.count);
+    f.step_hashes = TG_ARRAY(diagram->arena, uint64_t, f.boxes.count);
     f.uses = TG_ARRAY(diagram->arena, size_t, diagram->value_count);
     for (size_t i = 0; i < f.boxes.count; i++) {
         const tg_box *box = f.boxes.items[i];
@@ -306,7 +348,7 @@ tg_boxes tg_fold_repeats(tg_diagram *diagram)
             f.uses[box->values[0]->id] += box->values[0]->origin == TG_ORIGIN_PARAMETER;
     }
     for (size_t i = f.boxes.count; i-- > 0;)
-        f.hashes[i] = hash_box(&f, f.boxes.items[i]);
+        hash_box(&f, f.boxes.items[i]);
     fold_in(&f, diagram->root);
     for (size_t i = 0; i < f.boxes.count; i++) {
         tg_box *box = f.boxes.items[i];

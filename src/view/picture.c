@@ -65,6 +65,7 @@ typedef struct chooser {
     bool *is_tried;     /* by box id */
     tg_boxes closed;    /* the groups that show, and are still worth trying */
     bool is_roomy;      /* it need not fit on a screen */
+    bool has_backward;
 } chooser;
 
 /* A norm or an activation that is written out in operators is plainer by its name. */
@@ -122,7 +123,9 @@ static bool open_alike(chooser *c, const tg_box *model)
         first = leader ? first : all;
         leader = leader ? leader : group;
     }
-    if (c->shown + all <= c->room || (c->shown < THIN_PICTURE && c->shown + all <= WHOLE_PICTURE)) {
+    /* On a screen, a long forward pass would push the backward one out of sight. */
+    bool is_thin = c->shown < THIN_PICTURE && (c->is_roomy || !c->has_backward);
+    if (c->shown + all <= (is_thin && c->room < WHOLE_PICTURE ? WHOLE_PICTURE : c->room)) {
         c->shown += all;
         return true;
     }
@@ -160,12 +163,13 @@ static void open_readably(tg_picture *picture, size_t room)
     if (open_to_depth(picture, INT_MAX) <= (room < WHOLE_PICTURE ? room : WHOLE_PICTURE))
         return;
     const tg_diagram *diagram = picture->diagram;
-    const tg_boxes *operators = &diagram->operators;
-    bool has_two_columns = room >= WHOLE_PICTURE && operators->count > 0 &&
-                           operators->items[operators->count - 1]->is_backward;
-    chooser c = {picture, open_to_depth(picture, 1), has_two_columns ? 3 * room / 2 : room,
+    chooser c = {picture, open_to_depth(picture, 1), room,
                  TG_ARRAY(diagram->arena, bool, diagram->box_count)};
     c.is_roomy = room >= WHOLE_PICTURE;
+    for (size_t i = 0; i < diagram->root->children.count; i++)
+        c.has_backward |= diagram->root->children.items[i]->is_backward;
+    if (c.is_roomy && c.has_backward) /* it has two columns */
+        c.room = 3 * room / 2;
     if (tg_box_needs_attention(diagram->root)) {
         open_to_attention(&c, diagram->root, true);
         return;

@@ -158,6 +158,11 @@ static void count_parameter(void *state, const tg_value *parameter)
     c->summary.weight_bytes = tg_capped_sum(c->summary.weight_bytes, tg_value_bytes(parameter));
 }
 
+static bool is_computing(const tg_box *box)
+{
+    return box->node && !box->is_marker && !tg_node_is_guard(box->node);
+}
+
 static void count_operator(counter *c, const tg_box *box, tg_summary_row *row)
 {
     int64_t count = multiply_adds(c, box->node);
@@ -179,6 +184,28 @@ void tg_summary_row_add(tg_summary_row *sum, const tg_summary_row *part)
     sum->is_partial = sum->is_partial || part->is_partial;
 }
 
+static void count_all_operators(counter *c, const tg_box *box, tg_summary_row *sum)
+{
+    tg_summary_row own = {0};
+    if (is_computing(box))
+        count_operator(c, box, &own);
+    tg_summary_row_add(sum, &own);
+    for (size_t i = 0; i < box->children.count; i++)
+        count_all_operators(c, box->children.items[i], sum);
+}
+
+static void add_what_follows(counter *c, const tg_box *root)
+{
+    for (size_t i = 0; i < root->children.count; i++) {
+        const tg_box *box = root->children.items[i];
+        if (!box->scope || !(box->is_backward || box->is_update))
+            continue;
+        tg_summary_row row = module_row(box->scope, 1);
+        count_all_operators(c, box, &row);
+        TG_PUSH(c->arena, &c->summary.after, row);
+    }
+}
+
 /* `depth` is that of the row that the box would have. */
 static tg_summary_row count_box(counter *c, const tg_box *box, int depth)
 {
@@ -198,7 +225,7 @@ static tg_summary_row count_box(counter *c, const tg_box *box, int depth)
     c->row = &row;
     tg_visit_parameters(box, count_parameter, c);
     c->row = NULL;
-    if (box->node && !box->is_marker && !tg_node_is_guard(box->node))
+    if (is_computing(box))
         count_operator(c, box, &row);
     for (size_t i = 0; i < box->children.count; i++) {
         const tg_box *child = box->children.items[i];
@@ -229,6 +256,7 @@ tg_summary tg_summarize(const tg_graph *graph, tg_arena *arena)
     queue_empty_calls(&c, graph);
     c.summary.total = count_box(&c, diagram->root, 1);
     add_empty_calls(&c, NULL, UINT32_MAX, 1);
+    add_what_follows(&c, diagram->root);
     c.row = &c.summary.total;
     for (size_t i = 0; i < graph->weights.count; i++) {
         const tg_value *weight = graph->weights.items[i];

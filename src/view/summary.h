@@ -21,10 +21,11 @@ typedef struct tg_summary_row {
 } tg_summary_row;
 
 typedef struct tg_summary {
-    tg_summary_row total;        /* counts unused parameters too */
-    TG_VEC(tg_summary_row) rows; /* at every depth, in the order of the calls, parents first */
-    int64_t weight_bytes;        /* of all parameters and buffers */
-    bool has_control;            /* a loop counts as one pass, and a branch as both sides */
+    tg_summary_row total;         /* counts unused parameters too */
+    TG_VEC(tg_summary_row) rows;  /* at every depth, in the order of the calls, parents first */
+    TG_VEC(tg_summary_row) after; /* the backward pass and each optimizer, outside the total */
+    int64_t weight_bytes;         /* of all parameters and buffers */
+    bool has_control;             /* a loop counts as one pass, and a branch as both sides */
     bool takes_ones; /* for multiply-adds, dynamic axes without an example were taken as 1 */
 } tg_summary;
 

@@ -42,6 +42,13 @@ static const char *count_text(tg_arena *arena, int64_t count)
     return tg_buffer_text(&text);
 }
 
+static const char *time_text(tg_arena *arena, int64_t nanoseconds)
+{
+    int64_t microseconds = nanoseconds / 1000;
+    return tg_format(arena, "%" PRId64 ".%03" PRId64 " ms", microseconds / 1000,
+                     microseconds % 1000);
+}
+
 static void add_line(table *t, line l)
 {
     for (int column = 0; column < COLUMN_COUNT; column++) {
@@ -58,9 +65,7 @@ static void add_row(table *t, const char *name, const char *class_name, const tg
     const char *multiply_adds = count_text(t->arena, row->multiply_adds);
     if (row->is_partial)
         multiply_adds = row->multiply_adds ? tg_format(t->arena, ">= %s", multiply_adds) : "?";
-    int64_t microseconds = row->nanoseconds / 1000;
-    const char *time = tg_format(t->arena, "%" PRId64 ".%03" PRId64 " ms", microseconds / 1000,
-                                 microseconds % 1000);
+    const char *time = time_text(t->arena, row->nanoseconds);
     add_line(t, (line){{name, class_name ? class_name : "", row->output,
                         row->bytes > 0 ? tg_bytes_text(t->arena, row->bytes) : "-",
                         count_text(t->arena, row->parameters),
@@ -205,6 +210,16 @@ static void put_weights(tg_buffer *out, const tg_graph *graph, const tg_summary 
     tg_buffer_putc(out, '\n');
 }
 
+static void put_after(tg_buffer *out, const table *t, const tg_summary_row *row)
+{
+    tg_buffer_printf(out, "Not in the total: `%s`, with %s operator%s and %s of results",
+                     tg_printable(t->arena, row->name), count_text(t->arena, row->operators),
+                     row->operators == 1 ? "" : "s", tg_bytes_text(t->arena, row->bytes));
+    if (!t->is_hidden[TIME])
+        tg_buffer_printf(out, ", in %s", time_text(t->arena, row->nanoseconds));
+    tg_buffer_puts(out, ".\n");
+}
+
 void tg_print_summary_table(tg_buffer *out, const tg_graph *graph, int depth)
 {
     if (depth < 0)
@@ -232,6 +247,8 @@ void tg_print_summary_table(tg_buffer *out, const tg_graph *graph, int depth)
         put_line(out, &t, &t.lines.items[i]);
     }
     put_weights(out, graph, &summary);
+    for (size_t i = 0; i < summary.after.count; i++)
+        put_after(out, &t, &summary.after.items[i]);
     if (summary.has_control)
         tg_buffer_puts(out, "A loop counts as one pass, and a branch as both of its sides.\n");
     if (summary.takes_ones)

@@ -102,6 +102,47 @@ def test_steps_whose_sizes_come_from_data_fold_too(tmp_path):
     assert Picture(truegraph.capture(routed, X), tmp_path).clusters == [["unrolled loop", "x 8"]]
 
 
+@pytest.mark.parametrize(
+    ("numbers", "runs"), [(range(8), ["x 8"]), ([0, 1, 2, 3, 9, 5, 6, 7, 8], ["x 4", "x 4"])]
+)
+def test_a_loops_variable_folds_while_it_steps_evenly(numbers, runs, tmp_path):
+    def routed(x):
+        chosen, total = x.argmax(1), x.sum()
+        for expert in numbers:
+            total = total + x[chosen == expert].sum()
+        return total
+
+    picture = Picture(truegraph.capture(routed, X), tmp_path, 2)
+    assert picture.clusters == [["unrolled loop", count] for count in runs]
+    assert ["eq", "0..7" if len(runs) == 1 else "5..8"] in picture.boxes
+
+
+def test_layers_that_differ_in_an_int_are_not_folded(tmp_path):
+    class Power(nn.Module):
+        def __init__(self, exponent):
+            super().__init__()
+            self.exponent = exponent
+
+        def forward(self, x):
+            return x.pow(self.exponent).tanh()
+
+    graph = truegraph.capture(nn.Sequential(*map(Power, range(2, 8))), X)
+    assert Picture(graph, tmp_path, 1).titles.count("Power") == 6
+
+
+def test_the_summary_of_a_step_says_what_its_total_leaves_out():
+    model = nn.Linear(8, 2)
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.1)
+
+    def step(x):
+        model(x).sum().backward()
+        optimizer.step()
+
+    backward, update = truegraph.capture(step, X).summary().splitlines()[-2:]
+    assert backward.startswith("Not in the total: `backward`, with ")
+    assert update == "Not in the total: `optimizer`, with 2 operators and 72 B of results."
+
+
 def test_focus_shows_one_module_with_what_enters_and_leaves(tmp_path):
     graph = truegraph.capture(models.Small(3), models.image())
     picture = Picture(graph, tmp_path, 1, focus="body.1")
@@ -112,6 +153,8 @@ def test_focus_shows_one_module_with_what_enters_and_leaves(tmp_path):
     assert Picture(graph, tmp_path, focus="heads").titles[0] == "from mean"
     with pytest.raises(truegraph.UsageError, match=r"`body\.7`.*there are `body\.0`, `body\.1`"):
         graph.draw(focus="body.7")
+    with pytest.raises(truegraph.UsageError, match=r"there are `body\.1\.conv1`"):
+        graph.draw(focus="1.attn")
     with pytest.raises(truegraph.UsageError, match="path of a module"):
         graph.draw(focus=3)
 

@@ -174,6 +174,19 @@ def test_a_training_step_is_forward_backward_and_optimizer(show):
     assert {f"model.{name}" for name, _ in model.named_parameters()} < set(page.titles())
 
 
+def test_a_long_forward_pass_leaves_the_rest_of_a_step_in_sight(show):
+    model = nn.Sequential(*(nn.Linear(width, width + 1) for width in range(8, 24)))
+    optimizer = torch.optim.SGD(model.parameters())
+
+    def step(x):
+        model(x).sum().backward()
+        optimizer.step()
+
+    page = show(truegraph.capture(step, X))
+    assert {"model", "backward", "optimizer"} < set(page.titles(":not(.open)"))
+    assert page.evaluate("box('optimizer').getBoundingClientRect().bottom < innerHeight")
+
+
 def test_branches_and_loops(show, tmp_path):
     page = show(models.with_control_flow(tmp_path))
     assert page.titles(".open.control") == [
