@@ -115,7 +115,8 @@ demo: release ## Take ResNet-18 and BERT to TensorBoard and ONNX, in build/demo
 	@PYTHONPATH=$(RELEASE) $(BIN)/python examples/demo.py build/demo
 
 bench: release $(VENV)/.installed ## Measure time and memory beside PyTorch's tools; PARTS picks some
-	@PYTHONPATH=$(RELEASE) $(BIN)/python benchmarks/run.py --program $(RELEASE)/bin/truegraph $(PARTS)
+	@PYTHONPATH=$(RELEASE):scripts $(BIN)/python benchmarks/run.py \
+		--program $(RELEASE)/bin/truegraph $(PARTS)
 
 pictures: build ## Make the README's pictures anew; needs Chromium and Graphviz
 	$(BIN)/python scripts/readme_pictures.py docs/images

@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import costs
+import page
 import peers
 import scaling
 import torch
@@ -18,12 +19,13 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default="truegraph", help="the native program")
     parser.add_argument(
-        "parts", nargs="*", help=f"of {', '.join(SUBJECTS)}, costs, scaling and values"
+        "parts", nargs="*", help=f"of {', '.join(SUBJECTS)}, costs, scaling, values and page"
     )
     options = parser.parse_args()
     parts = {name: partial(peers.compare, name) for name in SUBJECTS}
     parts |= {"costs": partial(costs.measure, options.program), "scaling": partial(scaling.measure)}
     parts["values"] = partial(costs.measure_values)
+    parts["page"] = partial(page.measure)
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"there is no part {min(unknown)!r}; there are {', '.join(parts)}")
     print(f"torch {torch.__version__}, {torch.get_num_threads()} threads, {os.cpu_count()} cores")

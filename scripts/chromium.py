@@ -97,6 +97,12 @@ class Tab:
         metrics = {"width": size[0], "height": size[1], "deviceScaleFactor": scale, "mobile": False}
         self._call("Emulation.setDeviceMetricsOverride", **metrics)
 
+    def processor_seconds(self) -> float:
+        """What the tab's process has used so far, on all its threads."""
+        self._call("Performance.enable")
+        metrics = self._call("Performance.getMetrics")["metrics"]
+        return next(one["value"] for one in metrics if one["name"] == "ProcessTime")
+
     def screenshot(self) -> bytes:
         """A PNG."""
         return base64.b64decode(self._call("Page.captureScreenshot")["data"])
