@@ -227,8 +227,25 @@ static const char *short_settings(tg_arena *arena, const tg_box *box)
 
 /* Captions. */
 
+/* The one line that all of a group's own operators come from; or none. */
+static tg_location only_line(const tg_box *group)
+{
+    tg_location line = {0};
+    for (size_t i = 0; i < group->children.count; i++) {
+        const tg_node *node = group->children.items[i]->node;
+        if (!node || (i > 0 && (node->site.location.line != line.line ||
+                                !tg_equal(node->site.location.file, line.file))))
+            return (tg_location){0};
+        line = node->site.location;
+    }
+    return line;
+}
+
 static const char *group_detail(tg_arena *arena, const tg_box *group)
 {
+    if (group->is_clutter && only_line(group).file)
+        return tg_format(arena, "%zu operators of %s", group->operator_count,
+                         tg_location_text(arena, only_line(group), false));
     if (group->owner && group->owner->site.location.file)
         return tg_location_text(arena, group->owner->site.location, false);
     if (group->operator_count > 0)

@@ -276,7 +276,7 @@ static bool is_drawn(const tg_box *box)
 static const char *kind_of(const tg_wire *wire, const tg_box *reader)
 {
     bool is_forward = !wire->from->is_backward && !wire->from->is_update;
-    if (is_forward && (reader->is_backward || reader->is_update))
+    if (is_forward && reader->is_backward)
         return "saved";
     return wire->is_size_only ? "size" : "data";
 }

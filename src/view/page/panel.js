@@ -101,7 +101,7 @@ function sourceOf(record) {
       "div",
       { class: number === here ? "here" : "" },
       html("span", {}, String(number)),
-      text.slice(indent),
+      html("code", { style: `--indent: ${text.search(/\S|$/) - indent}` }, text.trim()),
     )
   );
   const place = html("small", { title: textOf("file", record) }, locationOf(record));

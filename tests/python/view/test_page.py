@@ -180,9 +180,12 @@ def test_a_long_forward_pass_leaves_the_rest_of_a_step_in_sight(show):
 
     def step(x):
         model(x).sum().backward()
+        nn.utils.clip_grad_norm_(model.parameters(), 1.0)
         optimizer.step()
 
     page = show(truegraph.capture(step, X))
+    clipping = f" operators of test_page.py:{step.__code__.co_firstlineno + 2}"
+    assert clipping in page.text(".detail")
     assert {"model", "backward", "optimizer"} < set(page.titles(":not(.open)"))
     assert page.evaluate("box('optimizer').getBoundingClientRect().bottom < innerHeight")
 
