@@ -235,15 +235,27 @@ static void keep_run(gatherer *g, tg_box *const *operators, size_t count)
     keep_operators(g, main);
 }
 
+/* Even beside a small model, clipping the gradients takes operators for each parameter. */
+static size_t first_to_gather(const tg_box *group)
+{
+    if (is_large_and_modular(group))
+        return 0;
+    for (size_t i = 0; !group->is_backward && i < group->children.count; i++)
+        if (group->children.items[i]->is_backward && group->children.items[i]->scope)
+            return i;
+    return group->children.count;
+}
+
 static void gather_in(tg_diagram *diagram, tg_box *group, size_t unused)
 {
     (void)unused;
-    if (!is_large_and_modular(group))
+    size_t first = first_to_gather(group);
+    if (first == group->children.count)
         return;
     gatherer g = {diagram, group, last_file(group)};
     tg_box **boxes = group->children.items;
     for (size_t at = 0, count; at < group->children.count; at += count) {
-        count = clutter_length(group, at);
+        count = at < first ? 1 : clutter_length(group, at);
         if (boxes[at]->kind == TG_BOX_OPERATOR) {
             keep_run(&g, boxes + at, count);
         } else {

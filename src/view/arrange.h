@@ -17,8 +17,8 @@ void tg_focus(tg_diagram *diagram, const char *path);
 void tg_gather_updates(tg_diagram *diagram);
 
 /* In a large group that is mostly modules, gathers each run of loose operators, such as those that
- * build a mask. At the top level, gathers a crowd of outputs from one structure, such as a cache.
- */
+ * build a mask; in any group, those after a backward pass. At the top level, gathers a crowd of
+ * outputs from one structure, such as a cache. */
 void tg_gather_clutter(tg_diagram *diagram);
 
 /* Gathers a list of layers that is too long to be read at once, where enough is left beside it. */

@@ -265,6 +265,7 @@ tg_summary tg_summarize(const tg_graph *graph, tg_arena *arena)
         else if (weight->origin == TG_ORIGIN_BUFFER)
             c.summary.weight_bytes = tg_capped_sum(c.summary.weight_bytes, tg_value_bytes(weight));
     }
+    c.row = NULL;
     if (graph->nanoseconds > c.summary.total.nanoseconds)
         c.summary.total.nanoseconds = graph->nanoseconds;
     return c.summary;
