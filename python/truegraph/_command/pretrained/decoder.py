@@ -39,9 +39,22 @@ class Step(nn.Module):
         if keys and "attention_mask" in text:
             total = keys[0].size(2) + text["input_ids"].size(1)
             assert text["attention_mask"].size(1) == total
-        cache = self.structure.filled(past_key_values)
+        has_states = any(name not in caches.GROWING for layer in past_key_values for name in layer)
+        # Models with such states have another way for a lone token, which often cannot be joined
+        # with the first where it begins. So the file has two whole steps, on the same weights.
+        if has_states and text["input_ids"].size(1) == 1:
+            return self._read(past_key_values, _one_token(text))
+        return self._read(past_key_values, text)
+
+    def _read(self, past: list[Layer], text: dict[str, Tensor]) -> dict[str, Any]:
+        cache = self.structure.filled(past)
         logits = self.model(**text, **{self.keyword: cache}, use_cache=True).logits
         return {"logits": logits, "present": caches.tensors_of(cache)}
+
+
+def _one_token(text: dict[str, Tensor]) -> dict[str, Tensor]:
+    """With a length that is a plain 1."""
+    return {name: x if name == "attention_mask" else x[:, :1] for name, x in text.items()}
 
 
 def export(job: Job, model: Model) -> None:
