@@ -92,6 +92,38 @@ static bool may_divide_by_zero(const gating *gates, const tg_node *node)
            node->results[0]->type.dtype == TG_I64 && gates->epochs[node->args[1].value->id];
 }
 
+static bool has_no_negative_size(const tg_type *type)
+{
+    for (int axis = 0; axis < type->rank; axis++)
+        if (!type->sizes[axis] || type->sizes[axis]->range.low < 0)
+            return false;
+    return type->rank != TG_RANK_UNKNOWN;
+}
+
+/* A tensor that comes from sizes and constants alone, by a node that cannot fail. Its users wait in
+ * its place, since a gate on a size would hide it from tools that infer sizes. */
+static bool is_made_from_sizes(const gating *gates, const tg_node *node)
+{
+    bool is_range = tg_onnx_is(node, "Range");
+    if (!is_range && !tg_onnx_is(node, "Slice") && !tg_onnx_is(node, "ConstantOfShape"))
+        return false;
+    for (size_t i = 0; i < node->arg_count && !node->args[i].name; i++) {
+        const tg_value *operand = node->args[i].kind == TG_ARG_VALUE ? node->args[i].value : NULL;
+        bool is_step = i == (is_range ? 2 : 4);
+        if (operand && gates->epochs[operand->id] &&
+            (is_step || !operand->node || !tg_onnx_is_size_arithmetic(gates->lower, operand->node)))
+            return false;
+    }
+    return !tg_onnx_is(node, "ConstantOfShape") || has_no_negative_size(&node->results[0]->type);
+}
+
+static bool expands_small_constant(const gating *gates, const tg_node *node)
+{
+    enum { MOST_BYTES = 4096 };
+    const tg_value *x = tg_onnx_is(node, "Expand") ? node->args[0].value : NULL;
+    return x && !x->node && !gates->epochs[x->id] && tg_weight_size(x) <= MOST_BYTES;
+}
+
 static bool is_branch_or_loop(const tg_node *node)
 {
     return tg_onnx_is(node, "If") || tg_onnx_is(node, "Loop");
@@ -116,6 +148,8 @@ static void gate_node(gating *gates, tg_node *node, bool is_size)
     if (!first && is_branch_or_loop(node)) /* what varies may reach it from inside alone */
         first = &node->args[node->args[0].kind == TG_ARG_VALUE ? 0 : 1];
     if (first && !waits && needs_gate) {
+        if (expands_small_constant(gates, node)) /* whose sizes stay in sight, as above */
+            first = &node->args[0];
         tg_onnx_set_site(gates->lower, node->site);
         first->value = gate(gates, first->value);
     }
@@ -138,8 +172,9 @@ static void gate_region(gating *gates, const tg_file_region *region)
             gates->zero = region->passed.items[passed++];
             gates->epoch++;
         } else {
-            gate_node(gates, node,
-                      tg_onnx_is_size_arithmetic(gates->lower, node) || tg_onnx_is(node, "Shape"));
+            bool is_size = tg_onnx_is_size_arithmetic(gates->lower, node) ||
+                           tg_onnx_is(node, "Shape") || is_made_from_sizes(gates, node);
+            gate_node(gates, node, is_size);
         }
     }
 }
