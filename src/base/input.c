@@ -133,17 +133,20 @@ bool tg_bytes_contain(tg_bytes bytes, size_t within, const char *text)
 }
 
 #define EXPORT_IT "; load it in Python, and export it with truegraph.export_onnx"
+#define CONVERT_IT "; `truegraph export` makes an ONNX file of it"
 #define MAGIC(offset, text) offset, sizeof(text) - 1, text
 
 static const struct signature {
     size_t offset, size;
     const char *magic;
-    const char *clue; /* must also be near the start; may be NULL */
+    const char *clue; /* must also be near the start or the end; may be NULL */
     const char *verdict;
 } signatures[] = {
     {MAGIC(0, "version https://git-lfs"), NULL,
      "a Git LFS pointer, not the file itself; fetch that with `git lfs pull`"},
-    {MAGIC(0, "PK\3\4"), "data.pkl", "a zip archive from torch.save or torch.jit.save" EXPORT_IT},
+    {MAGIC(0, "PK\3\4"), "/archive_format", "a program from torch.export.save" CONVERT_IT},
+    {MAGIC(0, "PK\3\4"), "/constants.pkl", "TorchScript" CONVERT_IT},
+    {MAGIC(0, "PK\3\4"), "data.pkl", "a zip archive from torch.save" EXPORT_IT},
     {MAGIC(0, "PK\3\4"), NULL, "a zip archive; unpack it first"},
     {MAGIC(0, "PK\5\6"), NULL, "an empty zip archive"},
     {MAGIC(0, "\x80\2"), NULL, "a Python pickle" EXPORT_IT},
@@ -157,7 +160,9 @@ static const struct signature {
     {MAGIC(0, "\x28\xb5\x2f\xfd"), NULL, "compressed with zstd; unpack it first"},
     {MAGIC(0, "BZh"), NULL, "compressed with bzip2; unpack it first"},
     {MAGIC(257, "ustar"), NULL, "a tar archive; unpack it first"},
-    {MAGIC(5, "\0\0\0{\""), NULL, "a safetensors file, which holds weights but no graph"},
+    {MAGIC(5, "\0\0\0{\""), NULL,
+     "a safetensors file, which holds weights but no graph; `truegraph export` takes the folder of "
+     "a transformers model"},
     {MAGIC(0, "GGUF"), NULL, "a GGUF file, which holds weights but no graph"},
     {MAGIC(0, "\x93NUMPY"), NULL, "a NumPy array, which holds no graph"},
     {MAGIC(0, "\x89HDF"), NULL, "an HDF5 file, perhaps from Keras; convert it to ONNX first"},
@@ -173,7 +178,7 @@ static const struct signature {
     {MAGIC(0, "ir_version:"), NULL, "ONNX as text; save it in binary with onnx.save"},
 };
 
-enum { CLUE_RANGE = 512 };
+enum { CLUE_RANGE = 512, TAIL_RANGE = 1 << 16 };
 
 static bool is_text(tg_bytes bytes)
 {
@@ -186,13 +191,21 @@ static bool is_text(tg_bytes bytes)
     return true;
 }
 
+/* A zip archive lists its members at its end. */
+static bool has_clue(tg_bytes bytes, const char *clue)
+{
+    size_t tail = bytes.size < TAIL_RANGE ? bytes.size : TAIL_RANGE;
+    return tg_bytes_contain(bytes, CLUE_RANGE, clue) ||
+           tg_bytes_contain((tg_bytes){bytes.data + bytes.size - tail, tail}, tail, clue);
+}
+
 const char *tg_input_guess(tg_bytes bytes)
 {
     for (size_t i = 0; i < TG_COUNT(signatures); i++) {
         const struct signature *known = &signatures[i];
         if (bytes.size >= known->offset + known->size &&
             memcmp(bytes.data + known->offset, known->magic, known->size) == 0 &&
-            (!known->clue || tg_bytes_contain(bytes, CLUE_RANGE, known->clue)))
+            (!known->clue || has_clue(bytes, known->clue)))
             return known->verdict;
     }
     return is_text(bytes) ? "text, but without the first line of a .tg file" : NULL;

@@ -122,6 +122,17 @@ void tg_os_describe_error(int os_error, char *text, size_t size);
  * program's name and ended by NULL; or NULL if there is no memory. */
 char **tg_os_start_program(int argc, char **argv);
 
+/* The running program's file, with links followed; NULL if the system does not tell. */
+const char *tg_os_program_path(tg_arena *arena);
+
+/* What Python's interpreter is called here, without any `.exe`. */
+extern const char tg_os_python[];
+
+/* Runs a program in this one's place, with its streams, and ends with its status. `command` is the
+ * program and its arguments, ended by NULL; a bare name is looked for on PATH. It returns only if
+ * the program does not start: with ENOENT if there is none. */
+int tg_os_hand_over(tg_arena *arena, const char *const *command);
+
 /* From now on, a mapped file that can no longer be read ends the process in this way. */
 void tg_os_exit_on_lost_page(const char *message, int status);
 

@@ -40,6 +40,7 @@ void run_check(invocation *call);
 void run_draw(invocation *call);
 void run_tensorboard(invocation *call);
 void run_diff(invocation *call);
+void run_export(invocation *call); /* `files` has all its arguments */
 
 /* convert.c */
 

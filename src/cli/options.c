@@ -51,6 +51,7 @@ static const command commands[] = {
      run_tensorboard, 1, LOGDIR, LOGDIR},
     {"diff", "A B", "Compare structure, not names or the values of weights", run_diff, 2,
      JSON | DRAWING},
+    {"export", "SOURCE -o OUT", "Export a PyTorch model to ONNX; this one runs Python", run_export},
 };
 
 static const char closing_help[] =
@@ -62,7 +63,7 @@ static void print_commands(invocation *call)
 {
     tg_buffer *out = &call->out;
     tg_buffer_puts(out, "Usage: truegraph COMMAND [OPTION...]\n\n"
-                        "Inspects, checks, draws and compares the graphs of models.\n\n");
+                        "Inspects, checks, draws, compares and exports the graphs of models.\n\n");
     for (size_t i = 0; i < TG_COUNT(commands); i++)
         tg_buffer_printf(out, "  %-31s%s\n",
                          tg_format(call->arena, "%s %s", commands[i].name, commands[i].operands),
@@ -105,8 +106,8 @@ static _Noreturn void refuse(const invocation *call, const char *reason)
     const command *chosen = call->command;
     if (!chosen)
         tg_fail(call->ctx, TG_INVALID,
-                "%s\n  The commands are show, check, draw, tensorboard and diff; see `truegraph "
-                "--help`.",
+                "%s\n  The commands are show, check, draw, tensorboard, diff and export; see "
+                "`truegraph --help`.",
                 reason);
     tg_fail(call->ctx, TG_INVALID, "%s\n  Usage: truegraph %s %s; see `truegraph %s --help`.",
             reason, chosen->name, chosen->operands, chosen->name);
@@ -198,6 +199,11 @@ action *parse_arguments(invocation *call, char **arguments)
     if (!call->command)
         refuse(call, tg_format(call->arena, "there is no command '%s'", first));
 
+    if (call->command->run == run_export) { /* Python reads its options */
+        for (char **rest = arguments + 1; *rest; rest++)
+            TG_PUSH(call->arena, &call->files, *rest);
+        return run_export;
+    }
     unsigned given = 0;
     bool takes_options = true;
     for (char **rest = arguments + 1; *rest;) {

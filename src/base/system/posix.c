@@ -24,6 +24,9 @@
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <mach-o/dyld.h>
+#endif
 
 #include "base/text.h"
 
@@ -375,6 +378,26 @@ char **tg_os_start_program(int argc, char **argv)
 {
     (void)signal(SIGXFSZ, SIG_IGN); /* the write then fails, and its temporary file is removed */
     return argc > 0 ? argv + 1 : argv;
+}
+
+const char *tg_os_program_path(tg_arena *arena)
+{
+#ifdef __APPLE__
+    char path[PATH_MAX];
+    uint32_t size = sizeof path;
+    return _NSGetExecutablePath(path, &size) == 0 ? tg_os_real_path(arena, path) : NULL;
+#else
+    return tg_os_real_path(arena, "/proc/self/exe");
+#endif
+}
+
+const char tg_os_python[] = "python3";
+
+int tg_os_hand_over(tg_arena *arena, const char *const *command)
+{
+    (void)arena;
+    execvp(command[0], (char *const *)command);
+    return errno;
 }
 
 static const char *lost_page_message;

@@ -581,6 +581,67 @@ char **tg_os_start_program(int argc, char **argv)
     return arguments_in_utf8();
 }
 
+const char *tg_os_program_path(tg_arena *arena)
+{
+    wchar_t path[LONGEST_PATH];
+    DWORD length = GetModuleFileNameW(NULL, path, LONGEST_PATH);
+    return length && length < LONGEST_PATH ? tg_os_real_path(arena, narrowed(arena, path)) : NULL;
+}
+
+const char tg_os_python[] = "python";
+
+static wchar_t *widened(tg_arena *arena, const char *text)
+{
+    int length = MultiByteToWideChar(CP_UTF8, 0, text, -1, NULL, 0);
+    wchar_t *wide = TG_ARRAY(arena, wchar_t, (size_t)length + 1);
+    MultiByteToWideChar(CP_UTF8, 0, text, -1, wide, length);
+    return wide;
+}
+
+/* As CommandLineToArgvW reads it: backslashes escape only where a quote follows them. */
+static void add_quoted(tg_buffer *line, const char *word)
+{
+    tg_buffer_putc(line, '"');
+    for (; *word; word++) {
+        char after = word[strspn(word, "\\")];
+        if (*word == '"' || (*word == '\\' && (after == '"' || !after)))
+            tg_buffer_putc(line, '\\');
+        tg_buffer_putc(line, *word);
+    }
+    tg_buffer_puts(line, "\" ");
+}
+
+static BOOL WINAPI leave_to_child(DWORD event)
+{
+    return event == CTRL_C_EVENT || event == CTRL_BREAK_EVENT;
+}
+
+/* No process can become another here, so this one waits. */
+int tg_os_hand_over(tg_arena *arena, const char *const *command)
+{
+    wide_path path;
+    if (tg_os_root_length(command[0]) ? !widen(tg_format(arena, "%s.exe", command[0]), &path)
+                                      : !find_on_path(widened(arena, command[0]), &path))
+        return ENOENT;
+    tg_buffer line = {.arena = arena};
+    for (const char *const *word = command; *word; word++)
+        add_quoted(&line, *word);
+    STARTUPINFOW start = {.cb = sizeof start,
+                          .dwFlags = STARTF_USESTDHANDLES,
+                          .hStdInput = GetStdHandle(STD_INPUT_HANDLE),
+                          .hStdOutput = GetStdHandle(STD_OUTPUT_HANDLE),
+                          .hStdError = GetStdHandle(STD_ERROR_HANDLE)};
+    PROCESS_INFORMATION child;
+    if (!CreateProcessW(path.text, widened(arena, tg_buffer_text(&line)), NULL, NULL, TRUE, 0, NULL,
+                        NULL, &start, &child))
+        return last_error();
+    SetConsoleCtrlHandler(leave_to_child, TRUE);
+    DWORD status = 1;
+    WaitForSingleObject(child.hProcess, INFINITE);
+    GetExitCodeProcess(child.hProcess, &status);
+    exit((int)status);
+}
+
 static const char *lost_page_message;
 static int lost_page_status;
 

@@ -257,6 +257,12 @@ static path_list files_of_only_run(tg_loader *loader, const char *directory)
     find_runs(&search, directory, 0);
     if (search.runs.count == 1)
         return search.runs.items[0].event_files;
+    tg_os_status status;
+    const char *configuration = tg_join_path(loader->arena, directory, "config.json");
+    if (search.runs.count == 0 && tg_os_status_of(configuration, &status) == 0)
+        tg_fail(loader->ctx, TG_INVALID,
+                "it is a directory with no event file, and seems to hold a transformers model; "
+                "name an ONNX file, which `truegraph export` makes of such a model");
     if (search.runs.count == 0)
         tg_fail(loader->ctx, TG_INVALID,
                 "it is a directory, but holds no event file (one with 'tfevents' in its name)");

@@ -302,6 +302,8 @@ FOREIGN = {
     "Git LFS pointer": b"version https://git-lfs.github.com/spec/v1\noid sha256:00\nsize 9\n",
     "pickle": pickle.dumps({"weight": [1.0]}),
     "torch.save": archive("model/data.pkl"),
+    "torch.export.save; `truegraph export`": archive("model/archive_format"),
+    "TorchScript; `truegraph export`": archive("model/constants.pkl"),
     "zip archive; unpack": archive("model.onnx"),
     "gzip": gzip.compress(b"model"),
     "safetensors": (8).to_bytes(8, "little") + b'{"a":{}}',
