@@ -153,6 +153,7 @@ def write_onnx(
     external: bool | None,
     decompose: object,
     has_decompositions: bool,
+    ort_operators: bool,
     progress: Callable[[int, int], None] | None,
     last_check: Callable[[], None],
 ) -> list[_Finding]: ...

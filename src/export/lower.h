@@ -22,6 +22,7 @@ typedef struct tg_lower_options {
     bool state_as_inputs;    /* the weights that the call changes follow the call's own inputs */
     bool weights_as_inputs;  /* parameters and buffers are inputs whose defaults are in the file */
     bool has_decompositions; /* the user has given the host some */
+    bool ort_operators;      /* the file may have ONNX Runtime's own, and share its caches */
     tg_name_list input_names, output_names; /* for the first so many; NULL keeps a name */
 } tg_lower_options;
 

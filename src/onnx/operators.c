@@ -235,6 +235,7 @@ static const tg_onnx_operator operators[] = {
     {"Sum", FLOATS, EVERY, FIRST, TG_SIZES_BROADCAST, BOTH},
     {"Tan", SINGLE, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
     {"Tanh", FLOATS, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
+    {"TensorScatter", ANY, FIRST | SECOND, FIRST, TG_SIZES_FIRST, BOTH, .since = 24},
     {"ThresholdedRelu", SINGLE, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
     {"Tile", NUMBERS | BOOL, FIRST, FIRST},
     {"TopK", SIGNED, FIRST, FIRST},

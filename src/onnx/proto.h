@@ -134,6 +134,9 @@ enum { ONNX_DIM_VALUE = 1, ONNX_DIM_PARAM = 2 };
 /* Of the model: a line "condition (model.py:12)" for each guard. */
 #define TG_ONNX_GUARDS_KEY "truegraph.guards"
 
+/* "1" if each cache's input and output may be one buffer, of any sufficient length. */
+#define TG_ONNX_SHARED_CACHE_KEY "truegraph.shared_cache"
+
 /* How the name of a guard's node begins. */
 /* ONNX's other name for its own domain, which marks the nodes that the user has spelled out. */
 #define TG_ONNX_VERBATIM_SPACE "ai.onnx"

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
+import contextvars
 import io
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from typing import IO, Any, Literal
 
 from .. import _core, _torch, _undo
@@ -22,6 +24,18 @@ Guards = bool | Literal["output"]
 Destination = bytes | Callable[[bytes], None]
 
 _OPSETS = range(_core.FIRST_OPSET, _core.LAST_OPSET + 1)
+
+_has_ort_operators = contextvars.ContextVar("has_ort_operators", default=False)
+
+
+@contextlib.contextmanager
+def ort_operators(is_on: bool = True) -> Iterator[None]:
+    """Sets `FileOptions.ort_operators`, for which `export_onnx` has no argument."""
+    earlier = _has_ort_operators.set(is_on)
+    try:
+        yield
+    finally:
+        _has_ort_operators.reset(earlier)
 
 
 def checked_target(f: Any) -> Destination:
@@ -75,10 +89,12 @@ class FileOptions:
     guards: Guards = True
     decompositions: Decompositions | None = None
     keep_initializers_as_inputs: bool = False
+    # Not for users: the file may have ONNX Runtime's own operators, and share its caches.
+    ort_operators: bool = field(default_factory=_has_ort_operators.get)
 
     @staticmethod
     def of(options: Mapping[str, Any]) -> FileOptions:
-        known = [field.name for field in fields(FileOptions)]
+        known = [one.name for one in fields(FileOptions) if one.name != "ort_operators"]
         if unknown := options.keys() - known:
             raise UsageError(f"there is no option `{min(unknown)}`; there are {', '.join(known)}")
         return FileOptions(**options)
@@ -141,6 +157,7 @@ class FileOptions:
                     external=None if self.external_data is None else bool(self.external_data),
                     decompose=decomposer(self.decompositions),
                     has_decompositions=bool(self.decompositions),
+                    ort_operators=self.ort_operators,
                     progress=bar.update,
                     last_check=last_check,
                 )

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "export/lower/pass.h"
+#include "onnx/proto.h"
 
 static void refuse_type(const tg_export_pass *pass, const char *name, tg_dtype dtype)
 {
@@ -100,7 +101,8 @@ static void merge_axis_checks(tg_export_pass *pass, const tg_region *call)
     tg_file_values inputs = {0};
     tg_map seen = {0};
     for (size_t i = 0; i < body->inputs.count; i++)
-        if (repeats_a_size(&seen, pass->arena, &body->inputs.items[i]->type))
+        if (repeats_a_size(&seen, pass->arena, &body->inputs.items[i]->type) &&
+            !tg_map_get(&pass->shared_caches, call->inputs.items[i]))
             TG_PUSH(pass->arena, &inputs, body->inputs.items[i]);
     if (inputs.count <= MOST_CHECKED_SINGLY || pass->options->omit_guards)
         return;
@@ -147,10 +149,16 @@ void tg_lower_inputs(tg_source_graph *source)
         add_input(source, input);
         if (input->type.kind == TG_TYPE_NUMBER)
             bind_or_check(pass, input->type.number, (tg_binding){source->lowered[input->id], -1});
-        for (int axis = 0; axis < input->type.rank; axis++)
-            bind_or_check(pass, input->type.sizes[axis],
-                          (tg_binding){source->lowered[input->id], axis});
+        bool is_shared = tg_map_get(&pass->shared_caches, input) != NULL;
+        for (int axis = 0; axis < input->type.rank; axis++) {
+            tg_sym size = input->type.sizes[axis];
+            if (!is_shared || !tg_onnx_is_bound(pass->lower, size))
+                bind_or_check(pass, size, (tg_binding){source->lowered[input->id], axis});
+        }
     }
+    if (pass->shared_caches.count > 0)
+        TG_PUSH(pass->model.graph->arena, &pass->model.graph->properties,
+                (tg_property){TG_ONNX_SHARED_CACHE_KEY, "1"});
     merge_axis_checks(pass, body);
     for (size_t i = 0; i < body->outputs.count && pass->options->state_as_inputs; i++) {
         const tg_output *output = &body->outputs.items[i];

@@ -1,4 +1,5 @@
 /* Lowers each node: by folding, the user's decomposition, its row, or PyTorch's decomposition. */
+#include "export/fuse.h"
 #include "export/lower/pass.h"
 #include "ir/control.h"
 #include "onnx/older.h"
@@ -274,7 +275,7 @@ static void report_precision(const tg_export_pass *pass)
     }
 }
 
-static const tg_graph *prepare(const tg_graph *graph, const tg_host *host)
+static tg_graph *prepare(const tg_graph *graph, const tg_host *host)
 {
     tg_refuse_if_blocked(graph, "export to ONNX");
     tg_graph *functional = tg_graph_temporary(tg_functionalize(graph, host));
@@ -293,8 +294,12 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
     if (opset < TG_OPSET_FIRST || opset > TG_OPSET_LAST)
         tg_fail(ctx, TG_UNSUPPORTED, "opset %d is not supported; use one from %d to %d", opset,
                 TG_OPSET_FIRST, TG_OPSET_LAST);
-    graph = prepare(graph, host);
+    tg_graph *functional = prepare(graph, host);
     tg_export_pass pass = {.ctx = ctx, .arena = tg_scratch(ctx), .host = host, .options = options};
+    /* A fusion could swallow an operator that the user wants computed in another way. */
+    if (!options->has_decompositions)
+        pass.shared_caches = tg_fuse(functional, host, options, opset);
+    graph = functional;
     pass.model = (tg_onnx_model){tg_graph_temporary(tg_graph_new(ctx, graph->name)), opset};
     pass.bindings = tg_graph_bindings(graph, pass.arena);
     tg_file_region_begin(&pass, NULL);

@@ -46,9 +46,10 @@ typedef struct tg_export_pass {
     const tg_lower_options *options;
     tg_lower *lower;
     tg_onnx_model model;
-    tg_map weights; /* by the host's handle */
-    tg_env settled; /* the symbols whose values come from weights alone */
-    tg_names names; /* of inputs and outputs */
+    tg_map weights;       /* by the host's handle */
+    tg_env settled;       /* the symbols whose values come from weights alone */
+    tg_names names;       /* of inputs and outputs */
+    tg_map shared_caches; /* see tg_fuse */
 
     tg_file_region *region;           /* that is being lowered */
     TG_VEC(tg_file_region *) regions; /* all, each before those inside it */

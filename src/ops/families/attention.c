@@ -1,9 +1,8 @@
 /* Scaled dot-product attention. */
-#include <math.h>
+#include "ops/masking.h"
 
-#include "ops/layers.h"
-
-enum { GENERAL, FLASH };
+/* WRITTEN_OUT is what the export makes of products and a softmax: a hidden row is NaN in it. */
+enum { GENERAL, FLASH, WRITTEN_OUT };
 
 /* Whether several heads of the query may share one of the keys and values. */
 static bool is_grouped(tg_rule *rule)
@@ -51,14 +50,6 @@ static tg_sym scale_of(const tg_lower *lower)
                          tg_sym_unary(ctx, TG_SYM_SQRT, width));
 }
 
-/* What is added to the scores, and what the result's rows are then multiplied by. Either may be
- * NULL. A row in which everything is masked gives zeros in PyTorch, and NaN after a plain softmax;
- * so it is unmasked, and zeroed at the end. All this depends on the mask alone, and is computed
- * once for all the layers that share it. */
-typedef struct masking {
-    tg_value *bias, *row_gain;
-} masking;
-
 static tg_value *causal_mask(tg_lower *lower)
 {
     tg_value *queries = tg_onnx_iota(lower, tg_layer_size(lower->rule, "query", -2));
@@ -66,47 +57,63 @@ static tg_value *causal_mask(tg_lower *lower)
     return TG_ONNX(lower, "LessOrEqual", keys, tg_onnx_unsqueeze(lower, queries, 1));
 }
 
-static masking read_masking(tg_lower *lower, tg_dtype dtype)
+/* Whether the argument `name` has fewer heads than the query. */
+static bool shares_heads(tg_lower *lower, const char *name)
 {
-    tg_value *zero = tg_onnx_scalar(lower, dtype, 0),
-             *never = tg_onnx_scalar(lower, dtype, -INFINITY);
-    tg_value *mask = tg_onnx_input(lower, "attn_mask"), *bias = zero;
-    if (mask && mask->type.dtype == TG_BOOL)
-        bias = TG_ONNX(lower, "Where", mask, zero, never);
-    else if (mask)
-        bias = tg_onnx_cast(lower, mask, dtype);
-    if (tg_rule_flag(lower->rule, "is_causal"))
-        bias = TG_ONNX(lower, "Where", causal_mask(lower), bias, never);
-    if (!mask)
-        return (masking){bias == zero ? NULL : bias, NULL};
-    size_t axes = tg_rule_type(lower->rule, "attn_mask")->rank > 0;
-    /* Not the greatest bias: in OpenVINO, that of a row of -inf is the lowest finite number. */
-    tg_value *is_seen = tg_onnx_cast(lower, TG_ONNX(lower, "Greater", bias, never), TG_F32);
-    tg_value *is_open = tg_onnx_cast(
-        lower, tg_onnx_reduce(lower, "ReduceMax", is_seen, (int64_t[]){-1}, axes, true), TG_BOOL);
-    return (masking){TG_ONNX(lower, "Where", is_open, bias, zero), is_open};
+    const tg_type *result = tg_onnx_result_type(lower, 0);
+    return is_grouped(lower->rule) &&
+           tg_layer_size(lower->rule, name, -3) != result->sizes[result->rank - 3];
 }
 
-/* `left @ right`, where `left` is [..., heads, queries, depth] and `right`, which comes from the
- * argument `name`, may have fewer heads. The queries of a group are stacked, so nothing is copied.
- */
-static tg_value *multiply_heads(tg_lower *lower, tg_value *left, tg_value *right, const char *name,
-                                tg_sym depth, tg_sym width)
+/* `x`, which is [..., heads, queries, depth], with the queries of all the heads that share one of
+ * the argument `name` stacked. So a product needs no copy of that argument. */
+static tg_value *stack_heads(tg_lower *lower, tg_value *x, const char *name, tg_sym depth)
 {
     tg_context *ctx = lower->ctx;
     const tg_type *result = tg_onnx_result_type(lower, 0);
     size_t rank = (size_t)result->rank;
-    if (!is_grouped(lower->rule) || tg_layer_size(lower->rule, name, -3) == result->sizes[rank - 3])
-        return TG_ONNX(lower, "MatMul", left, right);
+    if (!shares_heads(lower, name))
+        return x;
     tg_sym *sizes = TG_COPY(lower->arena, tg_sym, result->sizes, rank);
     sizes[rank - 3] = tg_layer_size(lower->rule, name, -3);
     sizes[rank - 2] = tg_sym_mul(ctx, sizes[rank - 2],
                                  tg_sym_floor_div(ctx, result->sizes[rank - 3], sizes[rank - 3]));
     sizes[rank - 1] = depth;
-    tg_value *y = TG_ONNX(lower, "MatMul", tg_onnx_reshape(lower, left, sizes, rank), right);
-    sizes = TG_COPY(lower->arena, tg_sym, result->sizes, rank);
-    sizes[rank - 1] = width;
-    return tg_onnx_reshape(lower, y, sizes, rank);
+    return tg_onnx_reshape(lower, x, sizes, rank);
+}
+
+static tg_value *unstack_heads(tg_lower *lower, tg_value *x, const char *name, tg_sym depth)
+{
+    const tg_type *result = tg_onnx_result_type(lower, 0);
+    if (!shares_heads(lower, name))
+        return x;
+    tg_sym *sizes = TG_COPY(lower->arena, tg_sym, result->sizes, result->rank);
+    sizes[result->rank - 1] = depth;
+    return tg_onnx_reshape(lower, x, sizes, (size_t)result->rank);
+}
+
+/* A bias for the scores of stacked heads; NULL if it differs between heads. */
+static tg_value *stack_bias(tg_lower *lower, tg_value *bias)
+{
+    const tg_type *type = &bias->type;
+    int rank = type->rank;
+    if (rank < 2 || !type->sizes[rank - 2] ||
+        (rank > 2 && !(type->sizes[rank - 3] && tg_sym_is(type->sizes[rank - 3], 1))))
+        return NULL;
+    if (tg_sym_is(type->sizes[rank - 2], 1))
+        return bias;
+    if (type->sizes[rank - 2] != tg_layer_size(lower->rule, "query", -2))
+        return NULL;
+    const tg_type *result = tg_onnx_result_type(lower, 0);
+    tg_sym *repeats = TG_ARRAY(lower->arena, tg_sym, rank);
+    tg_sym *sizes = TG_COPY(lower->arena, tg_sym, type->sizes, rank);
+    for (int axis = 0; axis < rank; axis++)
+        repeats[axis] = tg_sym_int(lower->ctx, 1);
+    repeats[rank - 2] = tg_sym_floor_div(lower->ctx, result->sizes[result->rank - 3],
+                                         tg_layer_size(lower->rule, "key", -3));
+    sizes[rank - 2] = tg_sym_mul(lower->ctx, sizes[rank - 2], repeats[rank - 2]);
+    bias = TG_ONNX(lower, "Tile", bias, tg_onnx_sizes(lower, repeats, (size_t)rank));
+    return tg_onnx_declare(lower, bias, sizes, (size_t)rank);
 }
 
 static bool has_whole_batch(const tg_lower *lower, const char *name, int trailing)
@@ -118,14 +125,13 @@ static bool has_whole_batch(const tg_lower *lower, const char *name, int trailin
     return type->rank == result->rank;
 }
 
+/* With the heads stacked. */
 static tg_value *scores_of(tg_lower *lower, tg_dtype dtype)
 {
     const tg_type *result = tg_onnx_result_type(lower, 0);
     tg_sym depth = tg_layer_size(lower->rule, "query", -1);
     int key_rank = tg_rule_type(lower->rule, "key")->rank;
-    /* Scaling before the product keeps float16 from overflowing, and fuses just as well. */
-    tg_value *query =
-        tg_layer_scale(lower, tg_onnx_input_as(lower, "query", dtype), scale_of(lower), dtype);
+    tg_value *query = tg_onnx_input_as(lower, "query", dtype);
     if (is_grouped(lower->rule) && !has_whole_batch(lower, "query", 2)) {
         tg_sym *sizes = TG_COPY(lower->arena, tg_sym, result->sizes, result->rank);
         sizes[result->rank - 1] = depth;
@@ -133,7 +139,9 @@ static tg_value *scores_of(tg_lower *lower, tg_dtype dtype)
     }
     tg_value *key = tg_onnx_move_axis(lower, tg_onnx_input_as(lower, "key", dtype), key_rank,
                                       key_rank - 1, key_rank - 2);
-    return multiply_heads(lower, query, key, "key", depth, tg_layer_size(lower->rule, "key", -2));
+    /* Scaling before the product keeps float16 from overflowing, and fuses just as well. */
+    query = tg_layer_scale(lower, stack_heads(lower, query, "key", depth), scale_of(lower), dtype);
+    return TG_ONNX(lower, "MatMul", query, key);
 }
 
 static bool needs_log_sum(const tg_lower *lower)
@@ -141,12 +149,25 @@ static bool needs_log_sum(const tg_lower *lower)
     return lower->row->variant == FLASH && tg_onnx_is_needed(lower, 1);
 }
 
-static tg_value *attend(tg_lower *lower, tg_dtype dtype, const masking *mask)
+static double dropout_of(tg_lower *lower)
 {
-    tg_value *scores = scores_of(lower, dtype);
-    if (mask->bias)
-        scores =
-            TG_ONNX(lower, "Add", tg_onnx_cast(lower, scores, mask->bias->type.dtype), mask->bias);
+    return lower->row->variant == WRITTEN_OUT ? 0 : tg_rule_double(lower->rule, "dropout_p");
+}
+
+/* Where the heads can stay stacked throughout, the steps are those that optimizers fuse. */
+static tg_value *attend(tg_lower *lower, tg_dtype dtype, const tg_masking *mask)
+{
+    tg_rule *rule = lower->rule;
+    tg_sym keys = tg_layer_size(rule, "key", -2);
+    tg_value *scores = scores_of(lower, dtype), *bias = mask->bias;
+    bool stays_stacked = shares_heads(lower, "key") && !needs_log_sum(lower) &&
+                         tg_layer_size(rule, "key", -3) == tg_layer_size(rule, "value", -3) &&
+                         (!bias || stack_bias(lower, bias));
+    if (!stays_stacked)
+        scores = unstack_heads(lower, scores, "key", keys);
+    if (bias)
+        scores = TG_ONNX(lower, "Add", tg_onnx_cast(lower, scores, bias->type.dtype),
+                         stays_stacked ? stack_bias(lower, bias) : bias);
     if (needs_log_sum(lower)) {
         tg_value *sum = tg_onnx_cast(lower, scores, tg_layer_wide_dtype(dtype));
         sum = tg_onnx_reduce(lower, "ReduceLogSumExp", sum, (int64_t[]){-1}, 1, true);
@@ -154,52 +175,74 @@ static tg_value *attend(tg_lower *lower, tg_dtype dtype, const masking *mask)
             sum = TG_ONNX(lower, "Mul", sum, tg_onnx_cast(lower, mask->row_gain, sum->type.dtype));
         tg_onnx_set(lower, 1, tg_onnx_squeeze(lower, sum, -1));
     }
-    tg_value *weights = tg_onnx_cast(lower, TG_ONNX(lower, "Softmax", scores), dtype);
-    weights = tg_layer_dropout(lower, weights, tg_rule_double(lower->rule, "dropout_p"), dtype);
-    return multiply_heads(lower, weights, tg_onnx_input_as(lower, "value", dtype), "value",
-                          tg_layer_size(lower->rule, "key", -2),
-                          tg_layer_size(lower->rule, "value", -1));
+    /* Optimizers want the axis spelled out. */
+    tg_value *weights = TG_ONNX_WITH(lower, "Softmax", TG_ATTRS(TG_INT("axis", -1)), scores);
+    weights =
+        tg_layer_dropout(lower, tg_onnx_cast(lower, weights, dtype), dropout_of(lower), dtype);
+    if (!stays_stacked)
+        weights = stack_heads(lower, weights, "value", keys);
+    tg_value *y = TG_ONNX(lower, "MatMul", weights, tg_onnx_input_as(lower, "value", dtype));
+    return unstack_heads(lower, y, "value", tg_layer_size(rule, "value", -1));
 }
 
-static bool fits_attention_node(tg_lower *lower, tg_dtype dtype, const masking *mask)
+static bool has_additive_mask(const tg_lower *lower)
 {
-    int trailing = is_grouped(lower->rule) ? 3 : 2;
+    return tg_rule_has(lower->rule, "attn_mask") &&
+           tg_rule_type(lower->rule, "attn_mask")->dtype != TG_BOOL;
+}
+
+static bool fits_attention_node(tg_lower *lower, tg_dtype dtype)
+{
+    int trailing = is_grouped(lower->rule) ? 3 : 2, rank = tg_onnx_result_type(lower, 0)->rank;
     tg_sym scale = scale_of(lower);
-    return lower->opset >= 23 && tg_onnx_result_type(lower, 0)->rank == 4 && dtype != TG_F64 &&
-           (!mask->bias || mask->bias->type.dtype == dtype) && !needs_log_sum(lower) &&
-           tg_rule_double(lower->rule, "dropout_p") == 0 && tg_sym_is_constant(scale) &&
+    return lower->opset >= 23 && (rank == 3 || rank == 4) && dtype != TG_F64 &&
+           (!has_additive_mask(lower) || dtype == TG_F32) && !needs_log_sum(lower) &&
+           dropout_of(lower) == 0 && tg_sym_is_constant(scale) &&
            tg_number_as_double(scale->hint) > 0 && has_whole_batch(lower, "query", 2) &&
            has_whole_batch(lower, "key", trailing) && has_whole_batch(lower, "value", trailing) &&
-           tg_layer_size(lower->rule, "key", 1) == tg_layer_size(lower->rule, "value", 1);
+           tg_layer_size(lower->rule, "key", -3) == tg_layer_size(lower->rule, "value", -3);
 }
 
-static tg_value *attention_node(tg_lower *lower, tg_dtype dtype, const masking *mask)
+static tg_value *attention_node(tg_lower *lower, tg_dtype dtype, const tg_masking *mask)
 {
-    /* The node broadcasts its mask over the batch and the heads only. */
-    tg_sym sizes[] = {tg_layer_size(lower->rule, "query", -2),
-                      tg_layer_size(lower->rule, "key", -2)};
+    static const char *const names[] = {"query", "key", "value"};
+    const tg_type *result = tg_onnx_result_type(lower, 0);
+    bool lacks_batch = result->rank == 3;
     bool has_mask = tg_rule_has(lower->rule, "attn_mask");
-    tg_value *bias =
-        has_mask ? TG_ONNX(lower, "Expand", mask->bias, tg_onnx_sizes(lower, sizes, 2)) : NULL;
+    tg_value *inputs[TG_COUNT(names) + 1] = {0};
+    for (size_t i = 0; i < TG_COUNT(names); i++) {
+        inputs[i] = tg_onnx_input_as(lower, names[i], dtype);
+        inputs[i] = lacks_batch ? tg_onnx_unsqueeze(lower, inputs[i], 0) : inputs[i];
+    }
+    if (has_mask)
+        inputs[TG_COUNT(names)] =
+            tg_bias_for_node(lower, mask->bias, tg_layer_size(lower->rule, "query", -2),
+                             tg_layer_size(lower->rule, "key", -2), 2);
     tg_onnx_attrs attrs = TG_ATTRS(TG_INT("is_causal", !has_mask && mask->bias),
                                    TG_FLOAT("scale", tg_number_as_double(scale_of(lower)->hint)));
-    return TG_ONNX_WITH(lower, "Attention", attrs, tg_onnx_input_as(lower, "query", dtype),
-                        tg_onnx_input_as(lower, "key", dtype),
-                        tg_onnx_input_as(lower, "value", dtype), bias);
+    tg_value *y =
+        tg_onnx_node(lower, "Attention", attrs, (tg_onnx_values){inputs, TG_COUNT(inputs)});
+    y = lacks_batch ? tg_onnx_squeeze(lower, y, 0) : y;
+    return tg_onnx_declare(lower, y, result->sizes, (size_t)result->rank);
 }
 
 static void onnx_attention(tg_lower *lower)
 {
     tg_dtype dtype = tg_onnx_result_type(lower, 0)->dtype;
+    bool is_written_out = lower->row->variant == WRITTEN_OUT;
+    bool is_one_node = fits_attention_node(lower, dtype);
+    if (is_written_out && !is_one_node) {
+        tg_masking as_given = {tg_onnx_input_as(lower, "attn_mask", dtype)};
+        tg_onnx_return(lower, attend(lower, dtype, &as_given));
+        return;
+    }
+    bool is_causal = !is_written_out && tg_rule_flag(lower->rule, "is_causal");
     /* A mask that holds the lowest float16 would overflow when a score is added to it. */
-    bool is_additive = tg_rule_has(lower->rule, "attn_mask") &&
-                       tg_rule_type(lower->rule, "attn_mask")->dtype != TG_BOOL;
-    masking mask = read_masking(lower, is_additive ? tg_layer_wide_dtype(dtype) : dtype);
-    tg_value *y = fits_attention_node(lower, dtype, &mask) ? attention_node(lower, dtype, &mask)
-                                                           : attend(lower, dtype, &mask);
-    if (mask.row_gain)
-        y = TG_ONNX(lower, "Mul", y, tg_onnx_cast(lower, mask.row_gain, dtype));
-    tg_onnx_return(lower, y);
+    tg_masking mask =
+        tg_read_masking(lower, has_additive_mask(lower) ? tg_layer_wide_dtype(dtype) : dtype,
+                        is_causal ? causal_mask(lower) : NULL, is_written_out);
+    tg_value *y = is_one_node ? attention_node(lower, dtype, &mask) : attend(lower, dtype, &mask);
+    tg_onnx_return(lower, tg_apply_row_gain(lower, y, mask.row_gain));
 }
 
 static const tg_op_row rows[] = {
@@ -211,6 +254,9 @@ static const tg_op_row rows[] = {
      "float dropout_p=0., bool is_causal=False, *, Tensor? attn_mask=None, float? scale=None) -> "
      "(Tensor output, Tensor logsumexp)",
      infer_attention, onnx_attention, .variant = FLASH, .multiply_adds = count_attention},
+    {"truegraph::attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float scale, "
+     "bool enable_gqa=False) -> Tensor",
+     infer_attention, onnx_attention, .variant = WRITTEN_OUT},
 };
 
 TG_FAMILY(attention, "Attention", rows);

@@ -113,7 +113,12 @@ static void onnx_cat(tg_lower *lower)
     }
     if (count == 0)
         values[count++] = regrouped(lower, &all.list->items[last_of_rank], all.types[last_of_rank]);
-    tg_onnx_return(lower, tg_onnx_concat(lower, all.axis, (tg_onnx_values){values, count}));
+    /* Optimizers' patterns have the last axis as the model spells it. */
+    bool is_last = tg_rule_has(lower->rule, "dim") &&
+                   tg_sym_is(tg_rule_sym(lower->rule, "dim"), -1) &&
+                   !tg_dtype_is_complex(tg_onnx_result_type(lower, 0)->dtype);
+    tg_onnx_return(lower,
+                   tg_onnx_concat(lower, is_last ? -1 : all.axis, (tg_onnx_values){values, count}));
 }
 
 /* Joining with padding. */

@@ -92,23 +92,25 @@ static PyObject *write_onnx(PyObject *module, PyObject *args, PyObject *keywords
                                         "external",
                                         "decompose",
                                         "has_decompositions",
+                                        "ort_operators",
                                         "progress",
                                         "last_check",
                                         NULL};
     onnx_job job = {0};
     PyObject *graph, *guards, *external;
-    int state_as_inputs, weights_as_inputs, has_decompositions;
+    int state_as_inputs, weights_as_inputs, has_decompositions, ort_operators;
     if (!PyArg_ParseTupleAndKeywords(
-            args, keywords, "OOiOppO!O!OOpOO", (char **)names, &graph, &job.target,
+            args, keywords, "OOiOppO!O!OOppOO", (char **)names, &graph, &job.target,
             &job.options.lower.opset, &guards, &state_as_inputs, &weights_as_inputs, &PyTuple_Type,
             &job.input_names, &PyTuple_Type, &job.output_names, &external, &job.decompose,
-            &has_decompositions, &job.progress, &job.last_check))
+            &has_decompositions, &ort_operators, &job.progress, &job.last_check))
         return NULL;
     job.options.lower.omit_guards = guards == Py_False;
     job.options.lower.guards_as_output = PyUnicode_Check(guards);
     job.options.lower.state_as_inputs = state_as_inputs;
     job.options.lower.weights_as_inputs = weights_as_inputs;
     job.options.lower.has_decompositions = has_decompositions;
+    job.options.lower.ort_operators = ort_operators;
     job.options.external = external == Py_None   ? TG_EXTERNAL_IF_NEEDED
                            : external == Py_True ? TG_EXTERNAL_ALWAYS
                                                  : TG_EXTERNAL_NEVER;

@@ -12,6 +12,7 @@ import transformers
 from torch import Tensor, nn
 
 from ..._errors import UnsupportedError, UsageError
+from ..._export.file import ort_operators
 from ..._export.runtime import Session
 from ..._export.verification import failure
 from ..example import Example, Expected, in_float32
@@ -77,12 +78,14 @@ def export(job: Job, model: Model) -> None:
     step = Step(model, keyword, caches.Structure(cache)).eval()
     example = Example(step, (), {**text, "past_key_values": past}, {"dynamic": dynamic})
     path = job.main_file
-    job.export(example, path, verify=False)
+    with ort_operators(job.is_folder):
+        job.export(example, path, verify=False)
     shares_cache = genai.can_share_cache(path)
     if job.request.verify:
         job.announce("Verifying prompts and steps against the model")
         if mismatch := _first_mismatch(model, keyword, path, past, shares_cache):
-            job.export(example, path, verify=True)  # which names the node, if one is to blame
+            with ort_operators(job.is_folder):  # this names the node, if one is to blame
+                job.export(example, path, verify=True)
             raise failure(mismatch)
     job.quantize(example, path)
     if job.is_folder:

@@ -1,0 +1,131 @@
+/* Lets a cache's input and output be one buffer, into which GroupQueryAttention writes in place.
+ *
+ * Such a buffer is longer than what it holds. So the file must learn the cache's length from other
+ * inputs, as from a mask that the guards make as long as the cache and the new tokens together, and
+ * no other node may read the buffer. */
+#include "export/fuse/pass.h"
+
+enum { PAST_KEY = 3, PAST_VALUE = 4 }; /* among the arguments of the fused node */
+
+typedef struct sharing {
+    tg_fuser *fuser;
+    TG_VEC(tg_node *) readers;
+    tg_map buffers;
+    tg_sym length; /* of the caches, as the model has it: a symbol */
+} sharing;
+
+static bool is_buffer(const tg_fuser *fuser, const tg_value *past, const tg_value *present)
+{
+    const tg_value_note *after = tg_note_of(fuser, present);
+    return past->origin == TG_ORIGIN_INPUT && tg_note_of(fuser, past)->uses == 1 &&
+           after->uses == after->outputs;
+}
+
+static bool find_buffers(sharing *self)
+{
+    tg_fuser *fuser = self->fuser;
+    const tg_region *body = &fuser->graph->body;
+    for (size_t i = 0; i < body->nodes.count; i++) {
+        tg_node *node = body->nodes.items[i];
+        if (!tg_is_op(node, "truegraph::causal_cached_attention"))
+            continue;
+        for (size_t k = PAST_KEY; k <= PAST_VALUE; k++) {
+            const tg_value *past = node->args[k].value;
+            tg_sym length = past->type.sizes[TG_POSITION_AXIS];
+            if (!is_buffer(fuser, past, node->results[1 + k - PAST_KEY]) ||
+                length->op != TG_SYM_SYMBOL || (self->length && self->length != length))
+                return false;
+            self->length = length;
+            tg_map_put(fuser->arena, &self->buffers, past, past);
+        }
+        TG_PUSH(fuser->arena, &self->readers, node);
+    }
+    return self->length != NULL;
+}
+
+static bool has_length(const sharing *self, tg_sym sym)
+{
+    tg_map zeroed = {0};
+    tg_map_put(self->fuser->arena, &zeroed, self->length, tg_sym_int(self->fuser->ctx, 0));
+    return tg_sym_substitute(self->fuser->arena, &zeroed, sym) != sym;
+}
+
+/* The size of another input that is the length of the grown cache. NULL if there is none, or if an
+ * input needs the cache's own length. */
+static tg_sym find_total(const sharing *self, tg_sym added)
+{
+    const tg_fuser *fuser = self->fuser;
+    const tg_region *body = &fuser->graph->body;
+    tg_sym total = NULL, grown = tg_sym_add(fuser->ctx, self->length, added);
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        const tg_value *input = body->inputs.items[i];
+        bool is_cache = tg_map_get(&self->buffers, input) != NULL;
+        const tg_sym *sizes;
+        for (size_t k = tg_type_numbers(&input->type, &sizes); k-- > 0;) {
+            if (tg_sym_is_constant(sizes[k]) || (is_cache && k == TG_POSITION_AXIS))
+                continue;
+            if (has_length(self, sizes[k]))
+                return NULL;
+            if (!total && !is_cache && tg_same_size(fuser, sizes[k], grown))
+                total = sizes[k];
+        }
+    }
+    return total;
+}
+
+static void resize(tg_graph *graph, tg_value *value, tg_sym length)
+{
+    tg_sym *sizes = TG_COPY(tg_scratch(graph->ctx), tg_sym, value->type.sizes, TG_HEADS_RANK);
+    sizes[TG_POSITION_AXIS] = length;
+    tg_value_set_type(graph, value, tg_tensor_type(value->type.dtype, TG_HEADS_RANK, sizes));
+}
+
+/* Defines the length first of all. The guards that tied it to the other sizes then always hold, and
+ * one that it is not negative takes their place. */
+static void define_length(sharing *self, tg_sym filled)
+{
+    tg_fuser *fuser = self->fuser;
+    tg_region *body = &fuser->graph->body;
+    size_t count = body->nodes.count;
+    tg_node **nodes = TG_COPY(fuser->arena, tg_node *, body->nodes.items, count);
+    body->nodes.count = 0;
+    fuser->region = body;
+    fuser->node = self->readers.items[0];
+    tg_fuse_emit(fuser, "truegraph.define.default", TG_ARGS(tg_arg_number(filled)),
+                 tg_number_type(self->length));
+    tg_map replacements = {0};
+    tg_map_put(fuser->arena, &replacements, self->length, filled);
+    tg_sym is_possible = tg_sym_le(fuser->ctx, tg_sym_int(fuser->ctx, 0), filled);
+    for (size_t i = 0; i < count; i++) {
+        tg_sym condition = tg_node_condition(nodes[i]);
+        if (condition && tg_sym_is(tg_sym_substitute(fuser->arena, &replacements, condition), true))
+            nodes[i]->args[0].number = is_possible;
+        TG_PUSH(fuser->graph->arena, &body->nodes, nodes[i]);
+    }
+}
+
+tg_map tg_share_caches(tg_fuser *fuser)
+{
+    tg_context *ctx = fuser->ctx;
+    sharing self = {fuser};
+    if (!find_buffers(&self))
+        return (tg_map){0};
+    tg_sym added = self.readers.items[0]->args[0].value->type.sizes[TG_POSITION_AXIS];
+    bool is_given = !(added->sources & ~(unsigned)TG_FROM_INPUT) && !has_length(&self, added);
+    tg_sym total = is_given ? find_total(&self, added) : NULL;
+    if (!total)
+        return (tg_map){0};
+    tg_sym capacity = tg_sym_symbol(ctx, "capacity", TG_NUMBER_INT, TG_FROM_INPUT,
+                                    (tg_range){0, INT64_MAX}, &self.length->hint);
+    for (size_t i = 0; i < self.readers.count; i++) {
+        const tg_node *node = self.readers.items[i];
+        for (size_t k = PAST_KEY; k <= PAST_VALUE; k++) {
+            tg_value *present = node->results[1 + k - PAST_KEY];
+            resize(fuser->graph, node->args[k].value, capacity);
+            resize(fuser->graph, present,
+                   tg_sym_max(ctx, capacity, present->type.sizes[TG_POSITION_AXIS]));
+        }
+    }
+    define_length(&self, tg_sym_sub(ctx, total, added));
+    return self.buffers;
+}
