@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import costs
+import decoding
 import page
 import peers
 import scaling
@@ -19,12 +20,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default="truegraph", help="the native program")
     parser.add_argument(
-        "parts", nargs="*", help=f"of {', '.join(SUBJECTS)}, costs, scaling, values and page"
+        "parts",
+        nargs="*",
+        help=f"of {', '.join(SUBJECTS)}, costs, scaling, values, decoding and page",
     )
     options = parser.parse_args()
     parts = {name: partial(peers.compare, name) for name in SUBJECTS}
     parts |= {"costs": partial(costs.measure, options.program), "scaling": partial(scaling.measure)}
     parts["values"] = partial(costs.measure_values)
+    parts["decoding"] = partial(decoding.measure)
     parts["page"] = partial(page.measure)
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"there is no part {min(unknown)!r}; there are {', '.join(parts)}")

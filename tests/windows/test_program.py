@@ -167,3 +167,13 @@ def test_dot_is_run_from_the_path_with_its_streams(windows, tmp_path):
     assert windows.run(*command, "a.svg")[0] == windows.run(*command, "a.dot")[0] == 0
     drawn, dot = ((windows.folder / name).read_text() for name in ("a.svg", "a.dot"))
     assert drawn == "-Tsvg\n" + dot
+
+
+def test_export_hands_its_arguments_and_status_on(windows, tmp_path):
+    assert "export needs Python" in windows.run("export", "m.pt2")[2]
+    source = Path(__file__).with_name("python.c")
+    subprocess.run(["x86_64-w64-mingw32-gcc", source, "-o", tmp_path / "python.exe"], check=True)
+    windows.environment = windows.environment | {"WINEPATH": f"Z:{tmp_path}"}
+    words = ["a b", "", 'say "x"', "dir\\", 'a\\\\"b', "c:\\d"]
+    status, output, _ = windows.run("export", *words)
+    assert (status, output.splitlines()) == (7, ["-P", "-m", "truegraph._command", *words])
