@@ -34,7 +34,7 @@ tg_masking tg_read_masking(tg_lower *lower, tg_dtype dtype, tg_value *also_seen,
     /* Not the greatest bias: in OpenVINO, that of a row of -inf is the lowest finite number. */
     tg_value *is_seen = tg_onnx_cast(lower, TG_ONNX(lower, "Greater", bias, never), TG_F32);
     tg_value *is_open = tg_onnx_cast(
-        lower, tg_onnx_reduce(lower, "ReduceMax", is_seen, (int64_t[]){-1}, axes, true), TG_BOOL);
+        lower, tg_onnx_reduce(lower, "ReduceSum", is_seen, (int64_t[]){-1}, axes, true), TG_BOOL);
     tg_value *gain = gives_nan ? TG_ONNX(lower, "Where", is_open, tg_onnx_scalar(lower, dtype, 1),
                                          tg_onnx_scalar(lower, dtype, NAN))
                                : is_open;

@@ -86,9 +86,9 @@ static void check_shapes_together(tg_export_pass *pass, tg_file_values inputs)
     tg_value *gaps =
         TG_ONNX(lower, "Sub", tg_onnx_concat(lower, 0, (tg_onnx_values){found, inputs.count}),
                 tg_onnx_concat(lower, 0, (tg_onnx_values){wanted, inputs.count}));
-    tg_value *largest =
-        tg_onnx_reduce(lower, "ReduceMax", TG_ONNX(lower, "Abs", gaps), (int64_t[]){0}, 1, true);
-    tg_value *holds = TG_ONNX(lower, "LessOrEqual", largest, tg_onnx_scalar(lower, TG_I64, 0));
+    tg_value *total =
+        tg_onnx_reduce(lower, "ReduceSum", TG_ONNX(lower, "Abs", gaps), (int64_t[]){0}, 1, true);
+    tg_value *holds = TG_ONNX(lower, "LessOrEqual", total, tg_onnx_scalar(lower, TG_I64, 0));
     tg_onnx_end_size_arithmetic(lower);
     TG_PUSH(pass->arena, &pass->region->guards, (tg_file_guard){text, NULL, holds});
 }
