@@ -1,6 +1,5 @@
 """Files suit the steps that ONNX Runtime takes before it quantizes."""
 
-import onnx
 import pytest
 import torch
 import transformers
@@ -8,6 +7,8 @@ import truegraph
 from onnxruntime.quantization import quantize_dynamic
 from onnxruntime.quantization.shape_inference import quant_pre_process
 from toy_architectures import DECODER, MODELS, TEXT, text, toy_model
+
+import onnx
 
 
 def prepared(folder, model, args=(), *, auto_merge=False, **options):
