@@ -117,11 +117,23 @@ static bool is_made_from_sizes(const gating *gates, const tg_node *node)
     return !tg_onnx_is(node, "ConstantOfShape") || has_no_negative_size(&node->results[0]->type);
 }
 
-static bool expands_small_constant(const gating *gates, const tg_node *node)
+static bool is_small_constant(const gating *gates, const tg_value *value, size_t most_bytes)
 {
-    enum { MOST_BYTES = 4096 };
-    const tg_value *x = tg_onnx_is(node, "Expand") ? node->args[0].value : NULL;
-    return x && !x->node && !gates->epochs[x->id] && tg_weight_size(x) <= MOST_BYTES;
+    return !value->node && !gates->epochs[value->id] && tg_weight_size(value) <= most_bytes;
+}
+
+/* An operand that is better gated than the first that varies, or NULL. An Expand's sizes stay in
+ * sight, as above; and a number is cheaper to copy than an input, and serves many of them. */
+static tg_arg *constant_to_gate(const gating *gates, tg_node *node)
+{
+    enum { SMALL_TABLE = 4096, NUMBER = 8 };
+    if (tg_onnx_is(node, "Expand"))
+        return is_small_constant(gates, node->args[0].value, SMALL_TABLE) ? &node->args[0] : NULL;
+    if (!tg_onnx_is(node, "Add") && !tg_onnx_is(node, "Sub") && !tg_onnx_is(node, "Mul"))
+        return NULL;
+    bool takes_input = !node->args[0].value->node && gates->epochs[node->args[0].value->id];
+    return takes_input && is_small_constant(gates, node->args[1].value, NUMBER) ? &node->args[1]
+                                                                                : NULL;
 }
 
 static bool is_branch_or_loop(const tg_node *node)
@@ -148,10 +160,12 @@ static void gate_node(gating *gates, tg_node *node, bool is_size)
     if (!first && is_branch_or_loop(node)) /* what varies may reach it from inside alone */
         first = &node->args[node->args[0].kind == TG_ARG_VALUE ? 0 : 1];
     if (first && !waits && needs_gate) {
-        if (expands_small_constant(gates, node)) /* whose sizes stay in sight, as above */
-            first = &node->args[0];
+        tg_arg *constant = constant_to_gate(gates, node);
+        first = constant ? constant : first;
         tg_onnx_set_site(gates->lower, node->site);
-        first->value = gate(gates, first->value);
+        uint32_t id = first->value->id;
+        bool is_gated = constant && gates->gated_epochs[id] == gates->epoch;
+        first->value = is_gated ? gates->gated[id] : gate(gates, first->value);
     }
     /* An optimizer may work out a size without the tensor, so no size counts as waiting. */
     for (size_t i = 0; i < node->result_count && first; i++)

@@ -57,3 +57,15 @@ def test_many_inputs_share_one_guard():
     for odd in (torch.ones(1, 5), torch.ones(4, 1)):
         with pytest.raises(Exception, match="axes that have one name"):
             run(*[torch.ones(4, 5)] * 19, odd)
+
+
+def test_inputs_that_meet_one_number_share_a_gate():
+    parts, file = [torch.ones(2) for _ in range(30)], io.BytesIO()
+    dynamic = {"parts.*": {0: "n"}}
+    truegraph.export_onnx(lambda parts: [x * 3 for x in parts], (parts,), file, dynamic=dynamic)
+    assert len(onnx.load_from_string(file.getvalue()).graph.node) < 2 * len(parts) + 15
+    session = onnxruntime.InferenceSession(file.getvalue())
+    feed = {f"parts.{at}": x.numpy() for at, x in enumerate(parts)}
+    assert session.run(["output.7"], feed)[0].tolist() == [3, 3]
+    with pytest.raises(Exception, match="truegraph_guard"):
+        session.run(["output.7"], feed | {"parts.7": torch.ones(5).numpy()})
