@@ -100,12 +100,26 @@ static bool has_no_negative_size(const tg_type *type)
     return type->rank != TG_RANK_UNKNOWN;
 }
 
+/* Whether an Expand leaves each axis of its operand as it is, or stretches one of size 1. */
+static bool only_stretches(const tg_node *node)
+{
+    const tg_type *from = &node->args[0].value->type, *to = &node->results[0]->type;
+    for (int axis = 1; axis <= from->rank && from->rank <= to->rank; axis++) {
+        tg_sym size = from->sizes[from->rank - axis];
+        if (!size || (!tg_sym_is(size, 1) && size != to->sizes[to->rank - axis]))
+            return false;
+    }
+    return from->rank != TG_RANK_UNKNOWN && from->rank <= to->rank;
+}
+
 /* A tensor that comes from sizes and constants alone, by a node that cannot fail. Its users wait in
  * its place, since a gate on a size would hide it from tools that infer sizes. */
 static bool is_made_from_sizes(const gating *gates, const tg_node *node)
 {
     bool is_range = tg_onnx_is(node, "Range");
-    if (!is_range && !tg_onnx_is(node, "Slice") && !tg_onnx_is(node, "ConstantOfShape"))
+    bool fills =
+        tg_onnx_is(node, "ConstantOfShape") || (tg_onnx_is(node, "Expand") && only_stretches(node));
+    if (!is_range && !fills && !tg_onnx_is(node, "Slice"))
         return false;
     for (size_t i = 0; i < node->arg_count && !node->args[i].name; i++) {
         const tg_value *operand = node->args[i].kind == TG_ARG_VALUE ? node->args[i].value : NULL;
@@ -114,7 +128,7 @@ static bool is_made_from_sizes(const gating *gates, const tg_node *node)
             (is_step || !operand->node || !tg_onnx_is_size_arithmetic(gates->lower, operand->node)))
             return false;
     }
-    return !tg_onnx_is(node, "ConstantOfShape") || has_no_negative_size(&node->results[0]->type);
+    return !fills || has_no_negative_size(&node->results[0]->type);
 }
 
 static bool is_small_constant(const gating *gates, const tg_value *value, size_t most_bytes)
