@@ -71,6 +71,27 @@ static tg_band ort_band(tg_fuser *fuser, const tg_value *query, const cache *key
                       keys->past->type.sizes[TG_POSITION_AXIS]);
 }
 
+/* The arguments of truegraph::rotary. */
+enum { ROTATED, COS, SIN, INTERLEAVED, HEAD_AXIS };
+
+/* The query's rotary embedding, if the key has the same and GroupQueryAttention can do both. */
+static const tg_node *common_rotation(tg_fuser *fuser, const tg_value *query, const tg_value *key)
+{
+    enum { WIDTH_MULTIPLE = 16 };
+    const tg_node *one = tg_made_by(query, "truegraph::rotary");
+    const tg_node *other = tg_made_by(key, "truegraph::rotary");
+    if (!one || !other || !tg_is_step(fuser, query) || !tg_is_step(fuser, key) ||
+        query->type.sizes[TG_WIDTH_AXIS]->hint.i % WIDTH_MULTIPLE != 0)
+        return NULL;
+    for (size_t i = COS; i <= SIN; i++)
+        if (!tg_same_value(fuser, tg_operand_at(fuser, one, i), tg_operand_at(fuser, other, i)))
+            return NULL;
+    bool is_common = one->args[INTERLEAVED].number == other->args[INTERLEAVED].number &&
+                     tg_sym_is(one->args[HEAD_AXIS].number, TG_HEAD_AXIS) &&
+                     tg_sym_is(other->args[HEAD_AXIS].number, TG_HEAD_AXIS);
+    return is_common ? one : NULL;
+}
+
 bool tg_fuse_growing_cache(tg_fuser *fuser)
 {
     const tg_node *node = fuser->node;
@@ -92,8 +113,9 @@ bool tg_fuse_growing_cache(tg_fuser *fuser)
     if (!band.is_causal && fuser->opset < TG_OPSET_WITH_ATTENTION)
         return false;
     tg_context *ctx = fuser->ctx;
-    tg_arg args[] = {tg_arg_value(query),
-                     tg_arg_value(keys.added),
+    const tg_node *rotation = band.is_causal ? common_rotation(fuser, query, keys.added) : NULL;
+    tg_arg args[] = {rotation ? rotation->args[ROTATED] : tg_arg_value(query),
+                     rotation ? keys.added->node->args[ROTATED] : tg_arg_value(keys.added),
                      tg_arg_value(values.added),
                      tg_arg_value(keys.past),
                      tg_arg_value(values.past),
@@ -101,11 +123,15 @@ bool tg_fuse_growing_cache(tg_fuser *fuser)
                      tg_arg_number(tg_sym_float(ctx, scale)),
                      tg_arg_number(tg_sym_bool(ctx, is_written_out)),
                      tg_arg_number(keys.past->type.sizes[TG_POSITION_AXIS]),
-                     tg_arg_number(tg_sym_int(ctx, band.window))};
-    if (band.is_causal)
-        tg_fuse_into(fuser, "truegraph.causal_cached_attention.default", args, TG_COUNT(args));
-    else
-        tg_fuse_into(fuser, "truegraph.cached_attention.default", args, TG_COUNT(args) - 2);
+                     tg_arg_number(tg_sym_int(ctx, band.window)),
+                     rotation ? rotation->args[COS] : tg_arg_none(),
+                     rotation ? rotation->args[SIN] : tg_arg_none(),
+                     rotation ? rotation->args[INTERLEAVED]
+                              : tg_arg_number(tg_sym_bool(ctx, false))};
+    const char *op = band.is_causal ? "truegraph.causal_cached_attention.default"
+                                    : "truegraph.cached_attention.default";
+    /* The standard operator has the first of these arguments. */
+    tg_fuse_into(fuser, op, args, tg_op_named(ctx, op)->param_count);
     tg_adopt(fuser, keys.present);
     tg_adopt(fuser, values.present);
     return true;

@@ -80,6 +80,14 @@ static void resize(tg_graph *graph, tg_value *value, tg_sym length)
     tg_value_set_type(graph, value, tg_tensor_type(value->type.dtype, TG_HEADS_RANK, sizes));
 }
 
+/* Whether a test holds whatever the sizes, empty axes too, once its symbols are replaced. */
+static bool compares_equals(tg_arena *arena, tg_map *replacements, tg_sym test)
+{
+    return (test->op == TG_SYM_EQ || test->op == TG_SYM_LE) &&
+           tg_sym_substitute(arena, replacements, test->operands[0]) ==
+               tg_sym_substitute(arena, replacements, test->operands[1]);
+}
+
 /* Defines the length first of all. The guards that tied it to the other sizes then always hold, and
  * one that it is not negative takes their place. */
 static void define_length(sharing *self, tg_sym filled)
@@ -102,6 +110,13 @@ static void define_length(sharing *self, tg_sym filled)
             nodes[i]->args[0].number = is_possible;
         TG_PUSH(fuser->graph->arena, &body->nodes, nodes[i]);
     }
+    size_t kept = 0;
+    for (size_t i = 0; i < fuser->graph->decided_tests.count; i++) {
+        tg_decided_test test = fuser->graph->decided_tests.items[i];
+        if (!compares_equals(fuser->arena, &replacements, test.condition))
+            fuser->graph->decided_tests.items[kept++] = test;
+    }
+    fuser->graph->decided_tests.count = kept;
 }
 
 tg_map tg_share_caches(tg_fuser *fuser)

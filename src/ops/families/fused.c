@@ -101,16 +101,27 @@ static tg_value *rotary_table(tg_lower *lower, bool is_sin, int head_axis, const
     return tg_onnx_expand(lower, table, wanted, TG_COUNT(sizes));
 }
 
-/* ONNX Runtime's operator looks positions up, so each token is given a row of its own. */
+/* ONNX Runtime's operators look positions up, so each token is given a row of its own. */
+
+static tg_value *token_rows(tg_lower *lower, tg_value *table, const tg_sym *sizes)
+{
+    tg_sym rows[] = {tg_sym_mul(lower->ctx, sizes[0], sizes[1]), sizes[2]};
+    return tg_onnx_reshape(lower, table, rows, TG_COUNT(rows));
+}
+
+static tg_value *token_numbers(tg_lower *lower, const tg_sym *sizes)
+{
+    tg_value *numbers = tg_onnx_iota(lower, tg_sym_mul(lower->ctx, sizes[0], sizes[1]));
+    return tg_onnx_reshape(lower, numbers, sizes, 2);
+}
+
 static tg_value *ort_rotary(tg_lower *lower, tg_value *x, tg_value *cos, tg_value *sin,
                             const tg_sym *table)
 {
-    tg_sym rows[] = {tg_sym_mul(lower->ctx, table[0], table[1]), table[2]};
-    tg_value *positions = tg_onnx_reshape(lower, tg_onnx_iota(lower, rows[0]), table, 2);
     tg_sym interleaved = tg_sym_int(lower->ctx, tg_rule_flag(lower->rule, "interleaved"));
-    tg_arg args[] = {tg_arg_value(x), tg_arg_value(positions),
-                     tg_arg_value(tg_onnx_reshape(lower, cos, rows, 2)),
-                     tg_arg_value(tg_onnx_reshape(lower, sin, rows, 2)),
+    tg_arg args[] = {tg_arg_value(x), tg_arg_value(token_numbers(lower, table)),
+                     tg_arg_value(token_rows(lower, cos, table)),
+                     tg_arg_value(token_rows(lower, sin, table)),
                      attribute(lower, "interleaved", interleaved)};
     return ort_node(lower, "RotaryEmbedding", args, TG_COUNT(args), 1)->results[0];
 }
@@ -218,6 +229,20 @@ static tg_arg for_each_in_batch(tg_lower *lower, tg_sym number)
     return tg_arg_value(tg_onnx_full(lower, TG_I32, number, sizes_of(lower, "query"), 1));
 }
 
+/* The kernel wants a row for each position of the cache, though it reads only the tokens'. */
+static tg_arg padded_table(tg_lower *lower, bool is_sin, tg_sym total)
+{
+    if (!tg_rule_has(lower->rule, "cos"))
+        return tg_arg_none();
+    tg_context *ctx = lower->ctx;
+    const tg_sym *query = sizes_of(lower, "query");
+    tg_sym sizes[] = {query[BATCH], query[LENGTH],
+                      tg_sym_floor_div(ctx, query[WIDTH], tg_sym_int(ctx, 2))};
+    tg_value *table = token_rows(lower, rotary_table(lower, is_sin, HEADS, sizes), sizes);
+    tg_sym none = tg_sym_int(ctx, 0);
+    return tg_arg_value(tg_onnx_pad(lower, table, 2, 0, &none, &total, 1));
+}
+
 /* Every row of the batch is given the whole length, and the model's own mask hides the padding.
  * With `query_seqlens`, the kernel takes several tokens after a past in a batch, and checks that
  * the past holds as many positions as it is told. */
@@ -231,7 +256,10 @@ static void onnx_group_query_attention(tg_lower *lower)
         PAST_VALUE,
         LAST_POSITIONS,
         TOTAL_LENGTH,
-        BIAS = 10,
+        COS,
+        SIN,
+        POSITIONS,
+        BIAS,
         QUERY_LENGTHS = 16,
         FIRST_ATTRIBUTE
     };
@@ -241,6 +269,8 @@ static void onnx_group_query_attention(tg_lower *lower)
     tg_sym past = tg_rule_sym(rule, "past_length"), total = tg_sym_add(ctx, past, query[LENGTH]);
     tg_masking mask = cached_masking(lower, past, HEADS_RANK);
     int64_t window = tg_rule_int(rule, "window");
+    bool rotates = tg_rule_has(rule, "cos");
+    tg_sym tokens[] = {query[BATCH], query[LENGTH]};
     tg_arg args[] = {
         [QUERY] = merged_input(lower, "query"),
         [KEY] = merged_input(lower, "key"),
@@ -249,11 +279,16 @@ static void onnx_group_query_attention(tg_lower *lower)
         [PAST_VALUE] = tg_arg_value(tg_onnx_input(lower, "past_value")),
         [LAST_POSITIONS] = for_each_in_batch(lower, tg_sym_sub(ctx, total, tg_sym_int(ctx, 1))),
         [TOTAL_LENGTH] = tg_arg_value(tg_onnx_number(lower, total, TG_I32)),
+        [COS] = padded_table(lower, false, total),
+        [SIN] = padded_table(lower, true, total),
+        [POSITIONS] = tg_arg_value(rotates ? token_numbers(lower, tokens) : NULL),
         [BIAS] = tg_arg_value(mask.bias),
         [QUERY_LENGTHS] = for_each_in_batch(lower, query[LENGTH]),
         [FIRST_ATTRIBUTE] = attribute(lower, "num_heads", query[HEADS]),
         attribute(lower, "kv_num_heads", sizes_of(lower, "key")[HEADS]),
         attribute(lower, "scale", tg_sym_float(ctx, tg_rule_double(rule, "scale"))),
+        attribute(lower, "do_rotary", tg_sym_int(ctx, rotates)),
+        attribute(lower, "rotary_interleaved", tg_sym_int(ctx, tg_rule_flag(rule, "interleaved"))),
         attribute(lower, "local_window_size", tg_sym_int(ctx, window > 0 ? window : -1))};
     tg_node *node = ort_node(lower, "GroupQueryAttention", args, TG_COUNT(args), ATTENTION_RESULTS);
     tg_value *y = node->results[ATTENDED];
@@ -290,7 +325,8 @@ static const tg_op_row rows[] = {
     {"truegraph::cached_attention(" CACHED_OPERANDS ") -> (Tensor, Tensor, Tensor)", NULL,
      onnx_cached_attention},
     {"truegraph::causal_cached_attention(" CACHED_OPERANDS
-     ", SymInt past_length, int window) -> (Tensor, Tensor, Tensor)",
+     ", SymInt past_length, int window, Tensor? cos, Tensor? sin, bool interleaved) -> "
+     "(Tensor, Tensor, Tensor)",
      NULL, onnx_group_query_attention},
     {"truegraph::update_cache(Tensor cache, Tensor update, SymInt start) -> Tensor",
      tg_infer_like_first, onnx_update_cache},

@@ -71,10 +71,10 @@ def written_out(q, k, v, mask, fill=-math.inf):
     return (q @ k.mT + torch.where(mask, 0.0, fill)).softmax(-1) @ v
 
 
-def inputs(batch, new, past):
+def inputs(batch, new, past, width=8):
     is_token = torch.rand(batch, past + new) > 0.3
     is_token[0, : past + 1] = False
-    keys, values = (torch.randn(batch, 2, past, 8) for _ in range(2))
+    keys, values = (torch.randn(batch, 2, past, width) for _ in range(2))
     return torch.randn(batch, new, 64), is_token, keys, values
 
 
@@ -180,10 +180,15 @@ def test_a_run_of_positions_in_a_fixed_cache(places, is_run):
 
 
 class Decoder(nn.Module):
-    def __init__(self, kind, **options):
+    def __init__(self, kind, width=8, **options):
         super().__init__()
         torch.manual_seed(0)
-        sizes = {"hidden_size": 32, "intermediate_size": 8, "vocab_size": 20, "head_dim": 8}
+        sizes = {
+            "hidden_size": 4 * width,
+            "intermediate_size": 8,
+            "vocab_size": 20,
+            "head_dim": width,
+        }
         counts = {"num_hidden_layers": 1, "num_attention_heads": 4, "num_key_value_heads": 2}
         config = transformers.AutoConfig.for_model(
             kind, **sizes, **counts, **options, initializer_range=0.3, pad_token_id=0
@@ -198,21 +203,23 @@ class Decoder(nn.Module):
         return y, cache.layers[0].keys, cache.layers[0].values
 
 
-def text(batch, new, past):
-    _, is_token, keys, values = inputs(batch, new, past)
+def text(width, batch, new, past):
+    _, is_token, keys, values = inputs(batch, new, past, width)
     return torch.randint(20, (batch, new)), is_token, torch.randint(9, (batch, new)), keys, values
 
 
 def decoder_file(model, **options):
     dynamic = DYNAMIC | {"position": DYNAMIC["x"]}
-    file = Exported(model, text(2, 3, 4), dynamic=dynamic, **options)
+    width = model.model.config.head_dim
+    file = Exported(model, text(width, 2, 3, 4), dynamic=dynamic, **options)
     for sizes in (3, 4, 5), (1, 1, 6), (2, 5, 0):
-        file.assert_computes(model, *text(*sizes))
+        file.assert_computes(model, *text(width, *sizes))
     return file
 
 
 @pytest.mark.parametrize(
-    ("kind", "options"), [("llama", {}), ("gemma3_text", {"sliding_window": 3})]
+    ("kind", "options"),
+    [("llama", {}), ("gemma3_text", {"sliding_window": 3, "width": 16}), ("helium", {"width": 16})],
 )
 def test_a_decoder_has_one_node_for_each_layer_of_it(kind, options):
     model = Decoder(kind, **options)
@@ -220,7 +227,9 @@ def test_a_decoder_has_one_node_for_each_layer_of_it(kind, options):
     assert (ops.count("Attention"), ops.count("RotaryEmbedding")) == (1, 2) and "Sqrt" not in ops
     with ort_operators():
         file = decoder_file(model)
-    assert file.ops.count("GroupQueryAttention") == 1 and file.ops.count("RotaryEmbedding") == 2
+    assert file.ops.count("GroupQueryAttention") == 1
+    # That node rotates heads of 16 itself.
+    assert file.ops.count("RotaryEmbedding") == (0 if "width" in options else 2)
     assert file.ops.count("SkipSimplifiedLayerNormalization") == 2 and is_shared(file)
 
 
@@ -232,4 +241,4 @@ def test_onnxscript_fuses_the_steps_of_the_default_opset():
     optimized, counts = fusions.optimize_for_ort(ir.from_proto(file.model))
     assert (counts["sdpa"], counts["rotary_embedding"], counts["cos_sin_cache"]) == (1, 2, 2)
     file.bytes = ir.to_proto(optimized).SerializeToString()
-    file.assert_computes(model, *text(2, 3, 4))
+    file.assert_computes(model, *text(8, 2, 3, 4))
