@@ -24,6 +24,26 @@ static const char *tensor_words(tg_arena *arena, const tg_value *tensor)
     return tensor->node ? call_words(arena, tensor->node) : "(a tensor)";
 }
 
+static const char *operand_words(tg_arena *arena, const tg_arg *arg)
+{
+    if (arg->kind == TG_ARG_VALUE)
+        return tensor_words(arena, arg->value);
+    return arg->kind == TG_ARG_NUMBER ? tg_sym_text(arena, arg->number) : "...";
+}
+
+/* Of a tensor whose truth is asked for: a comparison is written out, as in `sum(...) > 0`. */
+static const char *test_words(tg_arena *arena, const tg_value *tensor)
+{
+    static const char *const signs[][2] = {{"eq", "=="}, {"ne", "!="}, {"lt", "<"},
+                                           {"le", "<="}, {"gt", ">"},  {"ge", ">="}};
+    const tg_node *node = tensor->name ? NULL : tensor->node;
+    for (size_t i = 0; node && node->arg_count == 2 && i < TG_COUNT(signs); i++)
+        if (tg_equal(node->op->space, "aten") && tg_equal(node->op->base, signs[i][0]))
+            return tg_format(arena, "%s %s %s", operand_words(arena, &node->args[0]), signs[i][1],
+                             operand_words(arena, &node->args[1]));
+    return tensor_words(arena, tensor);
+}
+
 /* NULL where the symbol's own name says more. */
 static const char *number_words(tg_arena *arena, const tg_node *node)
 {
@@ -31,7 +51,7 @@ static const char *number_words(tg_arena *arena, const tg_node *node)
         return tg_node_is_control(node) ? NULL : call_words(arena, node);
     const char *operand = tensor_words(arena, node->args[0].value), *base = node->op->base;
     if (tg_equal(base, "is_nonzero"))
-        return tg_format(arena, "bool(%s)", operand);
+        return tg_format(arena, "bool(%s)", test_words(arena, node->args[0].value));
     return tg_format(arena, "%s.%s()", operand,
                      tg_equal(base, "_local_scalar_dense") ? "item" : base);
 }

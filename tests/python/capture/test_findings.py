@@ -90,7 +90,7 @@ KINDS = {
     "unused-parameter": ("gain", False),
     "dead-code": ("sin", True),
     "escaped-value": ("numpy", True),
-    "value-branch": ("bool(gt(...))", True),
+    "value-branch": ("bool(sum(...) > 0)", True),
     "pinned-size": ("batch", True),
     "uninitialized-read": ("mul", True),
     "mutated-input": ("x", True),
