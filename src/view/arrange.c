@@ -12,9 +12,9 @@ enum {
     WRAPPER_PERCENT = 85, /* of a large model's operators */
     FULL_FIRST_VIEW = 10, /* boxes */
     LOOSE_RUN = 5,        /* operators */
-    OUTPUT_CROWD = 4,
-    LONG_STACK = 25,  /* layers */
-    STACK_COMPANY = 3 /* boxes */
+    CROWD = 4,            /* outputs, or carried values */
+    LONG_STACK = 25,      /* layers */
+    STACK_COMPANY = 3     /* boxes */
 };
 
 bool tg_is_index(const char *name)
@@ -136,7 +136,12 @@ static size_t clutter_length(const tg_box *group, size_t at)
     if (boxes[0]->kind == TG_BOX_OUTPUT) {
         while (count < left && in_one_structure(boxes[0], boxes[count]))
             count++;
-        return count >= OUTPUT_CROWD ? count : 1;
+        return count >= CROWD ? count : 1;
+    }
+    if (boxes[0]->kind == TG_BOX_PORT) {
+        while (count < left && boxes[count]->kind == TG_BOX_PORT)
+            count++;
+        return count >= CROWD ? count : 1;
     }
     while (count < left && boxes[count]->kind == TG_BOX_OPERATOR && !stands_alone(boxes[count]))
         count++;
@@ -258,6 +263,9 @@ static void gather_in(tg_diagram *diagram, tg_box *group, size_t unused)
         count = at < first ? 1 : clutter_length(group, at);
         if (boxes[at]->kind == TG_BOX_OPERATOR) {
             keep_run(&g, boxes + at, count);
+        } else if (boxes[at]->kind == TG_BOX_PORT && count > 1) {
+            tg_box *carried = tg_wrap_boxes(diagram, boxes + at, count, "carried");
+            TG_PUSH(diagram->arena, &g.kept, carried);
         } else {
             tg_box *box = count > 1 ? wrap_outputs(diagram, boxes + at, count) : boxes[at];
             TG_PUSH(diagram->arena, &g.kept, box);

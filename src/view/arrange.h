@@ -18,7 +18,7 @@ void tg_gather_updates(tg_diagram *diagram);
 
 /* In a large group that is mostly modules, gathers each run of loose operators, such as those that
  * build a mask; in any group, those after a backward pass. At the top level, gathers a crowd of
- * outputs from one structure, such as a cache. */
+ * outputs from one structure, such as a cache; in a loop, one of carried values. */
 void tg_gather_clutter(tg_diagram *diagram);
 
 /* Gathers a list of layers that is too long to be read at once, where enough is left beside it. */

@@ -10,6 +10,12 @@
 
 #define TIMES "\xC3\x97"
 
+static bool is_crowd_of_ports(const tg_box *group)
+{
+    return group->operator_count == 0 && group->children.count > 0 &&
+           group->children.items[0]->kind == TG_BOX_PORT;
+}
+
 tg_look tg_look_of(const tg_box *box)
 {
     switch (box->kind) {
@@ -28,7 +34,7 @@ tg_look tg_look_of(const tg_box *box)
         if (box->owner)
             return TG_LOOK_CONTROL;
         if (box->operator_count == 0)
-            return TG_LOOK_OUTPUT;
+            return is_crowd_of_ports(box) ? TG_LOOK_INPUT : TG_LOOK_OUTPUT;
         if (box->is_backward)
             return TG_LOOK_BACKWARD;
         if (box->is_update)
@@ -253,8 +259,8 @@ static const char *group_detail(tg_arena *arena, const tg_box *group)
                          group->operator_count == 1 ? "" : "s");
     size_t count = 0;
     for (size_t i = 0; i < group->children.count; i++)
-        count += group->children.items[i]->kind == TG_BOX_OUTPUT;
-    return tg_format(arena, "%zu outputs", count);
+        count += group->children.items[i]->totals != NULL; /* which tg_add_ports's boxes lack */
+    return tg_format(arena, "%zu %s", count, is_crowd_of_ports(group) ? "values" : "outputs");
 }
 
 /* A bare index says less than the class. */
@@ -283,8 +289,25 @@ tg_caption tg_caption_of(tg_arena *arena, const tg_box *box, const char *name)
                         box->value_count > 0 ? tg_type_text(arena, &box->values[0]->type) : ""};
 }
 
+/* Adds the first modules that a loop or a side calls. */
+static const char *with_callees(tg_arena *arena, const tg_box *group, const char *detail)
+{
+    enum { MOST_NAMED = 2 };
+    size_t count = 0;
+    for (size_t i = 0; i < group->children.count && count <= MOST_NAMED; i++) {
+        const tg_box *box = group->children.items[i];
+        if (box->scope || (box->repeats > 0 && box->children.items[0]->scope)) {
+            const char *name = count < MOST_NAMED ? box->name : "...";
+            detail = tg_format(arena, "%s%s%s", detail, count++ > 0 ? ", " : ", calls ", name);
+        }
+    }
+    return detail;
+}
+
 const char *tg_closed_detail(tg_arena *arena, const tg_box *box, const char *detail)
 {
+    if (box->owner)
+        return with_callees(arena, box, detail);
     const tg_totals *totals = box->totals;
     if (!box->scope || totals->parameters == 0)
         return detail;

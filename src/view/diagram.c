@@ -18,6 +18,7 @@ typedef struct source {
     uint32_t slot;
     const tg_value *base; /* whose memory it shares; NULL if it has its own */
     tg_wire last_write;   /* to the memory of a base */
+    bool is_read;
 } source;
 
 /* Groups for scopes go into `group`, which stands for `scope`. */
@@ -123,7 +124,8 @@ static source *memory_of(builder *b, const tg_value *value)
 static void wire_value(void *state, tg_value *value)
 {
     builder *b = state;
-    const source *from = &b->sources[value->id];
+    source *from = &b->sources[value->id];
+    from->is_read = true;
     if (from->box) {
         add_wire(b, from->box, from->slot);
     } else if (tg_value_is_weight(value)) {
@@ -152,6 +154,11 @@ static void wire_symbol(void *state, tg_sym symbol)
     builder *b = state;
     const tg_binding *binding = tg_map_get(&b->bindings, symbol);
     if (!binding)
+        return;
+    /* In a region, the name of an input's axis says enough, if the input is seen to be used. */
+    const source *from = &b->sources[binding->value->id];
+    if (b->region_depth > 0 && binding->axis >= 0 && from->is_read && from->box &&
+        from->box->kind == TG_BOX_INPUT)
         return;
     b->reads_size_only = binding->axis >= 0;
     wire_value(b, binding->value);
@@ -429,6 +436,29 @@ static void add_region(builder *b, const tg_node *owner, const tg_arg *arg, tg_b
         parent->children.count--;
 }
 
+/* The body of ONNX's Loop, whose inputs begin as the operands in the same places; or NULL. */
+static const tg_region *onnx_loop_body(const tg_node *node)
+{
+    const tg_arg *body = tg_equal(node->op->name, "onnx.Loop") ? tg_node_arg(node, "body") : NULL;
+    return body && body->kind == TG_ARG_REGION ? body->region : NULL;
+}
+
+static void add_onnx_loop(builder *b, const tg_node *node, const tg_region *body, tg_box *parent)
+{
+    tg_box *group = region_group(b, node, node->op->base, parent);
+    for (size_t i = 0; i < body->inputs.count; i++) {
+        tg_value *input = body->inputs.items[i];
+        tg_box *port = value_box(b, TG_BOX_PORT, input->name, group, input);
+        if (i < node->arg_count && is_operand(node, &node->args[i]))
+            wire_output(b, port, &(tg_output){.arg = node->args[i]});
+        b->sources[input->id].box = port;
+    }
+    add_contents(b, body, group);
+    tg_box *box = add_operator(b, node, node->op->base, group, is_dead(b, node));
+    wire_outputs(b, box, body);
+    add_results(b, box);
+}
+
 static void add_node(builder *b, const tg_node *node, place at)
 {
     tg_box *group = group_for(b, at, node->site.scope);
@@ -438,6 +468,10 @@ static void add_node(builder *b, const tg_node *node, place at)
     }
     if (tg_node_is_loop(node)) {
         add_loop(b, node, group);
+        return;
+    }
+    if (onnx_loop_body(node)) {
+        add_onnx_loop(b, node, onnx_loop_body(node), group);
         return;
     }
     for (size_t i = 0; i < node->arg_count; i++)

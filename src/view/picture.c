@@ -2,6 +2,7 @@
 
 #include <limits.h>
 
+#include "ir/control.h"
 #include "view/arrange.h"
 #include "view/fold.h"
 #include "view/totals.h"
@@ -80,12 +81,15 @@ static bool is_worth_opening(const tg_box *group, const tg_box *root)
            8 * group->operator_count >= root->operator_count;
 }
 
-/* Its operators, and those of the repeats that it stands for. */
+/* Its operators, and those of the repeats that it stands for. A loop runs them at least twice. */
 static size_t importance(const tg_box *group)
 {
     size_t count = group->operator_count;
     for (const tg_box *outer = group->parent; outer; outer = outer->parent)
         count *= outer->repeats > 0 ? outer->repeats : 1;
+    for (const tg_box *outer = group; outer; outer = outer->parent)
+        if (outer->owner && tg_node_is_loop(outer->owner))
+            return 2 * count;
     return count;
 }
 

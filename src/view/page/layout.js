@@ -41,8 +41,8 @@ const PADDING = 16;
 const LONGEST_CAPTION = 56;
 
 /** @param {string} text */
-function shortened(text) {
-  return text.length > LONGEST_CAPTION ? `${text.slice(0, LONGEST_CAPTION - 1)}…` : text;
+export function shortened(text, longest = LONGEST_CAPTION) {
+  return text.length > longest ? `${text.slice(0, longest - 1)}…` : text;
 }
 
 /**

@@ -234,7 +234,9 @@ function aboutBox(box, actions) {
     " › ",
   ]);
   const finding = graph.findings[graph.boxes.finding[record]];
-  const loneOperator = !box.canOpen && textOf("look", record) !== "output" ? box.children : [];
+  const loneOperator = box.canOpen || ["input", "output"].includes(textOf("look", record))
+    ? []
+    : box.children;
   const { sources, readers } = neighboursOf(box);
   return [
     html("small", {}, ...crumbs),

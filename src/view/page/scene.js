@@ -1,8 +1,8 @@
 // Draws a layout as SVG.
 
 import { heatMap } from "./colours.js";
-import { animationTime, part, svg } from "./dom.js";
-import { captionOf, HEADING_HEIGHT, layOutGroup, LINE_HEIGHT } from "./layout.js";
+import { animationTime, part, svg, textWidth } from "./dom.js";
+import { captionOf, HEADING_HEIGHT, layOutGroup, LINE_HEIGHT, shortened } from "./layout.js";
 import { captionRecordOf, graph, holds, isModule, recordOf, root, textOf } from "./model.js";
 
 /** @typedef {import("./model.js").Box} Box */
@@ -10,9 +10,12 @@ import { captionRecordOf, graph, holds, isModule, recordOf, root, textOf } from 
 /** @typedef {import("./layout.js").Link} Link */
 /** @typedef {{x: number, y: number, width: number, height: number}} Area */
 /** @typedef {{x: number, y: number}} Point */
+/** @typedef {{row: number, left: number, right: number}} Label */
 
 const CHANGES = ["added", "removed", "changed", "rewired", "diverges"];
 const MOST_ANIMATED = 400; // boxes
+const LONGEST_SHAPE = 40; // characters
+const SHAPE_GAP = 7;
 
 /**
  * The class that says what is remarkable about a box.
@@ -128,12 +131,14 @@ export class Scene {
    */
   #addContents(layout, origin, areas) {
     for (const link of layout.links) this.#addLink(link, layout, origin);
+    /** @type {Label[]} */
+    const labels = [];
     for (const { box, vertex, inside } of layout.children) {
       const { width, height } = vertex;
       const area = { x: origin.x + vertex.x - width / 2, y: origin.y + vertex.y, width, height };
       areas.set(box, area);
       if (inside) this.#addContents(inside, area, areas);
-      else this.#addShape({ box, vertex, inside }, layout, origin);
+      else this.#addShape({ box, vertex, inside }, layout, origin, labels);
     }
   }
 
@@ -157,8 +162,9 @@ export class Scene {
    * @param {Layout["children"][number]} child
    * @param {Layout} layout
    * @param {Point} origin
+   * @param {Label[]} labels so far; one that would cover another changes sides, or is left out
    */
-  #addShape({ box, vertex }, layout, origin) {
+  #addShape({ box, vertex }, layout, origin, labels) {
     const links = layout.links.filter(({ kind, isUpward }) => kind === "data" && !isUpward)
       .sort((a, b) => b.weight - a.weight);
     const leaving = links.filter(({ top }) => top === vertex);
@@ -174,9 +180,18 @@ export class Scene {
       ...bottom.above.map(({ top }) => top.x),
     ]);
     const lean = farEnds.reduce((sum, x) => sum + x - vertex.x, 0);
-    const side = lean > 1 ? { dx: -7, "text-anchor": "end" } : { dx: 7, "text-anchor": "start" };
-    const place = { x: origin.x + vertex.x, y: origin.y + layout.bands[vertex.row].bottom + 16 };
-    this.#layers.labels.append(svg("text", { class: "shape", ...place, ...side }, shape));
+    const text = shortened(shape, LONGEST_SHAPE);
+    const width = textWidth(text, "11px");
+    const sides = [vertex.x + SHAPE_GAP, vertex.x - SHAPE_GAP - width];
+    const label = (lean > 1 ? sides.reverse() : sides)
+      .map((left) => ({ row: vertex.row, left, right: left + width }))
+      .find(({ row, left, right }) =>
+        labels.every((other) => other.row !== row || other.right < left || right < other.left)
+      );
+    if (!label) return;
+    labels.push(label);
+    const place = { x: origin.x + label.left, y: origin.y + layout.bands[vertex.row].bottom + 16 };
+    this.#layers.labels.append(svg("text", { class: "shape", ...place }, text));
   }
 
   /**

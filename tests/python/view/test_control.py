@@ -8,6 +8,8 @@ import viewed_models as models
 from graph_files import run
 from viewed_models import Picture
 
+from onnx import parser, save
+
 
 @pytest.fixture
 def graph(tmp_path):
@@ -21,7 +23,45 @@ def test_a_picture_has_a_box_for_a_loop_and_two_for_a_branch(graph, tmp_path):
         ["if sum(...).item() > 0.0", "m.py:5"],
         ["else, if not (sum(...).item() > 0.0)", "m.py:5"],
     ]
-    assert ["loop n times", "m.py:3"] in Picture(graph, tmp_path, 1).boxes
+    assert ["loop n times", "m.py:3, calls cell"] in Picture(graph, tmp_path, 1).boxes
+
+
+def test_a_crowd_of_carried_values_is_one_box(tmp_path):
+    results = ", ".join(f"%y{slot}: f32[n]" for slot in range(6))
+    lines = [
+        "truegraph 2\nsymbol n = 3\ninput %x: f32[n]\nmodule @cell: Cell",
+        "symbol passes = 3 from result in [0, inf]\nsymbol i = 0 from result in [0, inf]",
+        f"%0: int(passes), {results} = loop for n from [%x, %x, %x, %x, %x, %x] {{",
+        "input %1: int(i)",
+        *(f"input %t{at}: f32[n]" for at in range(6)),
+        *(f"%t{at + 6}: f32[n] = sin(%t{at}) in @cell" for at in range(48)),
+        "continue if True",
+        *(f"output %t{at}" for at in range(48, 54)),
+        "}\noutput y = %y0\n",
+    ]
+    text = "\n".join(lines)
+    graph = models.with_control_flow(tmp_path, text)
+    assert ["carried", "6 values"] in Picture(graph, tmp_path, 2).boxes
+    graph.to_tensorboard(tmp_path / "run")
+    assert models.children(models.read_nodes(tmp_path / "run"), "loop n times") == {
+        "carried",
+        "cell",
+        "repeat",
+    }
+
+
+def test_the_loop_of_an_onnx_file_is_one_box(tmp_path):
+    text = """<ir_version: 8, opset_import: ["" : 17]> g (int64 n, float[2] x) => (float[2] y) {
+        y = Loop<body = pass (int64 i, bool go, float[2] h) => (bool again, float[2] next) {
+            again = Identity(go)  next = Sin(h)
+        }>(n, "", x)
+    }"""
+    save(parser.parse_model(text), tmp_path / "m.onnx")
+    truegraph.load(tmp_path / "m.onnx").to_tensorboard(tmp_path / "run")
+    nodes = models.read_nodes(tmp_path / "run")
+    assert models.children(nodes) == {"n", "x", "Loop", "y"}
+    assert (nodes["Loop/i"].input, nodes["Loop/h"].input) == (["n"], ["x"])
+    assert (nodes["Loop/Sin"].input, nodes["y"].input) == (["Loop/h"], ["Loop/Loop"])
 
 
 def test_tensorboard_has_them_as_groups(graph, tmp_path):

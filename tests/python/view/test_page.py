@@ -227,12 +227,11 @@ def test_a_large_graph_draws_only_what_is_open(show):
     assert len(page.titles()) < 20
 
 
-def test_no_two_boxes_overlap(show):
+@pytest.mark.parametrize(("what", "least"), [(".box:not(.open) .face", 80), (".shape", 20)])
+def test_no_two_boxes_or_shapes_overlap(show, what, least):
     page = show(truegraph.capture(*models.llama(2)), depth=9)
-    areas = page.evaluate(
-        "all('.box:not(.open) .face').map(one => one.getBoundingClientRect().toJSON())"
-    )
-    assert len(areas) > 80
+    areas = page.evaluate(f"all('{what}').map(one => one.getBoundingClientRect().toJSON())")
+    assert len(areas) > least
     for at, a in enumerate(areas):
         for b in areas[:at]:
             is_beside = a["right"] <= b["left"] or b["right"] <= a["left"]
