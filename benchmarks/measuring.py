@@ -13,20 +13,23 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 Job = Callable[[], object]
+Clock = Callable[[], float]
 
 
-def seconds(job: Job) -> float:
-    start = time.perf_counter()
+def seconds(job: Job, clock: Clock = time.perf_counter) -> float:
+    start = clock()
     job()
-    return time.perf_counter() - start
+    return clock() - start
 
 
-def medians(jobs: dict[str, Job], rounds: int) -> dict[str, float]:
+def medians(
+    jobs: dict[str, Job], rounds: int, clock: Clock = time.perf_counter
+) -> dict[str, float]:
     """The jobs take turns, so that a change in the machine's load falls on all of them."""
     taken: dict[str, list[float]] = {name: [] for name in jobs}
     for _ in range(rounds):
         for name, job in jobs.items():
-            taken[name].append(seconds(job))
+            taken[name].append(seconds(job, clock))
     return {name: statistics.median(times) for name, times in taken.items()}
 
 

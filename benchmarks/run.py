@@ -7,6 +7,7 @@ import os
 from functools import partial
 from pathlib import Path
 
+import breadth
 import costs
 import decoding
 import page
@@ -22,13 +23,14 @@ def main() -> None:
     parser.add_argument(
         "parts",
         nargs="*",
-        help=f"of {', '.join(SUBJECTS)}, costs, scaling, values, decoding and page",
+        help=f"of {', '.join(SUBJECTS)}, costs, scaling, breadth, values, decoding and page",
     )
     options = parser.parse_args()
     parts = {name: partial(peers.compare, name) for name in SUBJECTS}
     parts |= {"costs": partial(costs.measure, options.program), "scaling": partial(scaling.measure)}
     parts["values"] = partial(costs.measure_values)
     parts["decoding"] = partial(decoding.measure)
+    parts["breadth"] = partial(breadth.measure)
     parts["page"] = partial(page.measure)
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"there is no part {min(unknown)!r}; there are {', '.join(parts)}")
