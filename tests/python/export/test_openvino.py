@@ -3,16 +3,16 @@
 import openvino
 import pytest
 import torch
-from exported import Exported
+from exported import BATCH, Exported
 from torch.nn import functional as F
 from toy_architectures import MODELS, toy_model
 
 
-def compiled(file):
+def compiled(file, output=0):
     core = openvino.Core()
     settings = {"INFERENCE_PRECISION_HINT": "f32", "INFERENCE_NUM_THREADS": 1}
     model = core.compile_model(core.read_model(file.bytes), "CPU", settings)
-    return lambda *inputs: torch.from_numpy(model([x.numpy() for x in inputs])[0])
+    return lambda *inputs: torch.from_numpy(model([x.numpy() for x in inputs])[output])
 
 
 @pytest.mark.parametrize("opset", [13, 20])
@@ -38,3 +38,12 @@ def test_a_wholly_masked_row_is_zero(is_additive, opset):
     found = compiled(Exported(attend, (q, mask), opset_version=opset))(q, mask)
     assert not found[:, :, 0].any()
     torch.testing.assert_close(found, attend(q, mask), rtol=1e-4, atol=1e-4)
+
+
+def test_guards_as_an_output_are_computed():
+    def program(x):
+        return x + 1 if x.size(0) % 2 == 0 and x.sum() > 0 else x
+
+    file = Exported(program, torch.ones(4), dynamic=BATCH, guards="output")
+    run = compiled(file, output="guards_hold")
+    assert [run(x).item() for x in (torch.ones(6), torch.ones(5), -torch.ones(6))] == [1, 0, 0]
