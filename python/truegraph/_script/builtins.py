@@ -25,6 +25,8 @@ _DTYPES = {
     **dict(enumerate((torch.float16, torch.float32, torch.float64), start=5)),
     **dict(enumerate((torch.complex32, torch.complex64, torch.complex128, torch.bool), start=8)),
     15: torch.bfloat16,
+    **dict(enumerate((torch.float8_e5m2, torch.float8_e4m3fn), start=23)),
+    **dict(enumerate((torch.uint16, torch.uint32, torch.uint64), start=27)),
 }
 _MEMORY_FORMATS = {0: torch.contiguous_format, 2: torch.channels_last, 3: torch.channels_last_3d}
 

@@ -33,6 +33,11 @@ def ramp(count: int, dtype: torch.dtype):
 
 
 @torch.jit.script
+def ones_like(x, dtype: torch.dtype):
+    return torch.ones(x.shape, dtype=dtype)
+
+
+@torch.jit.script
 def best(x):
     return x.topk(2)
 
@@ -134,6 +139,12 @@ def test_forces_are_the_gradient_of_an_energy_of_pairs():
     forces = torch.func.grad(lambda x: LAYERS(x[:, None] - x).square().mean())
     file = Exported(lambda x: forces(x), torch.randn(4, 3), dynamic=BATCH)
     file.assert_computes(forces, torch.randn(7, 3))
+
+
+@pytest.mark.parametrize("name", ["bfloat16", "float8_e4m3fn", "float8_e5m2", "uint16", "uint64"])
+def test_a_script_gets_the_dtype_that_it_is_given(name):
+    call = torch.ones(2), getattr(torch, name)
+    assert truegraph.capture(ones_like, call).run(*call).dtype is call[1]
 
 
 def test_size_has_its_own_numel_back():
