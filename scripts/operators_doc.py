@@ -49,8 +49,11 @@ follow PyTorch, with these exceptions:
 - The sign of a NaN, and that of `-0.0 + 0`, may differ.
 - Where PyTorch raises because of a tensor's values, as for a singular matrix or a negative rate,
   the file may give any result.
-- Of `svd`, `eigh` and `lstsq`, only the values and the solution are exported, and a use of the
-  other results is refused. `matrix_exp` gives NaN where the norm exceeds 2^31.
+- A singular vector or an eigenvector may have the other sign. So `export_onnx` writes those of
+  `svd` and `eigh` only if the example's outputs stay as they are when signs are changed, as for a
+  nearest rotation or a whitening, and warns `free-signs`. `Graph.to_onnx` has no example, and
+  refuses them. For `svd`, the matrix's smaller size is then fixed.
+- Of `lstsq`, only the solution is exported. `matrix_exp` gives NaN where the norm exceeds 2^31.
 """
 
 

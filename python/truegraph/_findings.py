@@ -29,6 +29,7 @@ class Kind(enum.StrEnum):
     DIFFERS_FROM_EAGER = "differs-from-eager"
     ESCAPED_VALUE = "escaped-value"
     EXPORT_HOOK = "export-hook"
+    FREE_SIGNS = "free-signs"
     NO_GRADIENT = "no-gradient"
     OPAQUE_TENSOR = "opaque-tensor"
     OVERLAPPING_WRITE = "overlapping-write"

@@ -12,8 +12,8 @@ from .. import _core, _torch, _undo
 from .._call.arguments import Call, Dynamic
 from .._capture import runs
 from .._capture.attempt import Options
-from .._errors import Error
-from .._export import older_exporter, torch_arguments, verification
+from .._errors import Error, UnsupportedError
+from .._export import free_signs, older_exporter, torch_arguments, verification
 from .._export.file import Decompositions, Destination, FileOptions, Guards, Target, checked_target
 from .._export.program import OnnxProgram
 from .._findings import Kind, RatedFinding, findings_of, warn
@@ -115,7 +115,7 @@ def export_onnx(
     graph, findings = job.run(hooks)
     warn([*axes.findings, *findings, *findings_of(graph._functional)])
     assert graph._program is not None
-    return OnnxProgram(graph._functional, graph._program, options) if f is None else graph
+    return OnnxProgram(graph._functional, graph._program, job.options) if f is None else graph
 
 
 @dataclasses.dataclass(eq=False)
@@ -166,6 +166,18 @@ class _Job:
             functional = graph._functional
             if not self.axes.drop_pinned_automatic(functional):
                 break
+        try:
+            return graph, self._write(captured, functional, call)
+        except UnsupportedError:
+            inputs = [one.value for one in call.inputs]
+            if not (findings := free_signs.findings(functional, inputs)):
+                raise
+        self.options = free_signs.allowed(self.options)
+        return graph, [*findings, *self._write(captured, functional, call)]
+
+    def _write(
+        self, captured: runs.Capture, functional: _core.Graph, call: Call
+    ) -> list[RatedFinding]:
         notes = []
         if self.verify:
             if blocker := captured.comparison():
@@ -174,4 +186,4 @@ class _Job:
             notes = verification.verify(subject, self.options, self.target, self.verify)
         self.is_writing = True
         comparison = None if self.verify else captured.comparison
-        return graph, [*self.options.write(functional, self.target, comparison), *notes]
+        return [*self.options.write(functional, self.target, comparison), *notes]

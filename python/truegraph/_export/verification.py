@@ -90,7 +90,7 @@ def _as_arguments(program: Program, call: Any) -> Arguments:
 
 
 @dataclasses.dataclass(eq=False, repr=False)
-class _Replay:
+class Replay:
     """A run of a graph on PyTorch's kernels. It changes nothing."""
 
     outputs: list[Tensor]  # in the file's order
@@ -99,7 +99,7 @@ class _Replay:
 
     @staticmethod
     @_undo.guarded
-    def of(graph: _core.Graph, inputs: Sequence[Any]) -> _Replay:
+    def of(graph: _core.Graph, inputs: Sequence[Any]) -> Replay:
         order = _core.onnx_output_order(graph)
         has_draw = _core.random_outputs(graph)
         draws = Draws()
@@ -117,7 +117,7 @@ class _Replay:
         ]
         targets = {id(t): t for role, _, t in first if role != "gradient" and t is not None}
         state = [t for t in targets.values() if not any(t is given for given in inputs)]
-        return _Replay(outputs, is_random, state)
+        return Replay(outputs, is_random, state)
 
     def first_difference(self, found: Sequence[Tensor]) -> tuple[int, str] | None:
         for at, (got, want) in enumerate(zip(found, self.outputs, strict=True)):
@@ -140,12 +140,12 @@ class _Trial:
 
     def compare_around(self, example: Call) -> None:
         inputs = [one.value for one in example.inputs]
-        self._compare(inputs, _Replay.of(self._subject.functional, inputs), "for the example")
+        self._compare(inputs, Replay.of(self._subject.functional, inputs), "for the example")
         compared = 0
         for sizes in _other_sizes(example):
             inputs = [_resized(one.value, one.symbols, sizes) for one in example.inputs]
             try:
-                replay = _Replay.of(self._subject.functional, inputs)
+                replay = Replay.of(self._subject.functional, inputs)
             except (GuardError, RuntimeError, IndexError):  # the model does not take these sizes
                 continue
             listed = ", ".join(f"{name} = {size}" for name, size in sizes.items())
@@ -160,12 +160,12 @@ class _Trial:
         assert program is not None
         try:
             inputs = program.match(*_as_arguments(program, call)).inputs
-            replay = _Replay.of(self._subject.functional, inputs)
+            replay = Replay.of(self._subject.functional, inputs)
         except GuardError as error:
             raise failure(f"{occasion}, {error}", GuardError) from None
         self._compare(inputs, self._measure(inputs, replay), occasion)
 
-    def _measure(self, inputs: Sequence[Any], replay: _Replay) -> _Replay:
+    def _measure(self, inputs: Sequence[Any], replay: Replay) -> Replay:
         example = self._subject.example
         if example is None:
             return replay
@@ -173,9 +173,9 @@ class _Trial:
         with example.with_inputs(inputs) as arguments:
             call = example.with_arguments(*arguments)
             captured = runs.checked(call, self._subject.capture_options)
-        return _Replay.of(_core.functionalize(captured.graph, True), inputs)
+        return Replay.of(_core.functionalize(captured.graph, True), inputs)
 
-    def _compare(self, inputs: Sequence[Any], wanted: _Replay, occasion: str) -> None:
+    def _compare(self, inputs: Sequence[Any], wanted: Replay, occasion: str) -> None:
         names = self._runtime.output_names
         found = self._runtime.run([*inputs, *wanted.state], occasion)
         if len(found) != len(wanted.outputs):
@@ -195,7 +195,7 @@ class _Trial:
         difference = None
         if nodes:
             runtime = Runtime(probed, options, os.path.join(self._folder, "probes.onnx"), failure)
-            difference = _Replay.of(probed, inputs).first_difference(runtime.run(inputs, occasion))
+            difference = Replay.of(probed, inputs).first_difference(runtime.run(inputs, occasion))
         if difference is None:
             return (
                 "No node differs when each is computed on its own: either ONNX Runtime fuses them "

@@ -1,5 +1,6 @@
 /* Singular values and the pseudoinverse, by one-sided Jacobi rotations in double precision.
- * Singular vectors are refused: each may have either sign, and LAPACK's choice cannot be matched.
+ * A singular vector may have either sign, and LAPACK's choice cannot be matched. So PyTorch's own
+ * operators decline them, and an export asks for `left_singular_vectors` where signs do not matter.
  */
 #include <float.h>
 
@@ -7,6 +8,9 @@
 #include "ops/layers.h"
 
 enum { MOST_SWEEPS = 60 };
+
+/* With vectors, the values are the second of three results. */
+enum { VALUES_ALONE, WITH_VECTORS, LEFT_VECTORS };
 
 /* The first argument as a batch of `count` vectors of `length`: its rows, or its columns if the
  * example has fewer of those. */
@@ -37,7 +41,8 @@ static vectors read_vectors(tg_lower *lower)
 {
     const tg_type *type = matrix_type(lower->rule);
     tg_sym rows = type->sizes[type->rank - 2], columns = type->sizes[type->rank - 1];
-    bool is_tall = rows->has_hint && columns->has_hint && rows->hint.i > columns->hint.i;
+    bool is_tall = lower->row->variant != LEFT_VECTORS && rows->has_hint && columns->has_hint &&
+                   rows->hint.i > columns->hint.i;
     vectors v = {.x = tg_onnx_arg(lower, lower->node->args, TG_F64),
                  .type = *type,
                  .count = is_tall ? columns : rows,
@@ -128,14 +133,12 @@ static void infer_values(tg_rule *rule)
     tg_rule_result_spliced(rule, type, type->rank - 2, 2, &count, 1);
 }
 
-/* With vectors, the values are the second of three results. */
-enum { VALUES_ALONE, WITH_VECTORS };
-
 static void onnx_values(tg_lower *lower)
 {
     bool has_vectors = lower->row->variant == WITH_VECTORS;
     if (has_vectors && (tg_onnx_is_needed(lower, 0) || tg_onnx_is_needed(lower, 2)))
-        tg_onnx_decline(lower, "singular vectors, whose signs would differ from PyTorch's");
+        tg_onnx_decline(lower, "singular vectors, whose signs would differ from PyTorch's; "
+                               "export_onnx takes them where no output depends on the signs");
     vectors v = read_vectors(lower);
     tg_value *norms = along_last(lower, "ReduceL2", orthogonalize(lower, &v, v.x));
     norms = tg_onnx_squeeze(lower, TG_ONNX(lower, "Mul", norms, v.scale), -1);
@@ -159,22 +162,52 @@ static tg_value *tolerance(tg_lower *lower, const char *name)
     return given ? tg_onnx_unsqueeze(lower, tg_onnx_unsqueeze(lower, given, -1), -1) : NULL;
 }
 
-/* Rotating [A | I] gives [S V' | U']. */
+static tg_sym *square_sizes(tg_lower *lower, const vectors *v)
+{
+    tg_sym *sizes = TG_COPY(lower->arena, tg_sym, v->type.sizes, v->type.rank);
+    sizes[v->type.rank - 2] = sizes[v->type.rank - 1] = v->count;
+    return sizes;
+}
+
+/* Rotating [A | I] gives [S V' | U']. Returns the first part. */
+static tg_value *factorize(tg_lower *lower, const vectors *v, tg_value **left)
+{
+    tg_value *places = tg_onnx_iota(lower, v->count);
+    tg_value *identity =
+        TG_FORMULA(lower, TG_F64, "i, j -> f64(i == j)", tg_onnx_column(lower, places, 1), places);
+    identity = tg_onnx_expand(lower, identity, square_sizes(lower, v), (size_t)v->type.rank);
+    tg_value *x = orthogonalize(lower, v, tg_onnx_concat(lower, -1, TG_VALUES(v->x, identity)));
+    *left = tg_onnx_slice(lower, x, -1, v->length, tg_sym_add(lower->ctx, v->length, v->count));
+    return own_part(lower, v, x);
+}
+
+static void infer_left_vectors(tg_rule *rule)
+{
+    const tg_type *type = matrix_type(rule);
+    tg_rule_result_like(rule, type)->sizes[type->rank - 1] = type->sizes[type->rank - 2];
+}
+
+/* U, by falling singular values. The spare zero vector must lose against a value of 0. */
+static void onnx_left_vectors(tg_lower *lower)
+{
+    vectors v = read_vectors(lower);
+    tg_value *left = NULL, *right = factorize(lower, &v, &left), *sorted[2];
+    tg_value *keys =
+        TG_FORMULA(lower, TG_F64, "s, length -> length > 0.5 ? s : -1",
+                   along_last(lower, "ReduceL2", right), along_last(lower, "ReduceL2", left));
+    tg_onnx_node_with_outputs(lower, "TopK", TG_ATTRS(TG_INT("axis", -2)),
+                              TG_VALUES(keys, TG_ONNX_SIZES(lower, v.count)),
+                              (tg_dtype[]){TG_F64, TG_I64}, sorted, 2);
+    tg_value *order =
+        tg_onnx_expand(lower, sorted[1], square_sizes(lower, &v), (size_t)v.type.rank);
+    tg_onnx_return(lower, transposed(lower, &v, tg_onnx_pick(lower, left, v.type.rank - 2, order)));
+}
+
 static void onnx_pseudoinverse(tg_lower *lower)
 {
     tg_context *ctx = lower->ctx;
     vectors v = read_vectors(lower);
-    int rank = v.type.rank;
-    tg_sym *sizes = TG_COPY(lower->arena, tg_sym, v.type.sizes, rank);
-    sizes[rank - 2] = sizes[rank - 1] = v.count;
-    tg_value *places = tg_onnx_iota(lower, v.count);
-    tg_value *identity =
-        TG_FORMULA(lower, TG_F64, "i, j -> f64(i == j)", tg_onnx_column(lower, places, 1), places);
-    identity = tg_onnx_expand(lower, identity, sizes, (size_t)rank);
-    tg_value *x = orthogonalize(lower, &v, tg_onnx_concat(lower, -1, TG_VALUES(v.x, identity)));
-    tg_value *right = own_part(lower, &v, x);
-    tg_value *left = tg_onnx_slice(lower, x, -1, v.length, tg_sym_add(ctx, v.length, v.count));
-
+    tg_value *left = NULL, *right = factorize(lower, &v, &left);
     tg_value *values = along_last(lower, "ReduceL2", right);
     tg_value *weights = TG_FORMULA(
         lower, TG_F64,
@@ -199,6 +232,8 @@ static const tg_op_row rows[] = {
     {"aten::svd(Tensor self, bool some=True, bool compute_uv=True) -> (Tensor U, Tensor S, Tensor "
      "V)",
      NULL, onnx_values, .variant = WITH_VECTORS},
+    {"truegraph::left_singular_vectors(Tensor A) -> Tensor", infer_left_vectors, onnx_left_vectors,
+     .variant = LEFT_VECTORS},
     {"aten::linalg_pinv.atol_rtol_float(Tensor self, *, float? atol=None, float? rtol=None, bool "
      "hermitian=False) -> Tensor",
      infer_pseudoinverse, onnx_pseudoinverse},

@@ -11,6 +11,9 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ... import _torch
+from ..._record.wrapper import Wrapper
+
 _TAYLOR_TERMS = 16  # enough for double precision at a norm of 1/2
 _MOST_SQUARINGS = 32
 
@@ -102,13 +105,57 @@ def _lu_solve(lu: Tensor, pivots: Tensor, b: Tensor, *, left: bool, adjoint: boo
     return solve(lu, solve(lu, p.mT @ b, upper=False, unitriangular=True), upper=True)
 
 
-def _eigvalsh(a: Tensor, triangle: str) -> Tensor:
+def _shifted(a: Tensor, triangle: str) -> tuple[Tensor, Tensor]:
     """A shift by the norm leaves no eigenvalue negative, so they are the singular values."""
     _require_real(a)
     lower = (a if triangle.upper() == "L" else a.mT).double()
     full = lower.tril() + lower.tril(-1).mT
     shift = torch.linalg.vector_norm(full, dim=(-2, -1))[..., None]
-    return shift - torch.linalg.svdvals(shift[..., None] * _identity(full, a.size(-1)) - full)
+    return shift, shift[..., None] * _identity(full, a.size(-1)) - full
+
+
+def _eigvalsh(a: Tensor, triangle: str) -> Tensor:
+    shift, positive = _shifted(a, triangle)
+    return shift - torch.linalg.svdvals(positive)
+
+
+_LEFT_VECTORS = _torch.UnregisteredOperator(
+    "truegraph::left_singular_vectors(Tensor A) -> Tensor", lambda a: torch.linalg.svd(a).U
+)
+
+
+def _left_vectors(a: Tensor) -> Tensor:
+    with _torch.Aside():
+        return Wrapper.__torch_dispatch__(_LEFT_VECTORS, (), (a,))
+
+
+def _eigh(a: Tensor, triangle: str, has_vectors: bool = True) -> tuple[Tensor, Tensor]:
+    vectors = _left_vectors(_shifted(a, triangle)[1]) if has_vectors else a.new_empty(0)
+    return _eigvalsh(a, triangle).to(a.dtype), vectors.to(a.dtype)
+
+
+def _svd(a: Tensor, is_full: bool, has_vectors: bool = True, **_: Any) -> tuple[Tensor, ...]:
+    """Reflections make V from `V S`, so that it is orthogonal also where a value is 0."""
+    _require_real(a)
+    if not has_vectors:
+        return a.new_empty(0), torch.linalg.svdvals(a), a.new_empty(0)
+    if a.size(-2) > a.size(-1):
+        v, values, uh = _svd(a.mT, is_full)
+        return uh.mT, values, v.mT
+    u = _left_vectors(a.double())
+    q, r = _qr(a.double().mT @ u, "complete" if is_full else "reduced")
+    values = r.diagonal(dim1=-2, dim2=-1)
+    u = u.where(values[..., None, :] >= 0, -u)
+    return u.to(a.dtype), values.abs().to(a.dtype), q.mT.to(a.dtype)
+
+
+def _old_svd(a: Tensor, is_reduced: bool, has_vectors: bool) -> tuple[Tensor, ...]:
+    u, values, vh = _svd(a, not (is_reduced and has_vectors))
+    return (
+        (u, values, vh.mT)
+        if has_vectors
+        else (u.new_zeros(u.shape), values, vh.new_zeros(vh.shape))
+    )
 
 
 def _lstsq(a: Tensor, b: Tensor, rcond: float | None, **_: Any) -> tuple[Tensor, None, None, None]:
@@ -133,6 +180,14 @@ def _matrix_exp(a: Tensor) -> Tensor:
     return result.where(squarings <= _MOST_SQUARINGS, torch.nan)
 
 
+# Their vectors may have other signs than LAPACK's.
+UP_TO_SIGNS: dict[str, Callable[..., Any]] = {
+    "aten.linalg_svd.default": _svd,
+    "aten._linalg_svd.default": _svd,
+    "aten.svd.default": _old_svd,
+    "aten.linalg_eigh.default": _eigh,
+    "aten._linalg_eigh.default": _eigh,
+}
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "geqrf": _geqrf,
     "ormqr": _ormqr,
