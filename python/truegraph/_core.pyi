@@ -1,7 +1,8 @@
 """The C extension, in src/python."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypedDict
+from types import FrameType
+from typing import Any, Literal, TypedDict
 
 import torch
 
@@ -31,6 +32,7 @@ class Number:
     hint: Any  # the value in this run, with no guard
     is_live_size: bool
     def pin(self) -> Any: ...
+    def adopt(self, node: Any, /) -> Any: ...
     def apply(self, name: str, first: Any, second: Any = ..., /) -> Any: ...
     def __add__(self, other: Any, /) -> Any: ...
     def __and__(self, other: Any, /) -> Any: ...
@@ -55,6 +57,7 @@ class Recorder:
     """Values are named by their ids. Where a method takes a tensor, a wrapper does too."""
 
     session: Session | None  # None once closed
+    objection: tuple[int, str] | None  # once closed: a statement that must not be staged, and why
     def __torch_dispatch__(self, op: Any, types: Any, args: Any, kwargs: Any = ..., /) -> Any: ...
     def record(self, op: Any, args: tuple[Any, ...], kwargs: Any = ..., /) -> Any:
         """Runs the operator as exactly one node."""
@@ -117,6 +120,46 @@ class Recorder:
         """The error comes from the present module, unless it already has a place."""
     def failure_text(self) -> str: ...
     def end_at_failure(self, error_class: str, message: str, /) -> None: ...
+    def known_truth(self, condition: Any, /) -> bool | None:
+        """What the guards and the tests around this point say of a condition."""
+    def is_visible(self, number: Any, /) -> bool:
+        """Whether the number has a value here, whichever path led here."""
+    def keep_conditions(self, keeps: bool, /) -> None:
+        """While set, a comparison or a bool result is given as a Bool, with no guard."""
+    def synthesize(self, is_on: bool, /) -> bool:
+        """While on, nodes are marked as not the user's. Returns the earlier setting."""
+    def guard_truth(self, condition: Any, is_assertion: bool, /) -> None: ...
+    def guard_sites(self, block: int = ..., /) -> list[tuple[_Location, bool]]:
+        """Of each guard right in the block or the body: its line, and whether it is an assertion."""
+    def hold_items(self, statement: int, new: torch.Tensor, /, *sources: torch.Tensor) -> None:
+        """`new` stands for a list that holds the very tensors that the sources are or hold."""
+    def open_side(self, statement: int, premise: Any, needs_hints: bool, /) -> int | None:
+        """Opens a block; see src/record/blocks.h for this and what follows."""
+    def close_block(self) -> None: ...
+    def inline_block(self, block: int, /) -> None: ...
+    def new_branch(self, then: int, otherwise: int, /) -> None: ...
+    def join(self, then: tuple[str, Any], otherwise: tuple[str, Any], /) -> Any: ...
+    def cancel_branch(self) -> None: ...
+    def new_loop(self, statement: int, count: Any, condition: Any, /) -> int: ...
+    def carry(self, loop: int, initial: tuple[str, Any], /) -> Any: ...
+    def open_pass(
+        self, loop: int, initial: list[Any], needs_hints: bool, /
+    ) -> tuple[int, list[Any]] | None:
+        """The block; and the pass's number, followed by the carried values."""
+    def end_pass(
+        self, loop: int, block: int, again: Any, following: list[Any], /
+    ) -> Literal["general", "widened", "pinned"]: ...
+    def end_loop(
+        self,
+        loop: int,
+        initial: list[Any],
+        following: list[Any],
+        running: Literal["always", "if possible", "never"],
+        /,
+    ) -> list[Any]:
+        """Appends the node, and runs it for its real results: the passes, and the last values."""
+    def leave_loops(self) -> None:
+        """Lets go of the tensors that loops have used."""
     def finish(self) -> Graph: ...
     def close(self) -> None: ...
 
@@ -130,6 +173,24 @@ def decomposed_arguments(
 ) -> dict[str, Any]:
     """The node's arguments by name. Its symbols become the recorder's first inputs."""
 
+def watch_calls(
+    set_profile: int,
+    seen: dict[int | None, bool],
+    on_call: Callable[[FrameType], None],
+    on_native_call: Callable[[FrameType, Any], bool],
+    /,
+) -> None:
+    """`on_call` hears of code whose id is not in `seen`.
+
+    While `seen[None]`, the other hears of the calls into C from code that is not False there, until
+    it returns True for a function.
+    """
+
+def for_events(
+    prefixes: tuple[str, ...], hook: Callable[[str, Any], None], /
+) -> Callable[[str, Any], None]:
+    """An audit hook that calls `hook` for these events, and costs the others next to nothing."""
+
 def has_guard_on_data(graph: Graph, /) -> bool: ...
 def maybe_changed(saved: list[tuple[Any, Any, str]], /) -> list[tuple[Any, Any, str]]: ...
 def nodes(graph: Graph, /) -> list[tuple[str, _Values, _Values, str, _Location]]: ...
@@ -141,6 +202,12 @@ def without_dead_code(graph: Graph, /) -> Graph: ...
 def text(graph: Graph, findings_and_path: tuple[Graph, bytes | None], /) -> Any: ...
 def places(graph: Graph, inputs: tuple[Any, ...], /) -> list[tuple[str | None, Any, int, int]]: ...
 def run(graph: Graph, inputs: tuple[Any, ...], /) -> list[tuple[str, Any, Any]]: ...
+def control_nodes(graph: Graph, /) -> list[tuple[bool, str, _Location]]:
+    """Each branch and loop: whether it is a loop, its condition, and its line."""
+
+def outcomes(graph: Graph, inputs_and_most_passes: tuple[tuple[Any, ...], int], /) -> list[Any]:
+    """Runs the graph. Gives the passes in all; then each of those nodes' least and most outcome."""
+
 def write_onnx(
     graph: Graph,
     target: bytes | Callable[[bytes], None] | None,

@@ -37,6 +37,7 @@ class Kind(enum.StrEnum):
     PYTHON_STATE = "python-state"
     UNINITIALIZED_READ = "uninitialized-read"
     UNKNOWN_NAME = "unknown-name"
+    UNSTAGED = "unstaged"
     UNVERIFIED = "unverified"
     VALUE_BRANCH = "value-branch"
 

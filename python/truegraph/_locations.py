@@ -70,6 +70,11 @@ def shown_name(file: str) -> str:
     return " ".join(words)
 
 
+def file_named(shown: str) -> str:
+    """The reverse of `shown_name`."""
+    return _cell_files.get(shown, shown)
+
+
 def source_of(name: str) -> str:
     """The text of a cell or of a `.py` file; empty for anything else, whatever a graph names."""
     if name in _cell_files:
@@ -88,6 +93,18 @@ def caller() -> FrameType:
     while frame.f_back and (name := frame.f_code.co_filename).startswith(_OWN):
         if name.startswith(_OWN_MODELS):
             break
+        frame = frame.f_back
+    return frame
+
+
+def is_own(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_OWN)
+
+
+def users_frame() -> FrameType | None:
+    """The innermost running frame of the user's."""
+    frame: FrameType | None = sys._getframe(1)
+    while frame and classify_file(frame.f_code.co_filename) is not FileKind.USER:
         frame = frame.f_back
     return frame
 

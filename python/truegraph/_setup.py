@@ -26,6 +26,7 @@ def configure() -> None:
             "Session": Session,
             "Wrapper": Wrapper,
             "Int": numbers.Int,
+            "Bool": numbers.Bool,
             "Float": numbers.Float,
             "UsageError": _errors.UsageError,
             "UnsupportedError": _errors.UnsupportedError,

@@ -102,6 +102,18 @@ tg_sym tg_sym_bool(tg_context *ctx, bool value);
 tg_sym tg_sym_symbol(tg_context *ctx, const char *name, tg_number_kind kind, unsigned source,
                      tg_range range, const tg_number *hint);
 
+/* Every expression of the context, by id. Valid until another is made. */
+const tg_sym *tg_sym_all(tg_context *ctx, size_t *count);
+
+typedef struct tg_hint {
+    tg_sym symbol;
+    tg_number value;
+} tg_hint;
+
+/* Gives the symbols these hints, and all expressions those that follow. `hints` gets the earlier
+ * ones, so a second call undoes the first. */
+void tg_sym_swap_hints(tg_context *ctx, tg_hint *hints, size_t count);
+
 /* The symbol called `name`, or NULL. */
 tg_sym tg_sym_find(tg_context *ctx, const char *name);
 

@@ -7,6 +7,11 @@
 typedef struct tg_host tg_host;
 typedef struct tg_object tg_object; /* an owned reference to a host's tensor or number */
 
+/* The least and the most that a node's runs came to: a branch's condition, or a loop's passes. */
+typedef struct tg_outcomes {
+    int64_t least, most;
+} tg_outcomes;
+
 /* The state of one evaluation of a graph's nodes. */
 typedef struct tg_frame {
     const tg_graph *graph;
@@ -14,6 +19,9 @@ typedef struct tg_frame {
     tg_object **objects; /* by value id */
     tg_env env;
     uint32_t object_count; /* the values that the graph had when the frame was made */
+    tg_map outcomes;       /* of each branch and loop that has run */
+    int64_t passes;        /* of all loops so far */
+    int64_t most_passes;   /* if not 0, one more fails with TG_GUARD */
 
     /* Private to replay. */
     tg_arena *arena;    /* outlasts `env`, which is a region's own while that runs */

@@ -89,6 +89,7 @@ void py_append(tg_context *ctx, PyObject *list, PyObject *item);
 void py_append_findings(PyObject *list, const tg_graph *graph);
 
 /* Each file of bind/ has a table of functions, which module.c adds to the module. */
+extern PyMethodDef py_calls_hook_functions[];
 extern PyMethodDef py_decompose_functions[];
 extern PyMethodDef py_graph_functions[];
 extern PyMethodDef py_recorder_functions[];

@@ -96,9 +96,10 @@ static bool add_int_constants(PyObject *module)
 static int execute(PyObject *module)
 {
     static PyMethodDef *const tables[] = {
-        py_graph_functions,      py_recorder_functions,  py_state_functions, py_diff_functions,
-        py_divergence_functions, py_show_functions,      py_onnx_functions,  py_autograd_functions,
-        py_table_functions,      py_decompose_functions, py_load_functions,
+        py_graph_functions,     py_recorder_functions,   py_state_functions,
+        py_diff_functions,      py_divergence_functions, py_show_functions,
+        py_onnx_functions,      py_autograd_functions,   py_table_functions,
+        py_decompose_functions, py_load_functions,       py_calls_hook_functions,
     };
     py_state *state = PyModule_GetState(module);
     bool ok = make_constants(state) && add_type(module, &state->Context, &py_context_spec) &&

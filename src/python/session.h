@@ -18,6 +18,8 @@
     X(may_catch) \
     X(on_pin) \
     X(is_asserting) \
+    X(stand_in) \
+    X(before_write_in_block) \
     X(on_raise) \
     X(retry_pinned) \
     X(with_numbers_as_tensors) \

@@ -19,6 +19,7 @@
     X(Session) \
     X(Wrapper) \
     X(Int) \
+    X(Bool) \
     X(Float) \
     X(UsageError) \
     X(UnsupportedError) \
@@ -143,5 +144,8 @@ tg_graph *py_decompose(const tg_host *host, const tg_node *node, bool by_user, c
 
 /* Fills in the host's callbacks. */
 void py_host_init(py_context *context);
+
+/* A frame for a replay, with a tuple of inputs in it. Refuses a blocked graph. */
+tg_frame *py_frame_for(py_context *context, const tg_graph *graph, PyObject *inputs);
 
 #endif

@@ -2,7 +2,8 @@
  *
  * Cut memory into parts at each such choice, whichever way it went. The parts form trees. A choice
  * shows only if one side of its cut is written after it, and the other side is read after that. */
-#include "record/record.h"
+#include "ir/control.h"
+#include "record/blocks.h"
 
 /* Positions in the program, counted from 1; 0 is never. */
 typedef struct activity {
@@ -83,6 +84,33 @@ static void note_node(survey *s, const tg_node *node)
     }
 }
 
+/* Both sides count as run. A body is walked twice, since a pass reads what the last one wrote. */
+static void note_region(survey *s, const tg_region *region)
+{
+    for (size_t i = 0; i < region->nodes.count; i++) {
+        const tg_node *node = region->nodes.items[i];
+        s->position++;
+        if (!tg_node_is_if(node) && !tg_node_is_loop(node)) {
+            note_node(s, node);
+            continue;
+        }
+        if (tg_node_is_loop(node))
+            tg_arg_visit(&node->args[TG_LOOP_INITIAL], &(tg_visitor){note_read, NULL, s});
+        for (int turn = 0; turn < 2; turn++) {
+            const tg_region *inner =
+                node->args[tg_node_is_if(node) ? TG_IF_THEN + turn : TG_LOOP_BODY].region;
+            for (size_t j = 0; j < inner->inputs.count; j++)
+                add_part(s, inner->inputs.items[j]);
+            note_region(s, inner);
+        }
+        for (size_t j = 0; j < node->result_count; j++)
+            add_part(s, node->results[j]);
+    }
+    s->position++;
+    for (size_t i = 0; i < region->outputs.count; i++)
+        tg_arg_visit(&region->outputs.items[i].arg, &(tg_visitor){note_read, NULL, s});
+}
+
 static void rank_child(size_t *best, size_t *second, size_t position)
 {
     *second = later(*second, position < *best ? position : *best);
@@ -130,30 +158,44 @@ static bool shows(const part *cut)
            (cut->elsewhere.last_write > cut->position && cut->below.last_read > cut->position);
 }
 
+/* The guards come at the end of the graph, so they must be about what is visible there. */
+static void guard_choice(tg_recorder *recorder, const tg_node *choice)
+{
+    const tg_region *body = &recorder->graph->body;
+    const tg_memory *memory = tg_memory_of(recorder, choice->results[0]);
+    size_t first = body->nodes.count;
+    tg_layout_guard_choice(recorder, choice);
+    for (size_t i = first; i < body->nodes.count && !tg_memory_is_visible(memory); i++) {
+        tg_sym condition = tg_node_condition(body->nodes.items[i]);
+        if (memory->is_layout_unknown || (condition && !tg_number_is_portable(recorder, condition)))
+            tg_record_object(recorder, memory->block->statement, TG_DEPENDS_ON_LAYOUT);
+    }
+}
+
 void tg_record_finish(tg_recorder *recorder)
 {
     const tg_graph *graph = recorder->graph;
     const tg_region *body = &graph->body;
+    tg_arena *arena = tg_scratch(recorder->ctx);
+    tg_node_list nodes = tg_region_flatten(body, arena);
     bool writes = false;
-    for (size_t i = 0; i < body->nodes.count && !writes; i++)
-        writes = tg_node_is_mutating(body->nodes.items[i]);
+    for (size_t i = 0; i < nodes.count && !writes; i++)
+        writes = tg_node_is_mutating(nodes.items[i]);
     if (!writes)
         return;
+    if (recorder->blocks.count > 0)
+        tg_check_merged_memory(recorder);
 
-    tg_arena *arena = tg_scratch(recorder->ctx);
     survey s = {arena, TG_ARRAY(arena, part *, graph->value_count)};
     /* The caller reads the inputs, the weights and the outputs last of all. */
     for (size_t i = 0; i < body->inputs.count; i++)
         add_part(&s, body->inputs.items[i])->own.last_read = SIZE_MAX;
     for (size_t i = 0; i < graph->weights.count; i++)
         add_part(&s, graph->weights.items[i])->own.last_read = SIZE_MAX;
-    for (s.position = 1; s.position <= body->nodes.count; s.position++)
-        note_node(&s, body->nodes.items[s.position - 1]);
-    for (size_t i = 0; i < body->outputs.count; i++)
-        tg_arg_visit(&body->outputs.items[i].arg, &(tg_visitor){note_read, NULL, &s});
+    note_region(&s, body);
 
     sum_up(&s);
     for (size_t i = 0; i < s.all.count; i++)
         if (s.all.items[i]->choice && shows(s.all.items[i]))
-            tg_layout_guard_choice(recorder, s.all.items[i]->choice);
+            guard_choice(recorder, s.all.items[i]->choice);
 }

@@ -3,7 +3,7 @@
  * A tensor with memory of its own is dense, with its axes in the order that the run showed. That
  * order follows from the layouts of the inputs, which therefore get guards. A view's strides follow
  * from its base's. Where neither applies, the sizes are pinned and the run's strides are used. */
-#include "record/record.h"
+#include "record/blocks.h"
 
 static int64_t size_hint(const tg_value *value, int axis)
 {
@@ -86,12 +86,24 @@ typedef struct ancestors {
     TG_VEC(tg_memory *) waiting;
 } ancestors;
 
+/* A block forgets, as it closes, what rests on its own guards. */
+static void note_laid_out(tg_recorder *recorder, tg_memory *memory)
+{
+    if (recorder->block)
+        TG_PUSH(recorder->arena, &recorder->block->laid_out, memory);
+}
+
 static void add_ancestor(void *state, tg_value *value)
 {
     ancestors *walk = state;
     tg_memory *memory = tg_memory_of(walk->recorder, value);
     if (memory->is_layout_guarded)
         return;
+    if (memory->is_layout_unknown && (memory->merged_by || memory->block))
+        tg_record_object(walk->recorder,
+                         memory->merged_by ? memory->merged_by : memory->block->statement,
+                         TG_DEPENDS_ON_LAYOUT);
+    note_laid_out(walk->recorder, memory);
     memory->is_layout_guarded = true;
     TG_PUSH(tg_scratch(walk->recorder->ctx), &walk->waiting, memory);
 }
@@ -330,6 +342,9 @@ static tg_value *source_of(const tg_value *value)
 
 const tg_layout *tg_layout_of(tg_recorder *recorder, tg_value *value, tg_site site)
 {
+    for (const tg_block *block = recorder->block; block; block = block->parent)
+        if (block->hints.count > 0)
+            tg_record_object(recorder, block->statement, TG_DEPENDS_ON_LAYOUT);
     guard_input_layouts(recorder, value, site);
     TG_VEC(tg_memory *) chain = {0};
     for (tg_value *at = value; at && !tg_memory_of(recorder, at)->layout; at = source_of(at))
@@ -337,6 +352,7 @@ const tg_layout *tg_layout_of(tg_recorder *recorder, tg_value *value, tg_site si
     while (chain.count > 0) {
         tg_memory *memory = chain.items[--chain.count];
         const tg_node *node = memory->value->node;
+        note_laid_out(recorder, memory);
         if (node && tg_layout_decides(node))
             guard_choice(recorder, node);
         memory->layout = memory->value->view_of ? view_layout(recorder, memory, site)

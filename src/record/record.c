@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "record/blocks.h"
+
 tg_recorder *tg_recorder_new(tg_graph *graph, tg_arena *arena)
 {
     tg_recorder recorder = {graph->ctx, graph, arena};
@@ -34,6 +36,12 @@ tg_memory *tg_record_outside(tg_recorder *recorder, tg_value *value, const tg_ob
     tg_memory *memory = TG_NEW(recorder->arena, tg_memory);
     memory->value = value;
     memory->root = memory;
+    memory->is_constant =
+        value->origin == TG_ORIGIN_PARAMETER || value->origin == TG_ORIGIN_CONSTANT;
+    if (!tg_value_is_weight(value)) {
+        memory->block = recorder->block;
+        memory->is_layout_unknown = recorder->other_hints > 0;
+    }
     memory->storage = observed->storage;
     memory->strides = TG_COPY(recorder->arena, int64_t, observed->strides, observed->rank);
     memory->is_in_order = was_contiguous(observed);
@@ -46,7 +54,7 @@ tg_memory *tg_record_outside(tg_recorder *recorder, tg_value *value, const tg_ob
 /* What a node's operands have in common. */
 typedef struct operands {
     tg_recorder *recorder;
-    bool vary, are_in_order, have_integers;
+    bool vary, are_constant, are_in_order, have_integers;
     uintptr_t storage; /* to look for */
     tg_value *sharing; /* the first operand with that storage */
 } operands;
@@ -56,6 +64,7 @@ static void note_value(void *state, tg_value *value)
     operands *all = state;
     const tg_memory *memory = tg_memory_of(all->recorder, value);
     all->vary |= !tg_type_is_static(&value->type);
+    all->are_constant &= memory->is_constant && memory->root->is_constant;
     all->are_in_order &= memory->is_in_order;
     all->have_integers |= tg_dtype_about(value->type.dtype)->category < TG_CATEGORY_FLOAT;
     if (!all->sharing && memory->storage == all->storage)
@@ -70,7 +79,7 @@ static void note_number(void *state, tg_sym number)
 
 static operands survey(tg_recorder *recorder, const tg_node *node, uintptr_t storage)
 {
-    operands all = {recorder, .are_in_order = true, .storage = storage};
+    operands all = {recorder, .are_constant = true, .are_in_order = true, .storage = storage};
     tg_node_visit(node, &(tg_visitor){note_value, note_number, &all});
     return all;
 }
@@ -208,12 +217,18 @@ static tg_value *viewed_operand(const tg_recorder *recorder, const tg_node *node
 static void note_count(tg_recorder *recorder, const tg_value *mask, tg_sym count)
 {
     tg_memory *memory = tg_memory_of(recorder, mask);
-    if (memory->count && memory->counted_at == recorder->write_count) {
+    if (memory->count && memory->counted_at == recorder->write_count &&
+        tg_number_is_visible(recorder, memory->count)) {
         tg_facts_assume(recorder->graph->facts, tg_sym_eq(recorder->ctx, count, memory->count));
         return;
     }
     memory->count = count;
     memory->counted_at = recorder->write_count;
+}
+
+static void note_written(void *state, tg_value *value)
+{
+    tg_memory_of(state, value)->root->is_constant = false;
 }
 
 void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *results, size_t count)
@@ -229,6 +244,7 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
         tg_type type = result_type(recorder->ctx, node, observed, shape, &all, &first_fresh);
         tg_value *value = tg_node_add_result(recorder->graph, node, type);
         tg_memory *memory = tg_record_outside(recorder, value, observed);
+        memory->is_constant = all.are_constant && !all.vary && !(node->op->flags & TG_OP_RANDOM);
         if (shape)
             memory->view = lasting_view(recorder, shape);
         if (all.sharing && observed->kind == TG_TYPE_TENSOR) {
@@ -242,7 +258,10 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
     if (first_fresh && shapes && shapes[0].counted)
         note_count(recorder, shapes[0].counted, first_fresh);
     recorder->write_count += tg_node_is_mutating(node);
-    tg_region_append(recorder->graph, &recorder->graph->body, node);
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (tg_node_writes(node, i))
+            tg_arg_visit(&node->args[i], &(tg_visitor){note_written, NULL, recorder});
+    tg_region_append(recorder->graph, recorder->graph->current, node);
 }
 
 tg_value *tg_record_permute(tg_recorder *recorder, tg_value *root, const int *order, tg_site site)
@@ -267,6 +286,13 @@ tg_value *tg_record_permute(tg_recorder *recorder, tg_value *root, const int *or
     return node->results[0];
 }
 
+_Noreturn void tg_record_object(tg_recorder *recorder, tg_statement statement, const char *reason)
+{
+    if (!recorder->objection.statement)
+        recorder->objection = (tg_objection){statement, tg_intern(recorder->ctx, reason)};
+    tg_fail(recorder->ctx, TG_UNSUPPORTED, "%s", reason);
+}
+
 static bool is_set(const tg_node *node, const char *name, bool if_absent)
 {
     const tg_arg *arg = tg_node_arg(node, name);
@@ -288,8 +314,9 @@ static bool is_training(const tg_node *node)
 
 void tg_note_training_mode(tg_graph *graph)
 {
-    for (size_t i = 0; i < graph->body.nodes.count; i++) {
-        const tg_node *node = graph->body.nodes.items[i];
+    tg_node_list nodes = tg_region_flatten(&graph->body, tg_scratch(graph->ctx));
+    for (size_t i = 0; i < nodes.count; i++) {
+        const tg_node *node = nodes.items[i];
         if (!is_training(node))
             continue;
         const char *message =

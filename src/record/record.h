@@ -24,6 +24,17 @@ typedef struct tg_layout {
     tg_sym offset; /* NULL behind a view that has no shape rule */
 } tg_layout;
 
+typedef struct tg_block tg_block; /* record/blocks.h */
+
+/* The Python statement behind a branch or a loop, as the host numbers them from 1. */
+typedef uint32_t tg_statement;
+
+/* Why a statement must not be staged after all. */
+typedef struct tg_objection {
+    tg_statement statement; /* 0 if there is none */
+    const char *reason;
+} tg_objection;
+
 /* What is known of one value's memory. */
 typedef struct tg_memory {
     tg_value *value;
@@ -36,6 +47,12 @@ typedef struct tg_memory {
     const tg_layout *layout; /* worked out on demand */
     tg_sym count;            /* of its elements that are not 0, if an operator has counted them */
     size_t counted_at;       /* the recorder's `write_count` then */
+    tg_block *block;         /* that defines it; NULL for the graph's body, and for weights */
+    tg_statement merged_by;  /* of a result of a branch or a loop, or a body's input */
+    bool is_constant;        /* so far it follows from parameters and constants alone */
+    bool has_stand_in;       /* `strides` and `storage` are those of one */
+    bool is_layout_unknown;  /* it is merged from different layouts, or was seen at other hints */
+    const tg_value *held[2]; /* it holds a list's items, which in Python are these very tensors */
     void *host;
 } tg_memory;
 
@@ -45,6 +62,11 @@ typedef struct tg_recorder {
     tg_arena *arena;
     TG_VEC(tg_memory *) memories; /* by value id */
     size_t write_count;           /* of nodes that write */
+    tg_block *block;              /* the innermost open one, or NULL */
+    TG_VEC(tg_block *) blocks;    /* by number */
+    tg_map hidden;                /* each symbol that a block binds, to that block */
+    size_t other_hints;           /* how many open blocks have hints of their own */
+    tg_objection objection;       /* the first */
 } tg_recorder;
 
 /* `arena` holds the recorder, and may be freed once that has finished. */
@@ -69,6 +91,12 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
 /* Guards every choice between a view and a copy that a later write makes visible.
  * Needs: the graph's outputs. */
 void tg_record_finish(tg_recorder *recorder);
+
+/* Notes the objection, and fails with TG_UNSUPPORTED. */
+_Noreturn void tg_record_object(tg_recorder *recorder, tg_statement statement, const char *reason);
+
+/* Objects if a write would show that a merged tensor is a copy of the one that Python has. */
+void tg_check_merged_memory(tg_recorder *recorder);
 
 /* Adds the finding training-mode at the first node that acts as it does only in training. */
 void tg_note_training_mode(tg_graph *graph);

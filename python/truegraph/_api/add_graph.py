@@ -20,6 +20,7 @@ def add_graph(
     kwargs: Mapping[str, Any] | None = None,
     *,
     dynamic: Dynamic | None = None,
+    control_flow: bool = False,
     profile: bool = False,
     backward: bool = False,
     values: bool = False,
@@ -29,10 +30,12 @@ def add_graph(
 
     Args:
         logdir_or_writer: The run's directory, or a SummaryWriter of torch or tensorboardX.
-        model, args, kwargs, dynamic, profile, backward, values, partial: As for `capture`.
+        model, args, kwargs, dynamic, control_flow, profile, backward, values, partial: As for `capture`.
     """
     destination = _event_writers.resolve(logdir_or_writer)  # before the model's time is spent
-    options = Options(check=False, backward=backward, profile=profile, values=values)
+    options = Options(
+        check=False, backward=backward, profile=profile, values=values, control_flow=control_flow
+    )
     graph = Graph(*viewing.captured(Call(model, args, kwargs, dynamic), options, partial=partial))
     graph.to_tensorboard(destination)
     _findings.warn(findings_of(graph._linted))

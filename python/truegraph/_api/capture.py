@@ -19,6 +19,7 @@ def capture(
     dynamic: Dynamic | None = None,
     backward: bool = False,
     check: bool = True,
+    control_flow: bool = False,
     profile: bool = False,
     values: bool = False,
     partial: bool = False,
@@ -33,9 +34,12 @@ def capture(
         backward: Also record the backward pass. `run` then returns the result, and a dict of
             gradients by the name of the parameter or input.
         check: Compare the result with that of one plain call.
+        control_flow: Record branches and loops as such, where they would leave guards.
         profile: Also record each operator's time, and the size of its results.
         values: Also measure each result and gradient, and find where NaN or infinity arises.
         partial: If the model raises, return the graph so far, with the finding `raised`.
     """
-    options = Options(check=check, backward=backward, profile=profile, values=values)
+    options = Options(
+        check=check, backward=backward, profile=profile, values=values, control_flow=control_flow
+    )
     return Graph(*viewing.captured(Call(model, args, kwargs, dynamic), options, partial=partial))

@@ -10,7 +10,7 @@ import torch
 
 from .. import _core, _torch, _undo
 from .._call.arguments import Call, Dynamic
-from .._capture import runs
+from .._capture import runs, staged_runs
 from .._capture.attempt import Options
 from .._errors import Error, UnsupportedError
 from .._export import free_signs, older_exporter, torch_arguments, verification
@@ -29,6 +29,7 @@ def export_onnx(
     *,
     kwargs: Mapping[str, Any] | None = None,
     dynamic: Dynamic | None = None,
+    control_flow: bool | None = None,
     check: bool = True,
     verify: bool | Sequence[Any] = False,
     input_names: Sequence[str] | None = None,
@@ -55,6 +56,8 @@ def export_onnx(
         kwargs: The keyword arguments. Without them, a last dict in `args` whose keys are the
             model's parameters stands for them.
         dynamic: The sizes that may differ later, as in `{"x": {0: "batch"}, "rows": "n"}`.
+        control_flow: Write branches and loops as `If` and `Loop`, where they would leave guards.
+            By default it is on, unless `guards` is False.
         check: Compare the captured run with one plain call.
         verify: Compare ONNX Runtime with the model before writing: on the example and at other
             sizes, or on a list of calls. A call is its `args`, its `kwargs`, or the pair of both.
@@ -111,7 +114,8 @@ def export_onnx(
     hooks = export_hooks.Export(opset_version or _core.DEFAULT_OPSET, versions)
     _undo.later(export_hooks.current.set, export_hooks.current.get())
     export_hooks.current.set(hooks)
-    job = _Job(call, axes, Options(check=check), options, target, verify)
+    is_staging = bool(guards) if control_flow is None else control_flow
+    job = _Job(call, axes, Options(check=check, control_flow=is_staging), options, target, verify)
     graph, findings = job.run(hooks)
     warn([*axes.findings, *findings, *findings_of(graph._functional)])
     assert graph._program is not None
@@ -127,18 +131,19 @@ class _Job:
     target: Destination | None
     verify: bool | Sequence[Any]
     is_writing: bool = False
+    last_capture: runs.Capture | None = None
 
     def run(self, hooks: export_hooks.Export) -> tuple[Graph, list[RatedFinding]]:
         """A path that the model keeps for export may suit only PyTorch's own exporters."""
         try:
-            return self._export()
+            return self._export_or_flatten()
         except Exception as error:
             # Nothing is written before the last of truegraph's own errors can come.
             if not hooks.was_asked or (self.is_writing and not isinstance(error, Error)):
                 raise
             hooks.is_announced = False
             try:
-                graph, findings = self._export()
+                graph, findings = self._export_or_flatten()
             except Exception:
                 raise error from error.__cause__
             message = (
@@ -146,6 +151,24 @@ class _Job:
                 f"The other fails: {type(error).__name__}: {' '.join(str(error).split())}"
             )
             return graph, [RatedFinding(Kind.EXPORT_HOOK, "", message, None), *findings]
+
+    def _export_or_flatten(self) -> tuple[Graph, list[RatedFinding]]:
+        """A path that the example does not take may hold what no file can."""
+        try:
+            return self._export()
+        except UnsupportedError as error:
+            last, options = self.last_capture, self.capture_options
+            if last and last.is_staged:
+                self.capture_options = dataclasses.replace(options, control_flow=False)
+                try:
+                    graph, findings = self._export()
+                    reason = f"with them staged, {' '.join(str(error).split()).rstrip('.')}"
+                    return graph, [staged_runs.given_up(self.call, reason), *findings]
+                except UnsupportedError:
+                    self.capture_options = options
+            causes = [f for f in findings_of(last.graph) if f.kind == Kind.UNSTAGED] if last else []
+            error.args = ("\n".join([str(error), *(str(one.unrated()) for one in causes)]),)
+            raise
 
     def _capture(self, call: Call) -> runs.Capture:
         """`torch.onnx` takes long to import, so its flag is set only once something has done so."""
@@ -161,7 +184,7 @@ class _Job:
     def _export(self) -> tuple[Graph, list[RatedFinding]]:
         while True:
             call = self.call.with_dynamic(self.axes.dynamic)
-            captured = self._capture(call)
+            captured = self.last_capture = self._capture(call)
             graph = Graph(captured.graph, captured.program)
             functional = graph._functional
             if not self.axes.drop_pinned_automatic(functional):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,8 +23,10 @@ from .._record.numbers import SYMBOLIC, is_symbolic
 from .._record.session import Session
 from .._record.symbolic_builtins import SymbolicBuiltins
 from .._record.wrapper import Wrapper, real
+from .._staging.plan import Plan
+from .._staging.stager import Stager
 from . import backward, distributed, environment, failure, measuring, patches, training
-from .generators import Draws
+from .generators import Draws, Generators
 from .observer import Observer
 
 
@@ -34,6 +36,7 @@ class Options:
     backward: bool = False
     profile: bool = False
     values: bool = False
+    control_flow: bool = False
     has_autograd: bool = False
     allows_step: bool = False  # the call may use `backward()`
     failures: failure.Failures | None = None  # gets the graph so far of a run that raises
@@ -55,7 +58,12 @@ def output_name(path: Path) -> str:
 
 class Attempt:
     def __init__(
-        self, call: Call, state: State, builtins: SymbolicBuiltins, options: Options
+        self,
+        call: Call,
+        state: State,
+        builtins: SymbolicBuiltins,
+        options: Options,
+        plan: Plan | None = None,
     ) -> None:
         self.call, self.state, self._options = call, state, options
         name = getattr(call.model, "__name__", None)
@@ -64,6 +72,7 @@ class Attempt:
             lambda session: _core.new_recorder(session, name), builtins, options.has_autograd
         )
         self._recorder = self.session.recorder
+        self.stager = plan and Stager(self.session, plan, Generators)
         self._observer = Observer(self.session, state)
         self._differentiation = backward.Differentiation(
             self.session, state, options.values, options.allows_step
@@ -80,6 +89,10 @@ class Attempt:
     @property
     def options(self) -> Options:
         return self._options
+
+    @property
+    def is_staged(self) -> bool:
+        return self.stager is not None and bool(self.stager.staged or self.stager.plan.functions)
 
     @property
     def is_step(self) -> bool:
@@ -121,10 +134,13 @@ class Attempt:
                 self._noting_failure(),
                 patches.applied(recording_patches),
                 distributed.recording(self.session),
+                self._staging(),
             ):
                 synchronize = _devices.synchronize if self._options.profile else None
                 self._recorder.start(synchronize, has_shortcuts)
                 result = self.call.model(*args, **kwargs)
+                if self.stager:
+                    self.stager.finish([result], self.call.containers)
                 if self._options.backward:
                     gradients = self._differentiation.of_result(result, named)
                 else:
@@ -136,6 +152,18 @@ class Attempt:
             self._note_generators()
             self._add_overlaps(links)
         return self.session.finish()
+
+    @_undo.scoped
+    def _staging(self) -> Generator[None, None, None]:
+        if self.stager is None:
+            yield
+            return
+        with patches.applied(patches.for_staging(self.stager.plan.rewritten_code())):
+            self.stager.start(Attempt._record.__code__)
+            try:
+                yield
+            finally:
+                self.stager.note_guards()
 
     def _declare_symbols(self) -> dict[str, int]:
         """Axes come first: a name that is also an axis cannot be negative."""

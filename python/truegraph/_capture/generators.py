@@ -53,6 +53,11 @@ class Generators:
     def torch_has_drawn(self) -> bool:
         return _have_moved(self._torch)
 
+    def python_has_drawn(self) -> bool:
+        """Whether this thread may have used the generator of `random` or of NumPy."""
+        moved = self.moved() - {"torch"}
+        return bool(moved and (_thread.draws is None or moved & _thread.draws.own()))
+
     def moved(self, later: Generators | None = None) -> set[Library]:
         """Those that are in another state in `later`; by default, now."""
         later = later or Generators()

@@ -15,6 +15,7 @@ from .._findings import Kind, RatedFinding, Severity
 from .._record import export_hooks, symbolic_functions
 from .._record.session import Session
 from .._script.interpreter import Interpreter
+from .._staging.higher_order import OPERATORS
 from . import distributed, failure, sharding
 from .generators import Generators
 
@@ -156,16 +157,14 @@ class Observer:
             finding = RatedFinding(Kind.PYTHON_STATE, "seed", message, location, severity)
             self._session.findings.append(finding)
 
-    def higher_order(self, name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
-        def refuse(*args: Any, **kwargs: Any) -> Any:
-            if threading.get_ident() != self._thread:
-                return plain(*args, **kwargs)
-            operator = name or args[0].name()
-            if operator == "custom_function_call":  # an `autograd.Function` under `torch.func`
-                return plain(*args, **kwargs)
-            return self._session.refuse(
-                f"the higher-order operator `{operator}` cannot be captured. Python's own `if` "
-                "and `while` can, and leave guards."
-            )
+    def higher_order(self, plain: Callable[..., Any]) -> Callable[..., Any]:
+        def call(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+            # The second is an `autograd.Function` under `torch.func`.
+            is_known = operator.name() in OPERATORS or operator.name() == "custom_function_call"
+            if threading.get_ident() == self._thread and not is_known:
+                self._session.refuse(
+                    f"the higher-order operator `{operator.name()}` cannot be captured."
+                )
+            return plain(operator, *args, **kwargs)
 
-        return refuse
+        return call

@@ -7,15 +7,17 @@ import itertools
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, MutableMapping, Sequence
+from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 import torch
 from torch import nn
 
-from .. import _core, _devices, _fsdp, _torch, _undo
+from .. import _core, _devices, _fsdp, _locations, _torch, _undo
 from .._call.arguments import unwrapped
 from .._record import export_hooks
 from .._record.symbolic_builtins import SymbolicBuiltins
+from .._staging import higher_order, sandbox
 from . import sharding, training
 from .backward import Differentiation
 from .generators import Draws
@@ -114,7 +116,25 @@ def for_every_run(draws: Draws) -> list[Patch]:
         Patch(torch.get_default_dtype, torch.set_default_dtype, torch.get_default_dtype()),
         _in_run(nn.parallel.DistributedDataParallel, "forward", _call_unwrapped),
         *_announcing_export(),
+        *_for_higher_order(),
         *(_for_dtensors() if _torch.may_be_distributed() else []),
+    ]
+
+
+def _for_higher_order() -> list[Patch]:
+    """`torch.cond` and its kin would compile their functions, unless they think that is under way."""
+    plain = _torch.HigherOrderOperator.__call__
+
+    def call(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+        own = higher_order.OPERATORS.get(operator.name())
+        return own(*args) if own else plain(operator, *args, **kwargs)
+
+    def is_compiling() -> bool:
+        return _locations.caller().f_globals.get("__name__") in _torch.CONTROL_FLOW_MODULES
+
+    return [
+        _in_run(_torch.HigherOrderOperator, "__call__", call),
+        _in_run(torch.compiler, "is_dynamo_compiling", is_compiling),
     ]
 
 
@@ -200,11 +220,7 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
             _wrapped(owner, name, functools.partial(observer.reseeding, name))
             for owner, name in _devices.seeding_functions()
         ),
-        _wrapped(torch, "cond", functools.partial(observer.higher_order, "cond")),
-        _wrapped(torch, "while_loop", functools.partial(observer.higher_order, "while_loop")),
-        _wrapped(
-            _torch.HigherOrderOperator, "__call__", functools.partial(observer.higher_order, "")
-        ),
+        _wrapped(_torch.HigherOrderOperator, "__call__", observer.higher_order),
         *(_global(*substitution) for substitution in builtins.substitutions()),
     ]
 
@@ -277,3 +293,9 @@ def _call_unwrapped(parallel: nn.Module, /, *args: object, **kwargs: object) -> 
 
 def _is_declared_causal(mask: object, is_causal: bool | None = None, size: object = None) -> bool:
     return is_causal is True
+
+
+def for_staging(rewritten: dict[FunctionType, CodeType]) -> list[Patch]:
+    """Other threads run the rewritten code too, where it does what the original does."""
+    swaps = [_attribute(function, "__code__", code) for function, code in rewritten.items()]
+    return [*swaps, *(_attribute(*muting) for muting in sandbox.mutings())]

@@ -16,7 +16,7 @@ from .._errors import Error, UnsupportedError
 from .._findings import Comparison, Kind, RatedFinding, Severity, findings_of
 from .._record.intercepts import NeedsAutograd
 from .._record.symbolic_builtins import SymbolicBuiltins
-from . import environment, patches, plain_call, training
+from . import environment, patches, plain_call, staged_runs, training
 from .attempt import Attempt, Options, plain_alias
 
 _MAX_RERUNS = 4
@@ -27,6 +27,7 @@ class Capture:
     graph: _core.Graph
     program: Program
     comparison: Comparison  # makes the plain call, if the options ask for one
+    is_staged: bool
 
 
 def checked(call: Call, options: Options) -> Capture:
@@ -39,13 +40,46 @@ def checked(call: Call, options: Options) -> Capture:
 @environment.exclusive
 def unchecked(call: Call, options: Options) -> Capture:
     """Leaves the plain call to the caller, who may have a better time for it."""
-    attempt, graph = _best_attempt(call, _materialized(call), options)
+    state = _materialized(call)
+    findings: list[RatedFinding] = []
+    if options.control_flow and (options.has_autograd or options.values or options.failures):
+        reason = "`backward`, `values` and `partial` follow one path"
+        findings = [staged_runs.given_up(call, reason)]
+    elif options.control_flow:
+        outcome = staged_runs.find(call, state, options)
+        findings = outcome.findings
+        if outcome.recording and (staged := _validated(outcome.recording, outcome.first)):
+            return _with_findings(staged, findings)
+        if outcome.recording and outcome.recording[0].is_staged:
+            findings = [staged_runs.given_up(call, "with them staged, it gives other results")]
+    return _with_findings(_capture_of(*_best_attempt(call, state, options)), findings)
 
+
+def _with_findings(captured: Capture, findings: list[RatedFinding]) -> Capture:
+    for finding in findings:
+        _core.add_finding(captured.graph, finding)
+    return captured
+
+
+def _validated(
+    recording: staged_runs.Recording, first: staged_runs.Recording | None
+) -> Capture | None:
+    """A run of changed code must give what the code gives as it is."""
+    attempt, graph = recording
+    if first is None:
+        if attempt.options.check and _compare(attempt, graph) is None:
+            return Capture(graph, attempt.program, lambda: None, attempt.is_staged)
+        first = _best_attempt(attempt.call, attempt.state, attempt.options)
+    is_same = first[0] is attempt or not plain_call.disagree(attempt, first[0])
+    return _capture_of(attempt, graph) if is_same else None
+
+
+def _capture_of(attempt: Attempt, graph: _core.Graph) -> Capture:
     @environment.exclusive
     def comparison() -> RatedFinding | None:
-        return _compare(attempt, graph) if options.check and not attempt.is_step else None
+        return _compare(attempt, graph) if attempt.options.check and not attempt.is_step else None
 
-    return Capture(graph, attempt.program, comparison)
+    return Capture(graph, attempt.program, comparison, attempt.is_staged)
 
 
 def _materialized(call: Call) -> State:

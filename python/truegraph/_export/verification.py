@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import importlib.util
+import itertools
 import os
 import tempfile
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
 from torch import Tensor
 
 from .. import _core, _torch, _undo
@@ -21,12 +21,15 @@ from .._capture.generators import Draws
 from .._errors import Error, GuardError, UsageError
 from .._findings import Kind, RatedFinding
 from .._locations import Location
+from . import trial_inputs
+from .coverage import Coverage
 from .file import Destination, FileOptions
 from .runtime import Runtime, as_stored
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 _OTHER_SIZES = 2
+_MOST_TRIES = 48  # to reach the paths that are left
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -74,7 +77,8 @@ def verify(
             trial.compare_around(subject.example)
         for number, call in enumerate(() if isinstance(request, bool) else request):
             trial.compare_call(call, f"for call {number} of `verify`")
-        return [RatedFinding(Kind.UNVERIFIED, "", note, None) for note in trial.notes]
+        notes = [RatedFinding(Kind.UNVERIFIED, "", note, None) for note in trial.notes]
+        return notes + trial.paths.missed()
 
 
 def _as_arguments(program: Program, call: Any) -> Arguments:
@@ -137,23 +141,33 @@ class _Trial:
         path = os.path.join(folder, "model.onnx")
         self._runtime = Runtime(subject.functional, options, path, failure)
         self.notes: dict[str, None] = {}
+        self.paths = Coverage(subject.functional)
 
     def compare_around(self, example: Call) -> None:
         inputs = [one.value for one in example.inputs]
         self._compare(inputs, Replay.of(self._subject.functional, inputs), "for the example")
+        self.paths.visit(inputs, is_bounded=False)
         compared = 0
-        for sizes in _other_sizes(example):
-            inputs = [_resized(one.value, one.symbols, sizes) for one in example.inputs]
-            try:
-                replay = Replay.of(self._subject.functional, inputs)
-            except (GuardError, RuntimeError, IndexError):  # the model does not take these sizes
-                continue
-            listed = ", ".join(f"{name} = {size}" for name, size in sizes.items())
-            self._compare(inputs, self._measure(inputs, replay), f"for {listed}")
-            if (compared := compared + 1) == _OTHER_SIZES:
+        for inputs, name in trial_inputs.at_other_sizes(example):
+            if self._try(inputs, name) and (compared := compared + 1) == _OTHER_SIZES:
                 break
         if not compared and any(one.symbols for one in example.inputs):
             self.notes["no other sizes were found that the model takes; pass calls to try"] = None
+        for inputs, name in itertools.islice(trial_inputs.for_other_paths(example), _MOST_TRIES):
+            if not self.paths.missed():
+                break
+            self._try(inputs, name, needs_news=True)
+
+    def _try(self, inputs: Sequence[Any], name: str, needs_news: bool = False) -> bool:
+        """Compares, unless the model does not take these inputs."""
+        try:
+            if not self.paths.visit(inputs) and needs_news:
+                return False
+            replay = Replay.of(self._subject.functional, inputs)
+        except (GuardError, RuntimeError, IndexError):
+            return False
+        self._compare(inputs, self._measure(inputs, replay), f"for {name}")
+        return True
 
     def compare_call(self, call: Any, occasion: str) -> None:
         program = self._subject.program
@@ -163,16 +177,27 @@ class _Trial:
             replay = Replay.of(self._subject.functional, inputs)
         except GuardError as error:
             raise failure(f"{occasion}, {error}", GuardError) from None
+        self.paths.visit(inputs, is_bounded=False)
         self._compare(inputs, self._measure(inputs, replay), occasion)
 
     def _measure(self, inputs: Sequence[Any], replay: Replay) -> Replay:
         example = self._subject.example
         if example is None:
             return replay
+        # One path is a measure that owes nothing to staging. But it may write to fewer tensors.
+        options = self._subject.capture_options
+        if options.control_flow:
+            flat = self._captured(example, inputs, dataclasses.replace(options, control_flow=False))
+            if len(flat.outputs) == len(replay.outputs):
+                return flat
+        return self._captured(example, inputs, options)
+
+    @staticmethod
+    def _captured(example: Call, inputs: Sequence[Any], options: Options) -> Replay:
         # In the example's form, so that inputs and outputs come in the file's order.
         with example.with_inputs(inputs) as arguments:
             call = example.with_arguments(*arguments)
-            captured = runs.checked(call, self._subject.capture_options)
+            captured = runs.checked(call, options)
         return Replay.of(_core.functionalize(captured.graph, True), inputs)
 
     def _compare(self, inputs: Sequence[Any], wanted: Replay, occasion: str) -> None:
@@ -206,46 +231,3 @@ class _Trial:
             f" at {Location(*location)}" if location else ""
         )
         return f"The first node that differs is {op}{where}: its result {difference[1]}."
-
-
-def _other_sizes(example: Call) -> Iterator[dict[str, int]]:
-    """Sizes to try, likeliest first: guards often want a multiple, or a bound."""
-    sizes = {
-        symbol: one.value.shape[axis] if isinstance(one.value, Tensor) else one.value
-        for one in example.inputs
-        for axis, symbol in one.symbols.items()
-    }
-    changes: list[Callable[[int], int]] = [
-        lambda n: n + 1,
-        lambda n: (n + 1) // 2,
-        lambda n: 2 * n,
-        lambda n: n - 1 if n > 1 else n,
-    ]
-    together = [{name: change(size) for name, size in sizes.items()} for change in changes]
-    alone = [sizes | {name: change(sizes[name])} for change in changes for name in sizes]
-    tried = [sizes]
-    for candidate in together + alone:
-        if candidate not in tried:
-            tried.append(candidate)
-            yield candidate
-
-
-def _resized(value: Any, symbols: Mapping[int, str], sizes: Mapping[str, int]) -> Any:
-    """The example's own elements, cut or repeated, so that tokens and indices stay valid.
-
-    Repeats of fractions shrink a little: a runtime may order equal elements in another way.
-    """
-    if not isinstance(value, Tensor):
-        return sizes[symbols[0]]
-    value = value.detach()
-    has_fractions = value.is_floating_point() and bool(value.nan_to_num().frac().any())
-    for axis, symbol in symbols.items():
-        if size := value.shape[axis]:
-            value = value.index_select(
-                axis, torch.arange(sizes[symbol], device=value.device) % size
-            )
-            if has_fractions:
-                value.movedim(axis, 0)[size:] *= 0.97 ** (axis + 1)
-        else:
-            value = value.new_zeros(*value.shape[:axis], sizes[symbol], *value.shape[axis + 1 :])
-    return value

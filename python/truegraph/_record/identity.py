@@ -38,7 +38,7 @@ class _Habits(NamedTuple):
 @functools.lru_cache(maxsize=1024)
 def _habits(code: CodeType) -> _Habits:
     compares, tagged = False, set()
-    for part in source.nested_code(code):
+    for part in source.nested_code(source.as_written(code)):
         compares |= not _TELLING.isdisjoint(part.co_names)
         if _OPERATIONS.isdisjoint(part.co_code[::2]):
             continue

@@ -220,6 +220,7 @@ def _method(handler: Handler, plain: Callable[..., Any]) -> Callable[..., Any]:
             return plain(self._link.real, *args, **kwargs)
         return handler(session, self, *args, **kwargs)
 
+    method.__name__ = plain.__name__
     return method
 
 

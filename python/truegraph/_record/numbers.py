@@ -206,6 +206,26 @@ class Float(_Common, torch.SymFloat):  # type: ignore[misc]
         return self == math.floor(self)
 
 
+def _logical(method: str, plain: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
+    def combine(self: Any, other: Any) -> Any:
+        if type(other) in (bool, Bool):
+            return self.adopt(getattr(self.node, method)(other))
+        return (
+            NotImplemented if isinstance(other, torch.Tensor) else plain(self.pin(), pinned(other))
+        )
+
+    return combine
+
+
+class Bool(_Common, torch.SymBool):  # type: ignore[misc]
+    """Only code that was rewritten for staging makes these; elsewhere a test leaves a guard."""
+
+    __class__ = bool  # type: ignore[assignment]
+    __index__ = _Common.__int__
+    __and__ = __rand__ = _logical("sym_and", operator.and_)
+    __or__ = __ror__ = _logical("sym_or", operator.or_)
+
+
 class Range:
     """A `range` of symbolic numbers. It indexes a tensor as it is, and any other use pins them.
 

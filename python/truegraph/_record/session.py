@@ -7,7 +7,7 @@ import functools
 import sys
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Protocol
 
 import torch
 from torch import Tensor
@@ -15,7 +15,7 @@ from torch import Tensor
 from .. import _core, _locations, _memory, _torch, _undo
 from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
-from . import branches, empty_axes, handlers, messages, races, running
+from . import branches, empty_axes, handlers, messages, races, running, stand_ins
 from .identity import Identity
 from .opaque import OpaqueTensorError, OpaqueTensors, kind_of
 from .symbolic_builtins import SymbolicBuiltins
@@ -23,6 +23,15 @@ from .wrapper import Wrapper, has_symbols, mapped, operands, real, unwrap, with_
 
 aten = torch.ops.aten
 Keywords = dict[str, object]
+
+
+class Staging(Protocol):
+    """Hears of what matters to a branch or a loop that is being recorded."""
+
+    def before_write(self, tensor: Tensor) -> None: ...
+    def before_replace(self, tensor: Tensor) -> None: ...
+    def on_guard(self) -> None: ...
+    def on_pin(self) -> None: ...
 
 
 class Session:
@@ -46,12 +55,13 @@ class Session:
         self.has_enabled_grad = False  # the model has, at some time
         self.identity = Identity()
         self.opaque = OpaqueTensors()
+        self.staging: Staging | None = None
         self._builtins = builtins
         self._known: set[int] = set()
         self._strangers: list[tuple[weakref.ref[Tensor], Any]] = []
         self._watched: list[tuple[Tensor, Tensor, RatedFinding]] = []
         self._kernel_error: BaseException | None = None
-        self._refusal: UnsupportedError | None = None
+        self.refusal: UnsupportedError | None = None
 
     def __enter__(self) -> Session:
         self._scope = _undo.Scope()
@@ -74,7 +84,7 @@ class Session:
     def _close(self) -> None:
         self._unwrap_survivors()
         self.recorder.close()
-        self._refusal = self._kernel_error = None
+        self.refusal = self._kernel_error = None
         self._watched.clear()
         self.opaque.clear()
         self.weights.clear()
@@ -98,8 +108,8 @@ class Session:
             _torch.function_mode(self.recorder),
         ):
             yield
-        if self._refusal:  # the model caught it
-            raise self._refusal
+        if self.refusal:  # the model caught it
+            raise self.refusal
         for tensor, before, finding in self._watched:
             if not torch.allclose(tensor, before, rtol=0, atol=0, equal_nan=True):
                 self.findings.append(finding)
@@ -138,7 +148,7 @@ class Session:
 
     def refuse(self, message: str, kind: type[UnsupportedError] = UnsupportedError) -> NoReturn:
         error = kind(message + _locations.at(self.recorder.location()))
-        self._refusal = self._refusal or error
+        self.refusal = self.refusal or error
         raise error
 
     def watch(self, tensor: Tensor, before: Tensor, subject: str, message: str) -> None:
@@ -175,6 +185,8 @@ class Session:
     def replace(self, tensor: Tensor, shown: Tensor) -> Tensor:
         """Has the Python object `tensor` stand for the wrapper `shown` from now on."""
         assert type(shown) is Wrapper
+        if self.staging:
+            self.staging.before_replace(tensor)
         selves = [one for ref in getattr(tensor, "_selves", ()) if (one := ref()) is not None]
         for one in selves if len(selves) > 1 else ():
             self.recorder.strides(one)  # guards that `contiguous` and its kin go on returning it
@@ -260,6 +272,17 @@ class Session:
             self.journal.keep_history(self.weights[value])
         return self.journal.save(tensor, is_whole=may_grow)
 
+    def before_write_in_block(self, tensor: Tensor, value: int | None) -> None:
+        """A side or a pass writes to older memory. `value` owns that, if it is from outside the run."""
+        if value is not None:
+            self.before_write(tensor, value)
+        if self.staging:
+            self.staging.before_write(tensor)
+
+    def stand_in(self, tensor: Tensor, sizes: tuple[int, ...], must_copy: bool) -> Tensor:
+        """A wrapper's real tensor must have these sizes, since its symbols' hints have changed."""
+        return stand_ins.fitted(tensor, sizes, must_copy)
+
     def on_same_object(self, operand: Tensor, result: Wrapper) -> Tensor:
         """In a plain call, the operator would have returned `operand` itself. Gives the result."""
         if self.identity.matters(operand):
@@ -317,7 +340,10 @@ class Session:
     def is_asserting(self) -> bool:
         """Whether the running test raises on its other outcome."""
         frame = _locations.caller()
-        return _torch.is_tensor_check(frame.f_code) or branches.is_assertion(frame)
+        is_assertion = _torch.is_tensor_check(frame.f_code) or branches.is_assertion(frame)
+        if self.staging and not is_assertion:
+            self.staging.on_guard()
+        return is_assertion
 
     def on_pin(self) -> bool:
         """Python is about to get a plain number for a symbolic one. Does that need a guard?"""
@@ -326,6 +352,8 @@ class Session:
             return False
         if self._builtins is not None:
             self._builtins.note_pin()
+        if self.staging:
+            self.staging.on_pin()
         return True
 
     def on_raise(self, operator: str, error: BaseException) -> None:

@@ -9,30 +9,70 @@ import itertools
 import linecache
 import warnings
 from collections.abc import Iterator
+from dataclasses import dataclass
 from types import CodeType
 
 Function = ast.FunctionDef | ast.Lambda
 _Point = tuple[int, int]
 
 
+@dataclass(eq=False, repr=False)
+class Origin:
+    """The last constant of code that was rewritten for staging."""
+
+    code: CodeType
+    statement: ast.stmt
+
+
 def top_statement(code: CodeType) -> ast.stmt | None:
     """The statement of its file or notebook cell that defines `code`. Do not change it."""
-    return _verified(code, code.co_filename)
+    return code.co_consts[-1].statement if is_rewritten(code) else _verified(code, code.co_filename)
+
+
+def is_rewritten(code: CodeType) -> bool:
+    return bool(code.co_consts) and type(code.co_consts[-1]) is Origin
+
+
+def as_written(code: CodeType) -> CodeType:
+    """For rewritten code, that of the function which it is made from."""
+    return code.co_consts[-1].code if is_rewritten(code) else code
+
+
+def is_loop_head(code: CodeType, offset: int) -> bool:
+    """Whether the instruction is part of what a `for` walks."""
+    path = enclosing(code, offset)
+    return any(
+        isinstance(outer, ast.For) and outer.iter is inner
+        for outer, inner in itertools.pairwise(path)
+    )
 
 
 def definition(code: CodeType) -> Function | None:
     """The `def` or `lambda` of `code`. Do not change it."""
+    return _definition(code, code.co_filename)
+
+
+@functools.lru_cache(maxsize=1024)
+def _definition(code: CodeType, filename: str) -> Function | None:
     statement = top_statement(code)
     spans = [span for span in _spans(code) if span and span[0] != span[1]]
     found = [
         node
-        for node in (ast.walk(statement) if statement else ())
+        for node in (on_line(statement, code.co_firstlineno) if statement else ())
         if isinstance(node, Function)
         and getattr(node, "name", "<lambda>") == code.co_name
         and _first_line(node) == code.co_firstlineno
         and (isinstance(node, ast.FunctionDef) or all(_holds(node.body, *span) for span in spans))
     ]
     return found[-1] if found else None
+
+
+def on_line(node: ast.AST, line: int) -> Iterator[ast.AST]:
+    """The node and those in it that span the line, each before its parts."""
+    yield node
+    for child in _placed_children(node):
+        if _first_line(child) <= line <= vars(child)["end_lineno"]:  # type: ignore[arg-type]
+            yield from on_line(child, line)
 
 
 def enclosing(code: CodeType, offset: int) -> list[ast.AST]:

@@ -89,7 +89,10 @@ _Type = _TypeOf(
 
 
 def _plain_type(value: object) -> type:
-    return value.__class__ if type(value) in (Wrapper, Range) or is_symbolic(value) else type(value)
+    is_stand_in = str(type(value).__module__).startswith("truegraph.") and not isinstance(
+        value, type
+    )
+    return value.__class__ if is_stand_in else type(value)
 
 
 def _as_named(kind: type, frame: types.FrameType) -> object:
@@ -224,6 +227,11 @@ def symbolic(meaning: Any) -> Any:
     """What stands in for a builtin or a function of `math`; itself if nothing does."""
     is_numpy = meaning is sys.modules.get("numpy", _ABSENT)
     return libraries.for_numpy(meaning) if is_numpy else _SUBSTITUTES.get(id(meaning), meaning)
+
+
+def plain_meaning(value: object) -> object:
+    """The builtin class that a stand-in is for; any other object itself."""
+    return value.__mro__[1] if type(value) is _Conversion or value is _Type else value  # type: ignore[attr-defined]
 
 
 class SymbolicBuiltins:

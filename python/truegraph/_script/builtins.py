@@ -132,7 +132,7 @@ ON_PLAIN: dict[str, Callable[..., Any]] = {
     "aten::__contains__": operator.contains,
     "aten::_set_item": _returning_first(operator.setitem),
     "aten::Delete": operator.delitem,
-    "aten::append": _returning_first(list.append),
+    "aten::append": _returning_first(_method("append")),
     "aten::add_": operator.iadd,
     "aten::mul_": operator.imul,
     "aten::update": _method("update"),

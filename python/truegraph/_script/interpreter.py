@@ -19,7 +19,8 @@ from torch import Tensor
 from .. import _torch
 from .._record import plain_ints
 from .._record.session import Session
-from . import builtins
+from .._staging.stager import current
+from . import builtins, control
 from .builtins import Size
 from .graphs import Block, Step, read_block
 
@@ -194,6 +195,7 @@ class Interpreter:
         containers, self._containers = self._containers, {}
         for (owner, name), (container, before) in containers.items():
             if _identities(container) != _identities(before):
+                _before_changing(name)
                 owner.setattr(name, container)
 
     def _run_graph(self, graph: Any, args: list[Any]) -> Any:
@@ -227,10 +229,15 @@ class Interpreter:
         values.update(zip(step.outputs, results, strict=True))
 
     def _run_control(self, step: Step, inputs: list[Any], values: Values) -> list[Any]:
-        if step.kind == "prim::If":
-            return self._run_block(step.blocks[0 if inputs[0] else 1], [], values)
-        if step.kind != "prim::Loop":
+        if step.kind not in ("prim::If", "prim::Loop"):
             raise _UnsupportedError(step.kind)
+        if step.kind == "prim::If" and (type(inputs[0]) is bool or not current.stager):
+            return self._run_block(step.blocks[0 if inputs[0] else 1], [], values)
+        if stager := current.stager:
+            run = self._for_staging(values)
+            if step.kind == "prim::If":
+                return list(control.branch(stager, step, inputs[0], run))
+            return list(control.loop(stager, step, inputs, run))
         limit, goes_on, *carried = inputs
         turn = 0
         while goes_on and turn < limit:
@@ -238,7 +245,24 @@ class Interpreter:
             turn += 1
         return carried
 
+    def _for_staging(self, values: Values) -> control.RunBlock:
+        """Staging finds `values` through the function. It cannot see a module's attributes."""
+
+        def run(block: Block, args: list[Any]) -> list[Any]:
+            before = {key: _identities(held) for key, (held, _) in self._containers.items()}
+            results = self._run_block(block, args, dict(values))
+            for key, (held, first) in self._containers.items():
+                if _identities(held) != before.get(key, _identities(first)):
+                    _before_changing(key[1])
+            return results
+
+        return run
+
     def _compute(self, step: Step, inputs: list[Any]) -> Any:
+        if current.stager:
+            result = control.computed(current.stager, step, inputs)
+            if result is not NotImplemented:
+                return result
         if any(isinstance(value, Size) for value in inputs):
             result = builtins.on_sizes(step.kind, inputs)
             if result is not NotImplemented:
@@ -271,6 +295,7 @@ class Interpreter:
         elif isinstance(value, (list, dict)):
             self._containers[owner, name] = value, None
         else:
+            _before_changing(name)
             self._containers.pop((owner, name), None)
             owner.setattr(name, _with_tensors(value))
 
@@ -306,6 +331,11 @@ class Interpreter:
 
     def _fork(self, step: Step, inputs: list[Any]) -> Any:
         return self._run_graph(step.node.g("Subgraph"), inputs)
+
+
+def _before_changing(attribute: str) -> None:
+    if (stager := current.stager) and stager.snapshots:
+        stager.abandon(stager.snapshots[-1].site, f"it changes a script's attribute `{attribute}`")
 
 
 def _identities(container: Any) -> list[Any] | None:

@@ -17,7 +17,7 @@ typedef struct slot {
 struct tg_sym_table {
     slot *slots;
     size_t used, capacity;
-    uint32_t next_id;
+    TG_VEC(tg_sym) all; /* by id */
     tg_map names;
     tg_map memo;
 };
@@ -85,7 +85,9 @@ static tg_sym keep(tg_context *ctx, tg_sym draft)
     struct tg_expr *sym = TG_COPY(ctx->arena, struct tg_expr, draft, 1);
     if (draft->count > 0)
         sym->operands = TG_COPY(ctx->arena, tg_sym, draft->operands, draft->count);
-    sym->id = table_of(ctx)->next_id++;
+    struct tg_sym_table *table = table_of(ctx);
+    sym->id = (uint32_t)table->all.count;
+    TG_PUSH(ctx->arena, &table->all, sym);
     return sym;
 }
 
@@ -181,6 +183,31 @@ static bool hint_of(void *state, tg_sym operand, tg_number *out)
     (void)state;
     *out = operand->hint;
     return operand->has_hint;
+}
+
+const tg_sym *tg_sym_all(tg_context *ctx, size_t *count)
+{
+    *count = table_of(ctx)->all.count;
+    return table_of(ctx)->all.items;
+}
+
+void tg_sym_swap_hints(tg_context *ctx, tg_hint *hints, size_t count)
+{
+    const struct tg_sym_table *table = table_of(ctx);
+    size_t first = table->all.count;
+    for (size_t i = 0; i < count; i++) {
+        struct tg_expr *symbol = (struct tg_expr *)hints[i].symbol;
+        tg_number before = symbol->hint;
+        symbol->hint = hints[i].value;
+        hints[i].value = before;
+        first = symbol->id < first ? symbol->id : first;
+    }
+    /* Operands are older than what is made of them. */
+    for (size_t id = first; id < table->all.count; id++) {
+        struct tg_expr *sym = (struct tg_expr *)table->all.items[id];
+        if (sym->count > 0)
+            sym->has_hint = tg_sym_apply(sym, hint_of, NULL, &sym->hint);
+    }
 }
 
 tg_sym tg_sym_node(tg_context *ctx, tg_sym_op op, const tg_sym *operands, size_t count)

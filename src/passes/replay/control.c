@@ -99,22 +99,35 @@ static void run_scoped(visit *self)
         tg_fail_again(ctx);
 }
 
+static void note_outcome(tg_frame *frame, const tg_node *node, int64_t outcome)
+{
+    tg_map_entry *entry = tg_map_insert(frame->arena, &frame->outcomes, node, 0);
+    if (!entry->pointer)
+        entry->pointer = TG_COPY(frame->arena, tg_outcomes, (&(tg_outcomes){outcome, outcome}), 1);
+    tg_outcomes *known = entry->pointer;
+    known->least = outcome < known->least ? outcome : known->least;
+    known->most = outcome > known->most ? outcome : known->most;
+}
+
 static void run_if(tg_frame *frame, const tg_node *node)
 {
     bool holds = tg_frame_number(frame, node->args[TG_IF_CONDITION].number, node->site).i;
+    note_outcome(frame, node, holds);
     run_scoped(&(visit){frame, node, node->args[holds ? TG_IF_THEN : TG_IF_OTHERWISE].region});
 }
 
 static void run_passes(tg_context *ctx, void *state)
 {
-    (void)ctx;
     visit *pass = state;
     tg_frame *frame = pass->frame;
     pass->lists = tg_lists_open(frame, pass->node);
     for (; pass->goes_on && pass->passes < pass->limit; pass->passes++) {
         frame->host->check_interrupt(frame->host);
+        if (++frame->passes > frame->most_passes && frame->most_passes > 0)
+            tg_fail_at(ctx, pass->node, TG_GUARD, "the loop makes too many passes");
         run_scoped(pass);
     }
+    note_outcome(frame, pass->node, pass->passes);
     tg_lists_close(pass->lists);
 }
 

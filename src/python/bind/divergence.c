@@ -3,6 +3,7 @@
 #include "ir/control.h"
 #include "passes/passes.h"
 #include "python/bind/diff.h"
+#include "python/state.h"
 
 typedef struct side {
     const py_graph *graph;
@@ -18,16 +19,8 @@ typedef struct request {
 
 static tg_frame *frame_for(tg_context *ctx, const request *job, side one)
 {
-    const tg_graph *graph = one.graph->graph;
-    tg_refuse_if_blocked(graph, "run this graph");
-    if (PyTuple_Size(one.inputs) != (Py_ssize_t)graph->body.inputs.count)
-        tg_fail(ctx, TG_INVALID, "the graph takes a tuple of %zu inputs", graph->body.inputs.count);
     py_temporary(ctx, PyObject_CallNoArgs(job->prepare));
-    tg_frame *frame = tg_frame_new(graph, &one.graph->context->host);
-    for (size_t i = 0; i < graph->body.inputs.count; i++)
-        frame->objects[graph->body.inputs.items[i]->id] =
-            (tg_object *)Py_NewRef(PyTuple_GetItem(one.inputs, (Py_ssize_t)i));
-    return frame;
+    return py_frame_for(one.graph->context, one.graph->graph, one.inputs);
 }
 
 static void run_first(tg_context *ctx, void *state)

@@ -1,6 +1,7 @@
 /* truegraph._core.Graph: reading a graph, functionalizing it and running it. */
 #include "inspect/load.h"
 #include "ir/control.h"
+#include "ir/wording.h"
 #include "passes/passes.h"
 #include "passes/replay.h"
 #include "python/state.h"
@@ -289,13 +290,7 @@ static void run(tg_context *ctx, void *state)
     static const char *const roles[] = PY_ROLE_NAMES;
     py_request *job = state;
     const tg_region *body = &job->graph->body;
-    tg_refuse_if_blocked(job->graph, "run this graph");
-    if (PyTuple_Size(job->argument) != (Py_ssize_t)body->inputs.count)
-        tg_fail(ctx, TG_INVALID, "the graph takes a tuple of %zu inputs", body->inputs.count);
-    tg_frame *frame = tg_frame_new(job->graph, &job->context->host);
-    for (size_t i = 0; i < body->inputs.count; i++)
-        frame->objects[body->inputs.items[i]->id] =
-            (tg_object *)Py_NewRef(PyTuple_GetItem(job->argument, (Py_ssize_t)i));
+    tg_frame *frame = py_frame_for(job->context, job->graph, job->argument);
     tg_replay(frame);
     for (size_t i = 0; i < body->outputs.count; i++) {
         const tg_output *output = &body->outputs.items[i];
@@ -312,6 +307,46 @@ static void run(tg_context *ctx, void *state)
     }
 }
 
+static void control_nodes(tg_context *ctx, void *state)
+{
+    py_request *job = state;
+    tg_node_list all = tg_control_flatten(&job->graph->body, tg_scratch(ctx));
+    tg_map bindings = tg_graph_bindings(job->graph, tg_scratch(ctx));
+    for (size_t i = 0; i < all.count; i++) {
+        const tg_node *node = all.items[i];
+        if (!tg_node_is_control(node))
+            continue;
+        bool is_loop = tg_node_is_loop(node);
+        tg_sym condition = node->args[is_loop ? TG_LOOP_CONDITION : TG_IF_CONDITION].number;
+        py_append(ctx, job->reply,
+                  Py_BuildValue("(NNN)", PyBool_FromLong(is_loop),
+                                py_text(tg_sym_words(tg_scratch(ctx), &bindings, condition)),
+                                py_location(node->site)));
+    }
+}
+
+static void outcomes(tg_context *ctx, void *state)
+{
+    py_request *job = state;
+    PyObject *inputs = NULL;
+    long long most_passes = 0;
+    py_check(ctx, PyArg_ParseTuple(job->argument, "OL", &inputs, &most_passes) ? inputs : NULL);
+    tg_frame *frame = py_frame_for(job->context, job->graph, inputs);
+    frame->most_passes = most_passes;
+    tg_replay(frame);
+    py_append(ctx, job->reply, PyLong_FromLongLong(frame->passes));
+    tg_node_list all = tg_control_flatten(&job->graph->body, tg_scratch(ctx));
+    for (size_t i = 0; i < all.count; i++) {
+        const tg_outcomes *found = tg_map_get(&frame->outcomes, all.items[i]);
+        if (tg_node_is_control(all.items[i]))
+            py_append(ctx, job->reply,
+                      found ? Py_BuildValue("(LL)", (long long)found->least, (long long)found->most)
+                            : PyTuple_New(0));
+    }
+}
+
+PY_SERVED(control_nodes)
+PY_SERVED(outcomes)
 PY_SERVED(nodes)
 PY_SERVED(findings)
 PY_SERVED(add_finding)
@@ -332,5 +367,7 @@ PyMethodDef py_graph_functions[] = {
     {"text", serve_text, METH_VARARGS},
     {"places", serve_places, METH_VARARGS},
     {"run", serve_run, METH_VARARGS},
+    {"control_nodes", serve_control_nodes, METH_VARARGS},
+    {"outcomes", serve_outcomes, METH_VARARGS},
     {NULL},
 };

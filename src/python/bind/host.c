@@ -1,5 +1,6 @@
 /* PyTorch as the core's host. The Python side is truegraph/_kernels.py. */
 #include "ops/table.h"
+#include "passes/passes.h"
 #include "passes/replay.h"
 #include "python/state.h"
 
@@ -297,6 +298,20 @@ static void progress(const tg_host *host, uint64_t done, uint64_t total)
         Py_DECREF(py_check(host->ctx,
                            PyObject_CallFunction(context->progress, "KK", (unsigned long long)done,
                                                  (unsigned long long)total)));
+}
+
+tg_frame *py_frame_for(py_context *context, const tg_graph *graph, PyObject *inputs)
+{
+    const tg_region *body = &graph->body;
+    tg_refuse_if_blocked(graph, "run this graph");
+    if (PyTuple_Size(inputs) != (Py_ssize_t)body->inputs.count)
+        tg_fail(graph->ctx, TG_INVALID, "the graph takes a tuple of %zu inputs",
+                body->inputs.count);
+    tg_frame *frame = tg_frame_new(graph, &context->host);
+    for (size_t i = 0; i < body->inputs.count; i++)
+        frame->objects[body->inputs.items[i]->id] =
+            (tg_object *)Py_NewRef(PyTuple_GetItem(inputs, (Py_ssize_t)i));
+    return frame;
 }
 
 void py_host_init(py_context *context)

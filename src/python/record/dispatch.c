@@ -164,6 +164,10 @@ static void each_tensor(call *c, size_t index,
 static void save_if_outside(call *c, size_t index, tg_value *value, PyObject *real)
 {
     const tg_value *root = tg_memory_of(c->recorder->core, value)->root->value;
+    if (c->recorder->core->block) {
+        py_before_write_in_block(c->recorder, value, real);
+        return;
+    }
     if (root->node || py_root_of(c->recorder, value)->is_saved)
         return;
     PyObject *may_grow = c->info->op->params[index].is_keyword_only ? Py_True : Py_False; /* out= */
@@ -364,6 +368,8 @@ static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_para
     tg_sym number = value->type.number;
     if (number->kind != TG_NUMBER_BOOL && (type == TG_PARAM_SCALAR || type == TG_PARAM_SYM_INT))
         return py_from_sym(c->recorder, number);
+    if (c->recorder->keeps_conditions)
+        return py_from_sym(c->recorder, number);
     py_decide(c->recorder, number, false); /* PyTorch takes only a plain one */
     return object;
 }
@@ -405,10 +411,10 @@ static PyObject *wrap_results(tg_context *ctx, call *c, PyObject *result)
 /* PyTorch detaches what a factory returns from a mode. The user did not. */
 static bool is_spurious_detach(const call *c)
 {
-    const tg_region *body = &c->recorder->graph->body;
+    const tg_region *body = c->recorder->graph->current;
     const tg_node *maker = c->node->args[0].value->node;
-    return maker && maker == body->nodes.items[body->nodes.count - 1] && maker->arg_count > 0 &&
-           maker->op->params[0].type != TG_PARAM_TENSOR;
+    return maker && body->nodes.count > 0 && maker == body->nodes.items[body->nodes.count - 1] &&
+           maker->arg_count > 0 && maker->op->params[0].type != TG_PARAM_TENSOR;
 }
 
 static void record_call(tg_context *ctx, void *state)

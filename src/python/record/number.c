@@ -30,7 +30,9 @@ PyObject *py_from_sym(py_recorder *recorder, tg_sym sym)
         return py_temporary(recorder->context->ctx, py_from_number(sym->hint));
     PyObject *number = tg_map_get(&recorder->numbers, sym);
     if (!number) {
-        PyObject *type = sym->kind == TG_NUMBER_FLOAT ? state->Float : state->Int;
+        PyObject *type = sym->kind == TG_NUMBER_FLOAT  ? state->Float
+                         : sym->kind == TG_NUMBER_BOOL ? state->Bool
+                                                       : state->Int;
         number = py_own(recorder, (PyObject *)py_number_new(recorder, type, sym));
         tg_map_put(recorder->arena, &recorder->numbers, sym, number);
     }
@@ -65,7 +67,7 @@ tg_number py_decide(py_recorder *recorder, tg_sym condition, bool is_assertion)
 {
     if (tg_sym_is_constant(condition) || !recorder->session)
         return condition->hint;
-    const tg_region *body = &recorder->graph->body;
+    const tg_region *body = recorder->graph->current;
     size_t place = body->nodes.count;
     tg_number answer = py_pin(recorder, condition);
     if (body->nodes.count == place || condition->kind != TG_NUMBER_BOOL)
@@ -92,18 +94,22 @@ static PyObject *outcome(py_recorder *recorder, int comparison, tg_sym a, tg_sym
 {
     static const char *const names[] = {[Py_LT] = "<",  [Py_LE] = "<=", [Py_EQ] = "==",
                                         [Py_NE] = "!=", [Py_GT] = ">",  [Py_GE] = ">="};
+    bool is_decided =
+        recorder->session &&
+        tg_facts_imply(recorder->graph->facts, condition->hint.i
+                                                   ? condition
+                                                   : tg_sym_not(recorder->context->ctx, condition));
+    if (recorder->keeps_conditions && !is_decided)
+        return py_from_sym(recorder, condition);
     PyObject *answer = Py_None;
-    if (!tg_sym_is_constant(condition) && recorder->session) {
+    if (!tg_sym_is_constant(condition) && recorder->session && !recorder->keeps_conditions) {
         py_number *node = py_number_new(recorder, recorder->context->state->Node, condition);
         answer = py_temporary(recorder->context->ctx,
                               PY_ASK_WITH(recorder, on_comparison, "sN", names[comparison], node));
     }
     if (answer != Py_None)
         return answer;
-    if (recorder->session &&
-        tg_facts_imply(recorder->graph->facts, condition->hint.i
-                                                   ? condition
-                                                   : tg_sym_not(recorder->context->ctx, condition)))
+    if (is_decided)
         py_note_decided(recorder, comparison, a, b, condition->hint.i);
     return pin_for_python(recorder, condition);
 }
@@ -366,6 +372,27 @@ static PyObject *number_apply(PyObject *self, PyObject *args)
     return Py_NewRef(Py_NotImplemented);
 }
 
+typedef struct adoption {
+    py_recorder *recorder;
+    PyObject *node, *result;
+} adoption;
+
+static void adopt_node(tg_context *ctx, void *state)
+{
+    adoption *job = state;
+    tg_sym sym = py_to_sym(job->recorder, job->node);
+    if (!sym)
+        tg_fail(ctx, TG_INVALID, "expected a number");
+    job->result = Py_NewRef(py_from_sym(job->recorder, sym));
+}
+
+/* adopt(node): the Number for a Node of the same capture. */
+static PyObject *number_adopt(PyObject *self, PyObject *node)
+{
+    adoption job = {((py_number *)self)->recorder, node};
+    return py_try(job.recorder->context, adopt_node, &job) ? job.result : NULL;
+}
+
 static PyObject *get_node(PyObject *self, void *unused)
 {
     (void)unused;
@@ -388,8 +415,10 @@ static PyObject *get_is_live_size(PyObject *self, void *unused)
     return PyBool_FromLong(number->recorder->session && !(number->sym->sources & TG_FROM_DATA));
 }
 
-static PyMethodDef methods[] = {
-    {"pin", number_pin, METH_NOARGS}, {"apply", number_apply, METH_VARARGS}, {NULL}};
+static PyMethodDef methods[] = {{"pin", number_pin, METH_NOARGS},
+                                {"adopt", number_adopt, METH_O},
+                                {"apply", number_apply, METH_VARARGS},
+                                {NULL}};
 static PyGetSetDef getters[] = {
     {"node", get_node}, {"hint", py_number_hint}, {"is_live_size", get_is_live_size}, {NULL}};
 static PyType_Slot slots[] = {

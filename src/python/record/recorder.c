@@ -1,5 +1,5 @@
 /* The Recorder type: what a session asks of it. _core.pyi documents each method. */
-#include "python/record/recorder.h"
+#include "python/record/method.h"
 
 #include <string.h>
 #include <structmember.h>
@@ -13,7 +13,7 @@ enum { SMALL_CONSTANT = 1024 }; /* bytes; such a literal is kept in the graph it
 typedef struct request {
     py_recorder *recorder;
     PyObject *args;
-    PyObject *(*answer)(tg_context *ctx, py_recorder *recorder, PyObject *args); /* borrowed */
+    py_answer *answer;
     PyObject *result;
 } request;
 
@@ -25,16 +25,11 @@ static void serve(tg_context *ctx, void *state)
     job->result = Py_NewRef(job->answer(ctx, job->recorder, job->args));
 }
 
-#define METHOD(name)                                                                               \
-    static PyObject *name(tg_context *ctx, py_recorder *recorder, PyObject *args);                 \
-    static PyObject *serve_##name(PyObject *self, PyObject *args)                                  \
-    {                                                                                              \
-        request job = {(py_recorder *)self, args, name};                                           \
-        return py_try(job.recorder->context, serve, &job) ? job.result : NULL;                     \
-    }                                                                                              \
-    static PyObject *name(tg_context *ctx, py_recorder *recorder, PyObject *args)
-
-#define PARSE(...) py_check(ctx, PyArg_ParseTuple(args, __VA_ARGS__) ? args : NULL)
+PyObject *py_serve_method(PyObject *self, PyObject *args, py_answer *answer)
+{
+    request job = {(py_recorder *)self, args, answer};
+    return py_try(job.recorder->context, serve, &job) ? job.result : NULL;
+}
 
 static int index_of(tg_context *ctx, const char *word, const char *const *words, size_t count)
 {
@@ -58,7 +53,7 @@ static tg_value *value_of(py_recorder *recorder, PyObject *tensor)
     return py_value_of(recorder, tensor, &real);
 }
 
-static tg_sym sym_of(py_recorder *recorder, PyObject *number)
+tg_sym py_sym_of(py_recorder *recorder, PyObject *number)
 {
     tg_sym sym = py_to_sym(recorder, number);
     if (!sym)
@@ -86,14 +81,14 @@ METHOD(add_input)
     PARSE("UO|O", &name, &real, &sizes);
     if (sizes == Py_None) {
         tg_value *value = tg_graph_add_input(recorder->graph, py_intern(ctx, name),
-                                             tg_number_type(sym_of(recorder, real)));
+                                             tg_number_type(py_sym_of(recorder, real)));
         tg_record_outside(recorder->core, value, &(tg_observed){TG_TYPE_NUMBER});
         return real;
     }
     tg_observed observed = py_observe(recorder, real);
     tg_sym syms[TG_MAX_RANK];
     for (int axis = 0; axis < observed.rank; axis++)
-        syms[axis] = sym_of(recorder, py_temporary(ctx, PySequence_GetItem(sizes, axis)));
+        syms[axis] = py_sym_of(recorder, py_temporary(ctx, PySequence_GetItem(sizes, axis)));
     tg_value *value = tg_graph_add_input(recorder->graph, py_intern(ctx, name),
                                          tg_tensor_type(observed.dtype, observed.rank, syms));
     tg_record_outside(recorder->core, value, &observed);
@@ -208,7 +203,7 @@ METHOD(add_output)
     tg_output output = {py_intern(ctx, name), (tg_role)index_of(ctx, role, roles, TG_COUNT(roles))};
     output.arg = py_is(object, recorder->context->state->Tensor)
                      ? tg_arg_value(value_of(recorder, object))
-                     : tg_arg_number(sym_of(recorder, object));
+                     : tg_arg_number(py_sym_of(recorder, object));
     if (target != Py_None)
         output.target = value_numbered(recorder, py_to_int64(ctx, target));
     tg_graph_add_output(recorder->graph, output);
@@ -295,7 +290,7 @@ METHOD(number)
 {
     PyObject *object = NULL;
     PARSE("O", &object);
-    return py_from_sym(recorder, sym_of(recorder, object));
+    return py_from_sym(recorder, py_sym_of(recorder, object));
 }
 
 static const tg_scope *current_scope(const py_recorder *recorder)
@@ -386,6 +381,12 @@ METHOD(finish)
 {
     (void)args;
     tg_graph *graph = recorder->graph;
+    if (recorder->core->objection.statement) /* the model has caught the error */
+        tg_fail(ctx, TG_UNSUPPORTED, "%s", recorder->core->objection.reason);
+    if (recorder->core->blocks.count > 0) {
+        tg_verify(graph); /* a number may have left its region unseen */
+        tg_prune_regions(graph);
+    }
     tg_record_finish(recorder->core);
     if (!recorder->history.root) /* with gradients, training is what is meant */
         tg_note_training_mode(graph);
@@ -404,12 +405,15 @@ void py_recorder_close(py_recorder *recorder)
     recorder->session = NULL;
     tg_graph_free(recorder->graph);
     recorder->graph = NULL;
+    if (recorder->arena && recorder->core)
+        recorder->objection = recorder->core->objection;
     if (recorder->arena)
         tg_arena_free(recorder->arena);
     recorder->arena = NULL;
     recorder->scopes.count = 0;
     py_unlock(recorder->context);
     Py_CLEAR(recorder->owned);
+    Py_CLEAR(recorder->loop_operands);
     Py_XDECREF(session);
 }
 
@@ -470,13 +474,13 @@ static PyObject *new_recorder(PyObject *module, PyObject *args)
 
 PyMethodDef py_recorder_functions[] = {{"new_recorder", new_recorder, METH_VARARGS}, {NULL}};
 
-#define SERVED(name) {#name, serve_##name, METH_VARARGS}
+#define SERVED(name) {#name, py_serve_##name, METH_VARARGS}
 #define LISTED(name) SERVED(name),
 static PyMethodDef methods[] = {
     {"__torch_dispatch__", PY_FAST(py_dispatch_mode)},
     {"__torch_function__", PY_FAST(py_function_mode)},
     {"record", PY_FAST(py_record)},
-    {"returning", serve_returning, METH_VARARGS},
+    SERVED(returning),
     {"leave", leave, METH_NOARGS},
     {"close", recorder_close, METH_NOARGS},
     SERVED(symbol),
@@ -501,8 +505,18 @@ static PyMethodDef methods[] = {
     SERVED(go_back),
     PY_DEBUGGING_METHODS(LISTED) // each with its comma
     SERVED(finish),
-    {NULL},
+    PY_REGION_METHODS(LISTED){NULL},
 };
+static PyObject *get_objection(PyObject *self, void *unused)
+{
+    (void)unused;
+    const tg_objection *objection = &((py_recorder *)self)->objection;
+    return objection->statement
+               ? Py_BuildValue("(IN)", objection->statement, py_text(objection->reason))
+               : Py_NewRef(Py_None);
+}
+
+static PyGetSetDef getters[] = {{"objection", get_objection}, {NULL}};
 static PyMemberDef members[] = {
     {"session", T_OBJECT, offsetof(py_recorder, session), READONLY},
     {NULL},
@@ -510,6 +524,7 @@ static PyMemberDef members[] = {
 static PyType_Slot slots[] = {PY_SLOT(tp_dealloc, recorder_dealloc),
                               PY_SLOT(tp_methods, methods),
                               PY_SLOT(tp_members, members),
+                              PY_SLOT(tp_getset, getters),
                               {0}};
 PyType_Spec py_recorder_spec = {"truegraph._core.Recorder", sizeof(py_recorder), 0, PY_SEALED,
                                 slots};

@@ -58,6 +58,16 @@ typedef struct py_recorder {
     py_measurements measurements;
     PyObject *error; /* the last exception, which came from `failure`; only compared */
     tg_failure failure;
+
+    /* For branches and loops. */
+    TG_VEC(struct tg_loop *) loops;
+    struct tg_branch *branch; /* being merged */
+    bool keeps_conditions;    /* Python gets a Bool where it would get a guard's outcome */
+    size_t hint_epoch;        /* counts the changes of hints */
+    PyObject *loop_operands;  /* while a loop is recorded: by value id, each tensor that it uses */
+    uint32_t loop_start;      /* the first value id in the outermost such loop */
+    tg_objection objection;   /* once closed */
+
     bool has_shortcuts; /* nothing, such as autograd, must see operators before the recorder */
     bool is_autocast_on;
     bool has_lazy_negation; /* a complex tensor was seen, and may have its conjugate bit set */
@@ -69,6 +79,9 @@ typedef struct py_link {
     py_recorder *recorder;
     tg_value *value;
     PyObject *real, *shape, *dtype, *device;
+    PyObject
+        *original; /* NULL unless `real` is a stand-in for this, with the sizes of other hints */
+    size_t hint_epoch; /* the recorder's, when `real` was last fitted */
 } py_link;
 
 /* A Number, which the model computes with, or a Node, which PyTorch's C++ does. */
@@ -81,7 +94,8 @@ typedef struct py_number {
 /* What the recorder keeps with the root of some memory. */
 typedef struct py_root {
     PyObject *write_mask; /* knows which elements are still uninitialised; NULL if none is */
-    bool is_saved;        /* outside memory, whose contents the session can restore */
+    bool is_written_in_block;
+    bool is_saved; /* outside memory, whose contents the session can restore */
 } py_root;
 
 /* A recorder of a new graph in `context`. It and its session refer to each other until it is
@@ -130,6 +144,14 @@ void py_open_call(py_recorder *recorder, tg_scope *scope);
 
 /* The innermost open call is returning `result`. */
 void py_note_return(py_recorder *recorder, PyObject *result);
+/* A wrapper for a merged value, around `like` or a stand-in for it with the value's sizes. */
+PyObject *py_wrap_merged(py_recorder *recorder, tg_value *value, PyObject *like, bool must_copy);
+
+/* A new reference to `like`, or to a stand-in for it that has the hints of `type`; or NULL. */
+PyObject *py_fitted(py_recorder *recorder, PyObject *like, const tg_type *type, bool must_copy);
+
+/* regions.c: has the session save what is about to be written, so that the block can be undone. */
+void py_before_write_in_block(py_recorder *recorder, const tg_value *value, PyObject *real);
 
 /* locate.c */
 

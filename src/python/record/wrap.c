@@ -3,6 +3,8 @@
 
 #include <structmember.h>
 
+#include "record/blocks.h"
+
 PyObject *py_own(py_recorder *recorder, PyObject *new_reference)
 {
     tg_context *ctx = recorder->context->ctx;
@@ -91,6 +93,7 @@ PyObject *py_wrap(py_recorder *recorder, tg_value *value, PyObject *real)
     py_link *link = (py_link *)py_temporary(ctx, py_allocate(state->Link));
     link->recorder = (py_recorder *)Py_NewRef((PyObject *)recorder);
     link->value = value;
+    link->hint_epoch = recorder->hint_epoch;
     link->real = Py_NewRef(real);
     link->shape = Py_NewRef(shape_of(recorder, &value->type));
     link->dtype = Py_NewRef(state->dtypes[value->type.dtype]);
@@ -109,13 +112,77 @@ PyObject *py_wrap(py_recorder *recorder, tg_value *value, PyObject *real)
     return wrapper;
 }
 
-tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real)
+PyObject *py_fitted(py_recorder *recorder, PyObject *like, const tg_type *type, bool must_copy)
+{
+    PyObject *sizes = PyTuple_New(type->rank);
+    for (int axis = 0; sizes && axis < type->rank; axis++) {
+        tg_sym size = type->sizes[axis];
+        PyTuple_SetItem(sizes, axis, PyLong_FromLongLong(size->has_hint ? size->hint.i : 0));
+    }
+    return PY_ASK_WITH(recorder, stand_in, "ONi", like, sizes, (int)must_copy);
+}
+
+static void note_real(py_recorder *recorder, const tg_value *value, PyObject *real)
+{
+    tg_observed observed = py_observe(recorder, real);
+    tg_memory *memory = tg_memory_of(recorder->core, value);
+    memory->storage = observed.storage;
+    memory->strides = TG_COPY(recorder->arena, int64_t, observed.strides, observed.rank);
+}
+
+PyObject *py_wrap_merged(py_recorder *recorder, tg_value *value, PyObject *like, bool must_copy)
+{
+    PyObject *real =
+        py_temporary(recorder->context->ctx, py_fitted(recorder, like, &value->type, must_copy));
+    note_real(recorder, value, real);
+    return py_wrap(recorder, value, real);
+}
+
+/* Has the link's real tensor follow the hints. Returns false for an exception. */
+static bool refit(py_link *link)
+{
+    py_recorder *recorder = link->recorder;
+    PyObject *original = link->original ? link->original : link->real;
+    if (recorder->session ? link->hint_epoch == recorder->hint_epoch : !link->original)
+        return true;
+    PyObject *real = recorder->session ? py_fitted(recorder, original, &link->value->type, false)
+                                       : Py_NewRef(original);
+    if (!real)
+        return false;
+    PyObject *before[] = {link->real, link->original};
+    link->original = real == original ? NULL : Py_NewRef(original);
+    link->real = real;
+    link->hint_epoch = recorder->hint_epoch;
+    Py_DECREF(before[0]);
+    Py_XDECREF(before[1]);
+    return true;
+}
+
+/* What a use of a wrapper needs once the run has had a block. */
+static void enter_link(py_recorder *recorder, py_link *link)
+{
+    const tg_memory *memory = tg_memory_of(recorder->core, link->value);
+    if (!tg_memory_is_visible(memory))
+        tg_record_object(
+            recorder->core, memory->block->statement,
+            "a tensor from it is kept where the capture cannot see, such as in a cache");
+    if (recorder->hint_epoch == 0)
+        return;
+    py_check(recorder->context->ctx, refit(link) ? link->real : NULL);
+    if (link->original || memory->has_stand_in)
+        note_real(recorder, link->value, link->real);
+    tg_memory_of(recorder->core, link->value)->has_stand_in = link->original != NULL;
+}
+
+static tg_value *find_value(py_recorder *recorder, PyObject *tensor, PyObject **real)
 {
     tg_context *ctx = recorder->context->ctx;
     const py_state *state = recorder->context->state;
     *real = tensor;
     if ((PyObject *)Py_TYPE(tensor) == state->Wrapper) {
-        const py_link *link = (py_link *)py_attribute(ctx, tensor, state->names._link);
+        py_link *link = (py_link *)py_attribute(ctx, tensor, state->names._link);
+        if (link->recorder == recorder && recorder->core->blocks.count > 0)
+            enter_link(recorder, link);
         *real = link->real;
         if (link->recorder == recorder)
             return link->value;
@@ -130,10 +197,30 @@ tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real)
     return value;
 }
 
+tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real)
+{
+    tg_context *ctx = recorder->context->ctx;
+    tg_value *value = find_value(recorder, tensor, real);
+    if (recorder->loop_operands &&
+        (value->id < recorder->loop_start || tg_value_is_weight(value))) {
+        PyObject *id = py_temporary(ctx, PyLong_FromUnsignedLong(value->id));
+        py_check(ctx, PyDict_SetItem(recorder->loop_operands, id, tensor) == 0 ? id : NULL);
+    }
+    return value;
+}
+
+static PyObject *get_real(PyObject *self, void *unused)
+{
+    (void)unused;
+    py_link *link = (py_link *)self;
+    return refit(link) ? Py_NewRef(link->real) : NULL;
+}
+
 static void link_dealloc(PyObject *self)
 {
     py_link *link = (py_link *)self;
     Py_XDECREF(link->real);
+    Py_XDECREF(link->original);
     Py_XDECREF(link->shape);
     Py_XDECREF(link->dtype);
     Py_XDECREF(link->device);
@@ -143,12 +230,14 @@ static void link_dealloc(PyObject *self)
 
 static PyMemberDef link_members[] = {
     {"recorder", T_OBJECT, offsetof(py_link, recorder), READONLY},
-    {"real", T_OBJECT, offsetof(py_link, real), READONLY},
     {"shape", T_OBJECT, offsetof(py_link, shape), READONLY},
     {"dtype", T_OBJECT, offsetof(py_link, dtype), READONLY},
     {"device", T_OBJECT, offsetof(py_link, device), READONLY},
     {NULL},
 };
-static PyType_Slot link_slots[] = {
-    PY_SLOT(tp_dealloc, link_dealloc), PY_SLOT(tp_members, link_members), {0}};
+static PyGetSetDef link_getters[] = {{"real", get_real}, {NULL}};
+static PyType_Slot link_slots[] = {PY_SLOT(tp_dealloc, link_dealloc),
+                                   PY_SLOT(tp_members, link_members),
+                                   PY_SLOT(tp_getset, link_getters),
+                                   {0}};
 PyType_Spec py_link_spec = {"truegraph._core.Link", sizeof(py_link), 0, PY_SEALED, link_slots};

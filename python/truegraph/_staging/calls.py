@@ -1,0 +1,246 @@
+"""Calls in rewritten code: those that would decide a condition, or need a list's length."""
+
+from __future__ import annotations
+
+import functools
+import operator
+import sys
+import types
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+
+from .._locations import FileKind, classify_file
+from .._record.numbers import Bool, is_symbolic
+from .._record.symbolic_builtins import symbolic
+from . import branches, loops, sandbox, sequences
+from .branches import Work
+from .lists import ListStandIn
+from .sites import Site
+from .stager import Stager, current
+from .values import NUMBER_KINDS, IntOrTensor, index_in, is_tensor
+
+aten = torch.ops.aten
+
+
+class _Call(NamedTuple):
+    stager: Stager
+    site: Site
+    function: Any
+    args: tuple[Any, ...]  # for a tensor's method, with the tensor first
+    kwargs: dict[str, Any]
+
+
+# Gives what to call in place of the function, or None to leave the call alone.
+Handler = Callable[[_Call], Work | None]
+
+
+def prepare(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
+    """What the model's frame calls in place of `function(*args, **kwargs)`."""
+    stager = current.stager
+    if stager is None:
+        return functools.partial(function, *args, **kwargs)
+    if type(function) in (types.BuiltinMethodType, types.MethodType) and is_tensor(
+        function.__self__
+    ):
+        handler, operands = (
+            _METHODS.get(getattr(function, "__name__", "")),
+            (function.__self__, *args),
+        )
+    else:
+        handler, operands = _FUNCTIONS.get(id(function)), args
+    if handler and (instead := handler(_Call(stager, site, function, operands, kwargs))):
+        return instead
+    kinds = {*map(type, args), *map(type, kwargs.values())}
+    if Bool in kinds and not _is_users(function):
+        return lambda: _for_each_outcome(stager, site, function, args, kwargs)
+    if ListStandIn in kinds and _is_torchs(function):
+        args = tuple(list(one) if type(one) is ListStandIn else one for one in args)
+    # No profile function hears of what a `partial` calls.
+    if type(function) is types.BuiltinFunctionType and sandbox.confinement.is_on:
+        sandbox.check_native_call(function, sys._getframe(1))
+    return functools.partial(symbolic(function), *args, **kwargs)
+
+
+def _is_users(function: Any) -> bool:
+    if isinstance(function, type):
+        function = function.__init__  # type: ignore[misc]
+    elif isinstance(function, torch.nn.Module):
+        function = function.forward
+    elif not hasattr(function, "__code__"):
+        function = type(function).__call__
+    code = getattr(function, "__code__", None)
+    return code is not None and classify_file(code.co_filename) is FileKind.USER
+
+
+def _is_torchs(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    return is_tensor(owner) or str(getattr(function, "__module__", "")).partition(".")[0] == "torch"
+
+
+def _for_each_outcome(
+    stager: Stager, site: Site, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
+) -> Any:
+    flag = next(one for one in (*args, *kwargs.values()) if type(one) is Bool)
+
+    def call(outcome: bool) -> Any:
+        given = [outcome if one is flag else one for one in args]
+        named = {name: outcome if one is flag else one for name, one in kwargs.items()}
+        return prepare(site, function, *given, **named)()
+
+    return branches.branch(stager, site, flag, lambda: call(True), lambda: call(False))
+
+
+def _bool(call: _Call) -> Work | None:
+    return (
+        functools.partial(call.stager.truth, call.args[0])
+        if len(call.args) == 1 and not call.kwargs
+        else None
+    )
+
+
+def _item(call: _Call) -> Work | None:
+    return _bool(call) if call.args[0].dtype is torch.bool else None
+
+
+def _conversion(call: _Call) -> Work | None:
+    """`int` and `float`."""
+    if len(call.args) != 1 or call.kwargs:
+        return None
+    if type(call.args[0]) is IntOrTensor:
+        return functools.partial(symbolic(call.function), call.args[0].number)
+    if type(call.args[0]) is Bool or (is_tensor(call.args[0]) and call.args[0].dtype is torch.bool):
+        return lambda: symbolic(call.function)(call.stager.truth(call.args[0]) + 0)
+    return None
+
+
+def _predicate(operator_: Any) -> Handler:
+    def handle(call: _Call) -> Work | None:
+        if not all(map(is_tensor, call.args[:2])) or call.kwargs.keys() - {
+            "rtol",
+            "atol",
+            "equal_nan",
+        }:
+            return None
+        return lambda: call.stager.lazily(
+            functools.partial(call.stager.session.record, operator_, *call.args, **call.kwargs)
+        )
+
+    return handle
+
+
+def _to_list(call: _Call) -> Work | None:
+    tensor = call.args[0]
+    if (
+        not tensor.ndim
+        or not is_symbolic(tensor.shape[0])
+        or tensor.is_complex()
+        or call.site.key in call.stager.plan.refused
+    ):
+        return None
+    kind = bool if tensor.dtype is torch.bool else float if tensor.is_floating_point() else int
+    wide = {bool: torch.bool, int: torch.int64, float: torch.float64}[kind]
+    call.stager.staged[call.site.number] = call.site
+    call.stager.watcher.start()
+    return lambda: ListStandIn.of_rows(call.stager, call.site, tensor.to("cpu", wide), kind)
+
+
+def _on_stand_in(method: Callable[..., Any], *options: str) -> Handler:
+    def handle(call: _Call) -> Work | None:
+        if (
+            not call.args
+            or type(call.args[0]) is not ListStandIn
+            or call.kwargs.keys() - set(options)
+            or len(call.args) > 1 + len(options)
+        ):
+            return None
+        return functools.partial(method, *call.args, **call.kwargs)
+
+    return handle
+
+
+def _sum(call: _Call) -> Work | None:
+    source = (
+        sequences.indexed(call.args[0])
+        if len(call.args) == 1 and type(call.args[0]) is ListStandIn
+        else None
+    )
+    if source is None:
+        return None
+    item_at = source.item
+
+    def add_up() -> Any:
+        total: Any = 0
+
+        def add(index: Any) -> None:
+            nonlocal total
+            total = total + item_at(index)
+
+        loops.run(
+            call.stager, loops.Loop(call.site.part("loop"), source.count, add, lambda: True, (add,))
+        )
+        return total
+
+    return add_up
+
+
+def _extreme(plain: Callable[..., Any], is_better: Callable[[Any, Any], Any]) -> Handler:
+    def is_int(value: Any) -> bool:
+        if is_tensor(value):
+            return value.ndim == 0 and value.dtype is torch.int64
+        return type(value) is IntOrTensor or NUMBER_KINDS.get(type(value)) is int
+
+    def handle(call: _Call) -> Work | None:
+        is_mixed = any(is_tensor(one) or type(one) is IntOrTensor for one in call.args)
+        if (
+            len(call.args) < 2
+            or call.kwargs
+            or not is_mixed
+            or call.site.key in call.stager.plan.refused
+        ):
+            return None
+        if all(map(is_int, call.args)) and not all(map(is_tensor, call.args)):
+            numbers = [one.item() if is_tensor(one) else index_in(one) for one in call.args]
+            call.stager.staged[call.site.number] = call.site
+            return lambda: IntOrTensor(symbolic(plain)(*numbers), call.site)
+
+        def choose(best: Any, other: Any) -> Any:
+            return branches.branch(
+                call.stager, call.site, is_better(other, best), lambda: other, lambda: best
+            )
+
+        return lambda: functools.reduce(choose, call.args)
+
+    return handle
+
+
+_EQUAL, _ALL_CLOSE = _predicate(aten.equal.default), _predicate(aten.allclose.default)
+_METHODS: dict[str, Handler] = {
+    "item": _item,
+    "tolist": _to_list,
+    "equal": _EQUAL,
+    "allclose": _ALL_CLOSE,
+    "is_nonzero": _bool,
+}
+_FUNCTIONS: dict[int, Handler] = {
+    id(meaning): handler
+    for function, handler in (
+        (bool, _bool),
+        (int, _conversion),
+        (float, _conversion),
+        (len, _on_stand_in(ListStandIn.length)),
+        (list, _on_stand_in(ListStandIn.copy)),
+        (sum, _sum),
+        (min, _extreme(min, operator.lt)),
+        (max, _extreme(max, operator.gt)),
+        (torch.equal, _EQUAL),
+        (torch.allclose, _ALL_CLOSE),
+        (torch.stack, _on_stand_in(ListStandIn.stacked, "dim")),
+        (torch.cat, _on_stand_in(ListStandIn.concatenated, "dim")),
+        (torch.concat, _on_stand_in(ListStandIn.concatenated, "dim")),
+        (torch.tensor, _on_stand_in(ListStandIn.as_tensor, "dtype", "device")),
+        (torch.as_tensor, _on_stand_in(ListStandIn.as_tensor, "dtype", "device")),
+    )
+    for meaning in (function, symbolic(function))
+}

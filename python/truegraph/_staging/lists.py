@@ -1,0 +1,297 @@
+"""Lists whose length differs from path to path, as tensors."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import torch
+from torch import Tensor
+
+from .._record.numbers import applied, pinned
+from .sites import Abandon, Conflict, Site
+from .stager import Stager
+from .values import NUMBER_KINDS, Marker, is_tensor
+
+_DTYPES = {bool: torch.bool, int: torch.int64, float: torch.float64}
+
+
+@dataclass(eq=False, repr=False, frozen=True)
+class ItemType:
+    """What all the items of a list have in common."""
+
+    kind: type  # Tensor; or a kind of number, which with `sizes` is in nested lists
+    dtype: torch.dtype
+    device: torch.device
+    sizes: tuple[Any, ...]  # None for an axis whose size varies
+
+    @staticmethod
+    def of(item: Any) -> ItemType:
+        if is_tensor(item):
+            return ItemType(Tensor, item.dtype, item.device, tuple(item.shape))
+        if type(item) not in NUMBER_KINDS:
+            raise Conflict(f"a list of varying length that holds a {type(item).__name__}")
+        kind = NUMBER_KINDS[type(item)]
+        return ItemType(kind, _DTYPES[kind], torch.device("cpu"), ())
+
+    def joined(self, other: ItemType | None, stager: Stager) -> ItemType:
+        """Itself, if it holds for the other's items too and means the same here."""
+        other = other or self
+        if (self.kind, self.dtype, self.device, len(self.sizes)) != (
+            other.kind,
+            other.dtype,
+            other.device,
+            len(other.sizes),
+        ):
+            raise Conflict("a list of varying length whose items differ in type or rank")
+        sizes = tuple(
+            a if a is not None and b is not None and stager.are_known_equal(a, b) else None
+            for a, b in zip(self.sizes, other.sizes, strict=True)
+        )
+        return self if all(map(operator.is_, sizes, self.sizes)) else replace(self, sizes=sizes)
+
+
+def common_type(items: Iterable[object], stager: Stager) -> ItemType | None:
+    """Raises Conflict if no stand-in can hold them all."""
+    found = None
+    for item in items:
+        found = ItemType.of(item).joined(found, stager)
+    return found
+
+
+class ListStandIn:
+    """Takes a list's place. It answers as the list would, or abandons the staging.
+
+    The items' elements lie end to end in one tensor, and their sizes in another.
+    """
+
+    IS_STATE = True
+    __class__ = list  # type: ignore[assignment]
+    __hash__ = None  # type: ignore[assignment]
+
+    def __init__(self, stager: Stager, site: Site, items: Iterable[object] = ()) -> None:
+        self._stager, self._site = stager, site
+        self._count: Any = 0
+        self._type: ItemType | None = None
+        self._elements: Any = Marker.NO_ROWS
+        self._sizes: Any = Marker.NO_ROWS
+        self.extend(items)
+
+    @staticmethod
+    def of_rows(stager: Stager, site: Site, tensor: Tensor, kind: type) -> ListStandIn:
+        made = ListStandIn(stager, site)
+        made._set_rows(tensor, kind)
+        return made
+
+    def _set_rows(self, tensor: Tensor, kind: type) -> None:
+        held = self._elements
+        self._count, *sizes = tensor.shape
+        self._type = ItemType(kind, tensor.dtype, tensor.device, tuple(sizes))
+        with self._stager.synthesizing():
+            self._elements = tensor.flatten().clone()
+            self._sizes = torch.tensor(sizes, dtype=torch.int64).repeat(self._count)
+        if kind is Tensor:
+            self._stager.recorder.hold_items(self._site.number, self._elements, held)
+
+    def abandon(self, what: str) -> NoReturn:
+        raise Abandon(self._site, f"a list's length depends on it, and {what}")
+
+    def length(self) -> Any:
+        return self._count
+
+    def append(self, item: Any) -> None:
+        try:
+            self._type = ItemType.of(item).joined(self._type, self._stager)
+        except Conflict as conflict:
+            raise Abandon(self._site, f"it makes {conflict}") from None
+        with self._stager.synthesizing():
+            if type(item) in NUMBER_KINDS:
+                number = item + 0 if self._type.kind is bool else item
+                flat = torch.full(
+                    (1,), number, dtype=torch.float64 if self._type.kind is float else torch.int64
+                ).to(self._type.dtype)
+            else:
+                flat = item.flatten()
+            self._add(
+                1,
+                flat,
+                torch.tensor(list(item.shape) if is_tensor(item) else [], dtype=torch.int64),
+            )
+
+    def _add(self, count: Any, elements: Tensor, sizes: Tensor) -> None:
+        assert self._type is not None
+        is_first = self._elements is Marker.NO_ROWS
+        parts = [elements] if is_first else [self._elements, elements]
+        self._elements = elements.clone() if is_first else torch.cat(parts)
+        self._sizes = sizes if is_first else torch.cat([self._sizes, sizes])
+        self._count = self._count + count
+        if self._type.kind is Tensor:
+            self._stager.recorder.hold_items(self._site.number, self._elements, *parts)
+
+    def extend(self, items: Iterable[object]) -> None:
+        if type(items) is not ListStandIn:
+            for item in items:
+                self.append(item)
+        elif items._type is not None:
+            try:
+                self._type = items._type.joined(self._type, self._stager)
+            except Conflict as conflict:
+                raise Abandon(self._site, f"it makes {conflict}") from None
+            with self._stager.synthesizing():
+                self._add(items._count, items._elements, items._sizes)
+
+    def copy(self) -> ListStandIn:
+        return ListStandIn(self._stager, self._site, self)
+
+    def __iadd__(self, items: Iterable[object]) -> ListStandIn:
+        self.extend(items)
+        return self
+
+    def __add__(self, other: Any) -> Any:
+        return self.copy().__iadd__(other) if isinstance(other, list) else NotImplemented
+
+    def __radd__(self, other: Any) -> Any:
+        return (
+            ListStandIn(self._stager, self._site, other).__iadd__(self)
+            if isinstance(other, list)
+            else NotImplemented
+        )
+
+    def _rows(self) -> Tensor:
+        """The items along a new first axis, as a view."""
+        assert self._type is not None
+        if any(size is None for size in self._type.sizes):
+            self.abandon("its items differ in size")
+        return self._elements.view(self._count, *self._type.sizes)
+
+    def reverse(self) -> None:
+        if self._type is not None:
+            self._set_rows(self._rows().flip(0), self._type.kind)
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is slice:
+            return self._sliced(index)
+        index = index.item() if is_tensor(index) else index
+        if self._type is None or NUMBER_KINDS.get(type(index)) is not int:
+            return [][index]
+        is_inside = self._stager.both(
+            self._stager.compare(operator.ge, index, -self._count),
+            self._stager.compare(operator.lt, index, self._count),
+        )
+        if not self._stager.asserted(is_inside):
+            raise IndexError("list index out of range")
+        return self.item_at(index)
+
+    def _sliced(self, part: slice) -> ListStandIn:
+        made = self.copy()
+        if self._type is not None:
+            if part.step is not None and pinned(part.step) < 0:
+                if part != slice(None, None, -1):
+                    self.abandon("it is sliced backwards")
+                made.reverse()
+            else:
+                made._set_rows(self._rows()[part], self._type.kind)
+        return made
+
+    def item_at(self, index: Any) -> Any:
+        """The index is in range."""
+        assert self._type is not None
+        if any(size is None for size in self._type.sizes):
+            return self._ragged_item(index % self._count)
+        row = self._rows()[index]
+        if self._type.kind is Tensor:
+            return row
+        return self._stager.truth(row) if self._type.kind is bool and not row.ndim else row.tolist()
+
+    def _size_table(self) -> Tensor:
+        assert self._type is not None
+        return self._sizes.view(self._count, len(self._type.sizes))
+
+    def _ragged_item(self, index: Any) -> Tensor:
+        assert self._type is not None
+        table = self._size_table()
+        sizes = [
+            _size_in(table[index, axis]) if size is None else size
+            for axis, size in enumerate(self._type.sizes)
+        ]
+        start = _size_in(table[:index].prod(1).sum())
+        return self._elements.narrow(0, start, math.prod(sizes)).view(sizes)
+
+    def _tensor_type(self, function: str) -> ItemType:
+        has_items = self._stager.asserted(self._stager.compare(operator.gt, self._count, 0))
+        if self._type is None or not has_items:
+            raise RuntimeError(f"{function} expects a non-empty list of tensors")
+        if self._type.kind is not Tensor:
+            raise TypeError(f"{function} expects a list of tensors")
+        return self._type
+
+    def stacked(self, dim: int = 0) -> Tensor:
+        self._tensor_type("stack")
+        return self._rows().movedim(0, dim).clone(memory_format=torch.contiguous_format)
+
+    def concatenated(self, dim: int = 0) -> Tensor:
+        sizes = self._tensor_type("cat").sizes
+        dim = range(len(sizes))[dim]
+        if sizes[dim] is not None:
+            rows = self._rows().movedim(0, dim).clone(memory_format=torch.contiguous_format)
+            return rows.flatten(dim, dim + 1)
+        before, after = sizes[:dim], sizes[dim + 1 :]
+        if any(size is None for size in (*before, *after)):
+            self.abandon("its items differ in more sizes than the one that is joined")
+        lengths = self._size_table()[:, dim]
+        total, outer = _size_in(lengths.sum()), math.prod(before)
+        if dim == 0:
+            return self._elements.view(total, *after).clone()
+        # Each item is `outer` runs of its length. The result has the first run of each, and so on.
+        starts = lengths.cumsum(0) - lengths
+        owners = torch.arange(self._count).repeat_interleave(lengths, output_size=total)
+        firsts = starts[owners] * (outer - 1) + torch.arange(total)
+        places = firsts + torch.arange(outer)[:, None] * lengths[owners]
+        pieces = self._elements.view(outer * total, math.prod(after))
+        return pieces.index_select(0, places.flatten().to(pieces.device)).view(
+            *before, total, *after
+        )
+
+    def as_tensor(self, dtype: torch.dtype | None = None, device: Any = None) -> Tensor:
+        if self._type is None:
+            return torch.tensor([], dtype=dtype, device=device)
+        if self._type.sizes and self._type.kind is Tensor:
+            self.abandon("it goes to `torch.tensor`")
+        own = {**_DTYPES, float: torch.get_default_dtype()}.get(self._type.kind, self._type.dtype)
+        # An empty list gives the default type, and one axis.
+        if (dtype is None and own is not torch.get_default_dtype()) or self._type.sizes:
+            if not self._stager.decided(self._stager.compare(operator.gt, self._count, 0)):
+                return torch.tensor([], dtype=dtype, device=device)
+        return self._rows().to(device=device or "cpu", dtype=dtype or own, copy=True)
+
+    # Code that has not been rewritten gets plain answers, with guards.
+
+    def __len__(self) -> int:
+        return pinned(self._count)
+
+    def __bool__(self) -> bool:
+        return self._count > 0
+
+    def __iter__(self) -> Iterator[Any]:
+        index = 0
+        while index < len(self):
+            yield self.item_at(index)
+            index += 1
+
+    def __getattr__(self, name: str) -> NoReturn:
+        if not hasattr(list, name):
+            raise AttributeError(f"'list' object has no attribute {name!r}")
+        self.abandon(f"its `{name}` is used")
+
+    def _unsupported(self, *_: object) -> NoReturn:
+        self.abandon("it is compared, copied, shown, or assigned to in place")
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __mul__ = __rmul__ = _unsupported  # type: ignore[assignment]
+    __setitem__ = __delitem__ = __repr__ = __reduce_ex__ = _unsupported
+
+
+def _size_in(tensor: Tensor) -> Any:
+    return applied("max", max, tensor.item(), 0)

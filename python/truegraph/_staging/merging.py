@@ -1,0 +1,282 @@
+"""One Python state from the two that the sides of a branch leave."""
+
+from __future__ import annotations
+
+import types
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from . import objects, values
+from .lists import ItemType, ListStandIn, common_type
+from .objects import Contents, Nature, nature
+from .sites import RESULT, RETURNED, Conflict, Site
+from .snapshots import Changes, Entry, Snapshot
+from .stager import Stager
+from .values import Lost, Marker, Part, Partial
+
+
+@dataclass(eq=False, repr=False)
+class Side:
+    block: int
+    changes: Changes
+    result: object
+    has_returned: bool  # so the function's variables do not matter any more
+
+
+class NeedsStandIn(BaseException):
+    """A list's length differs. The outermost statement that has the list replaces it, and begins anew."""
+
+    def __init__(self, snapshot: Snapshot, key: int, site: Site) -> None:
+        self.snapshot, self.key, self.site = snapshot, key, site
+
+
+def ask_for_stand_in(stager: Stager, site: Site, holder: object, items: Iterable[object]) -> None:
+    """Raises NeedsStandIn if one can take this object's place everywhere."""
+    outermost = next(snapshot for snapshot in stager.snapshots if holder in snapshot)
+    entry = outermost.entries[id(holder)]
+    if type(holder) is not list or not outermost.is_private(holder):
+        return
+    if any(nature(type(parent.holder)) is not Nature.MUTABLE for parent in entry.parents):
+        return
+    try:
+        common_type([*entry.before.values, *items], stager)
+    except Conflict:
+        return
+    raise NeedsStandIn(outermost, id(holder), site)
+
+
+def put_stand_in(stager: Stager, need: NeedsStandIn) -> None:
+    """The state is as in the need's snapshot."""
+    entry = need.snapshot.entries[need.key]
+    stand_in = ListStandIn(stager, need.site, entry.before.values)
+    for parent in entry.parents:
+        now = objects.read(parent.holder)
+        replaced = [stand_in if value is entry.holder else value for value in now.values]
+        objects.write(parent.holder, now._replace(values=replaced))
+
+
+def may_outlive_path(value: object, snapshot: Snapshot) -> bool:
+    """Whether it can hold nothing that only one path has computed."""
+    kind = type(value)
+    if kind in (values.IntOrTensor, ItemType) or values.is_leaf(value):
+        return False
+    return (
+        value in snapshot
+        or values.is_immutable(value)
+        or nature(kind) is Nature.INERT
+        or issubclass(kind, type)
+    )
+
+
+class Merger:
+    def __init__(
+        self, stager: Stager, site: Site, snapshot: Snapshot, sides: tuple[Side, Side]
+    ) -> None:
+        self._stager, self._site, self._snapshot, self._sides = stager, site, snapshot, sides
+        self._made: dict[tuple[int, int], tuple[object, object, object]] = {}  # from each pair
+        self._partners: tuple[dict[int, int], dict[int, int]] = {}, {}  # of each side's objects
+        self._replaced: set[int] = set()  # objects of the snapshot whose place a new one takes
+
+    def merge(self) -> tuple[Changes, object]:
+        """The state after the branch, and its result. Raises Conflict if there is none."""
+        snapshot = self._snapshot
+        keys = list(self._sides[0].changes | self._sides[1].changes)
+        merged: Changes = {}
+        lost: dict[int, Lost] = {}
+        for key in sorted(keys, key=snapshot.variables.__contains__):
+            if key in snapshot.variables:
+                merged[key] = snapshot.entries[key].before._replace(values=[self._variable(key)])
+                continue
+            try:
+                merged[key] = self._object(key)
+            except Conflict as conflict:
+                lost |= dict.fromkeys(self._holders(key, conflict), Lost(self._site, str(conflict)))
+        for key, marker in lost.items():
+            merged[key] = snapshot.entries[key].before._replace(values=[marker])
+        try:
+            return merged, self._value(*(side.result for side in self._sides))
+        except Conflict as conflict:
+            raise Conflict(f"its result is {conflict}") from None
+
+    def _contents(self, side: int, holder: object) -> Contents:
+        entry = self._snapshot.entries.get(id(holder))
+        if entry is None:
+            return objects.read(holder)
+        return self._sides[side].changes.get(id(holder), entry.before)
+
+    def _is_read_after(self, side: int, name: str) -> bool:
+        if self._sides[side].has_returned:
+            return name in self._site.live_after_return or name in (RESULT, RETURNED)
+        return name in self._site.live
+
+    def _variable(self, key: int) -> object:
+        name, cell = self._snapshot.variables[key], self._snapshot.entries[key].holder
+        pair = [
+            self._contents(side, cell).values[0]
+            if self._is_read_after(side, name)
+            else Marker.UNREAD
+            for side in (0, 1)
+        ]
+        if not (self._is_read_after(0, name) or self._is_read_after(1, name)):
+            return Lost(self._site, f"`{name}` differs between its paths")
+        for held in pair:
+            if type(held) is Lost:
+                return held
+        (first_flag, first), (second_flag, second) = map(values.unpacked, pair)
+        flags = [
+            Marker.UNREAD if held is Marker.UNREAD else flag
+            for held, flag in zip(pair, (first_flag, second_flag), strict=True)
+        ]
+        try:
+            value = self._value(first, second)
+        except Conflict as conflict:
+            return Lost(
+                self._site, f"{'the result' if name == RESULT else f'`{name}`'} is {conflict}"
+            )
+        is_bound = self._value(*flags)
+        return value if is_bound is Marker.UNREAD else values.packed(is_bound, value)
+
+    def _object(self, key: int) -> Contents:
+        entry = self._snapshot.entries[key]
+        first, second = (self._contents(side, entry.holder) for side in (0, 1))
+        if not first.has_form_of(second):
+            raise Conflict(
+                f"`{self._snapshot.name_of(key)}` has other items or attributes on each path"
+            )
+        merged = []
+        for at, (a, b) in enumerate(zip(first.values, second.values, strict=True)):
+            try:
+                if entry.is_global and not values.is_same(a, b):
+                    raise Conflict("assigned on one path, and is global")
+                merged.append(self._value(a, b))
+            except Conflict as conflict:
+                name = self._snapshot.name_of(key) + (
+                    "" if type(entry.holder) is types.CellType else first.label(at)
+                )
+                raise Conflict(f"`{name.removeprefix('.')}` is {conflict}") from None
+        return first._replace(values=merged)
+
+    def _holders(self, key: int, conflict: Conflict) -> set[int]:
+        """For an object that cannot be merged: the variables that alone can reach it."""
+        holder = self._snapshot.entries[key].holder
+        cells = self._variables_that_reach(self._snapshot.entries[key])
+        is_read = cells is None or any(
+            self._is_read_after(side, self._snapshot.variables[cell])
+            for cell in cells
+            for side in (0, 1)
+        )
+        if is_read and type(holder) is list:
+            items = [item for side in (0, 1) for item in self._contents(side, holder).values]
+            ask_for_stand_in(self._stager, self._site, holder, items)
+        if cells is None:
+            raise conflict
+        return cells
+
+    def _variables_that_reach(self, start: Entry) -> set[int] | None:
+        """None if anything else does too."""
+        snapshot = self._snapshot
+        doomed: set[int] = set()
+        cells: set[int] = set()
+        waiting = [start]
+        while waiting:
+            entry = waiting.pop()
+            if id(entry.holder) in snapshot.variables:
+                cells.add(id(entry.holder))
+            elif id(entry.holder) not in doomed:
+                if not snapshot.is_private(entry.holder):
+                    return None
+                doomed.add(id(entry.holder))
+                waiting += entry.parents
+        for side in self._sides:
+            if self._reaches([side.result], doomed):
+                return None
+            for key, contents in side.changes.items():
+                if key not in doomed and self._reaches(contents.values, doomed):
+                    if key not in snapshot.variables:
+                        return None
+                    cells.add(key)
+        return cells
+
+    def _reaches(self, start: list[object], wanted: set[int]) -> bool:
+        """Through objects that a side has made."""
+        waiting, seen = list(start), set()
+        while waiting:
+            value = waiting.pop()
+            if id(value) in wanted:
+                return True
+            if type(value) is Partial:
+                waiting.append(value.value)
+            elif (
+                id(value) not in seen
+                and not may_outlive_path(value, self._snapshot)
+                and nature(type(value)) is not Nature.INERT
+            ):
+                seen.add(id(value))
+                waiting += objects.read(value).values
+        return False
+
+    def _value(self, a: Any, b: Any) -> Any:
+        if values.is_same(a, b):
+            if id(a) in self._replaced:
+                raise Conflict("an object that another variable holds only on one path")
+            self._partners[0].setdefault(id(a), id(a))
+            self._partners[1].setdefault(id(a), id(a))
+            if type(a) is not ItemType:
+                return a
+        given = b if a is Marker.UNREAD or a is Marker.NO_ROWS else a
+        other = b if given is a else a
+        if ItemType in (type(a), type(b)):
+            first, second = (a, b) if type(a) is ItemType else (b, a)
+            return first.joined(second if type(second) is ItemType else None, self._stager)
+        if other is Marker.UNREAD and (
+            may_outlive_path(given, self._snapshot) or given is Marker.NO_ROWS
+        ):
+            return given
+        if (id(a), id(b)) not in self._made:
+            self._made[id(a), id(b)] = (
+                a,
+                b,
+                self._leaf(a, b) if values.is_leaf(given) else self._structure(a, b),
+            )
+        return self._made[id(a), id(b)][2]
+
+    def _leaf(self, a: object, b: object) -> object:
+        values.check_leaves(a, b)
+        joined = self._stager.recorder.join(Part.of(a, b), Part.of(b, a))
+        if joined is not a and joined is not b:
+            self._stager.note_merged(joined, self._site)
+        return joined
+
+    def _structure(self, a: Any, b: Any) -> object:
+        """A new tuple or object, for two that nothing else refers to."""
+        given = [(side, one) for side, one in enumerate((a, b)) if one is not Marker.UNREAD]
+        if len({type(one) for _, one in given}) > 1 or not objects.can_rebuild(given[0][1]):
+            raise values.conflict(a, b)
+        contents = [self._contents(side, one) for side, one in given]
+        if not contents[0].has_form_of(contents[-1]):
+            if type(a) is list and type(b) is list:
+                for one in (a, b):
+                    if one in self._snapshot and self._snapshot.is_owned(one):
+                        ask_for_stand_in(
+                            self._stager,
+                            self._site,
+                            one,
+                            [*contents[0].values, *contents[1].values],
+                        )
+            raise values.conflict(a, b)
+        for side, one in given if nature(type(given[0][1])) is Nature.MUTABLE else ():
+            if id(one) in self._partners[side] or (
+                one in self._snapshot and not self._snapshot.is_owned(one)
+            ):
+                raise Conflict(
+                    f"one of two objects of class {type(one).__name__}, which other code refers to"
+                )
+            self._partners[side][id(one)] = id((a, b)[not side])
+            self._replaced.add(id(one))
+        columns = [[Marker.UNREAD] * len(contents[0].values)] * 2
+        for (side, _), own in zip(given, contents, strict=True):
+            columns[side] = own.values
+        return objects.rebuilt(
+            given[0][1], contents[0]._replace(values=list(map(self._value, *columns)))
+        )

@@ -1,0 +1,310 @@
+"""Reading and writing what any Python object refers to."""
+
+from __future__ import annotations
+
+import collections
+import enum
+import functools
+import gc
+import itertools
+import operator
+import random
+import sys
+import types
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import torch
+
+from .. import _locations, _torch
+from .._call import trees
+from .sites import Refusal
+from .values import IntOrTensor, Marker, is_same
+
+_MOST_ARRAY_BYTES = 1 << 24  # a larger NumPy array is taken for a table that does not change
+_MACHINERY = frozenset(
+    "_io _thread abc asyncio concurrent contextvars importlib inspect logging multiprocessing "
+    "pathlib queue re threading typing weakref".split()
+)
+
+
+class Nature(enum.Enum):
+    INERT = enum.auto()  # it has no state, or none that is the model's
+    FIXED = enum.auto()  # it refers to other objects, and always to the same
+    MUTABLE = enum.auto()  # what it refers to can be read and written
+    OPAQUE = enum.auto()  # a change can be seen in its `fingerprint`, but not merged
+
+
+class Contents(NamedTuple):
+    keys: Sequence[Any]  # of the items
+    names: Sequence[str]  # of the attributes
+    values: list[Any]  # of both
+
+    def has_form_of(self, other: Contents) -> bool:
+        if len(self.values) != len(other.values) or self.names != other.names:
+            return False
+        return type(self.keys) is range or all(map(_is_same_key, self.keys, other.keys))
+
+    def is_unchanged_in(self, other: Contents) -> bool:
+        return self.has_form_of(other) and all(map(operator.is_, self.values, other.values))
+
+    def label(self, position: int) -> str:
+        count = len(self.keys)
+        return (
+            f"[{self.keys[position]!r}]" if position < count else f".{self.names[position - count]}"
+        )
+
+
+def _is_same_key(a: object, b: object) -> bool:
+    if type(a) is tuple and type(b) is tuple:
+        return len(a) == len(b) and all(map(_is_same_key, a, b))
+    return is_same(a, b)
+
+
+@dataclass(eq=False, repr=False)
+class Globals:
+    """Some names of a module."""
+
+    scope: dict[str, Any]
+    names: tuple[str, ...]
+
+
+@functools.cache
+def nature(kind: type) -> Nature:
+    package = str(kind.__module__)
+    root = package.partition(".")[0]
+    if kind in (types.CellType, Globals) or issubclass(kind, list | dict | collections.deque):
+        return Nature.MUTABLE
+    if issubclass(
+        kind,
+        tuple
+        | frozenset
+        | slice
+        | types.FunctionType
+        | types.MethodType
+        | types.BuiltinMethodType
+        | functools.partial,
+    ):
+        return Nature.FIXED
+    if (
+        issubclass(kind, set | bytearray | random.Random)
+        or _is_native_iterator(kind)
+        or _is_numpy_state(kind)
+    ):
+        return Nature.OPAQUE
+    if issubclass(kind, torch.Tensor | type):
+        return Nature.MUTABLE
+    if root == "truegraph":
+        return Nature.MUTABLE if getattr(kind, "IS_STATE", False) else Nature.INERT
+    if (
+        issubclass(kind, enum.Enum | types.ModuleType)
+        or root in _MACHINERY
+        or package.startswith("torch._")
+    ):
+        return Nature.INERT
+    return Nature.MUTABLE if kind.__dictoffset__ or _torch.slot_names(kind) else Nature.INERT
+
+
+def _is_native_iterator(kind: type) -> bool:
+    return issubclass(kind, Iterator) and kind.__module__ in (
+        "builtins",
+        "itertools",
+        "collections",
+        "_collections",
+    )
+
+
+def _is_numpy_state(kind: type) -> bool:
+    return kind.__module__.startswith("numpy") and kind.__name__ in (
+        "ndarray",
+        "RandomState",
+        "Generator",
+    )
+
+
+def is_users_module(module: types.ModuleType) -> bool:
+    file = vars(module).get("__file__")
+    return file is not None and _locations.classify_file(file) is _locations.FileKind.USER
+
+
+@functools.lru_cache(maxsize=4096)
+def users_classes(kind: type) -> tuple[type, ...]:
+    """The class and its bases, as far as their attributes may be a model's state."""
+    return tuple(filter(_is_users_class, kind.__mro__))
+
+
+def _is_users_class(kind: type) -> bool:
+    file = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get("__file__")
+    if file is None:  # a notebook has no file, and neither has a builtin module
+        return kind.__module__ not in sys.builtin_module_names and bool(kind.__flags__ & (1 << 9))
+    return _locations.classify_file(file) is _locations.FileKind.USER
+
+
+def read(holder: Any) -> Contents:
+    """Of an object that is not inert."""
+    kind = type(holder)
+    if kind is dict or (kind is collections.OrderedDict and not holder):
+        return Contents(tuple(holder), (), list(holder.values()))
+    if kind is list or kind is tuple:
+        return Contents(range(len(holder)), (), list(holder))
+    if kind is types.CellType:
+        try:
+            return Contents((), ("cell_contents",), [holder.cell_contents])
+        except ValueError:
+            return Contents((), ("cell_contents",), [Marker.UNBOUND])
+    if kind is Globals:
+        return Contents(
+            (), holder.names, [holder.scope.get(name, Marker.UNBOUND) for name in holder.names]
+        )
+    if issubclass(kind, torch.Tensor):
+        return Contents((), tuple(vars(holder)), list(vars(holder).values()))
+    if issubclass(kind, type):
+        entries = _class_state(holder)
+        return Contents((), tuple(entries), list(entries.values()))
+    if nature(kind) is not Nature.MUTABLE and not issubclass(kind, tuple):
+        referred = _referred(holder)
+        return Contents(range(len(referred)), (), referred)
+    if getattr(kind, "IS_STATE", False):
+        return Contents((), tuple(vars(holder)), list(vars(holder).values()))
+    items, attributes = trees.contents(holder)
+    return Contents(
+        tuple(key for key, _ in items),
+        tuple(name for name, _ in attributes),
+        [value for _, value in (*items, *attributes)],
+    )
+
+
+def _class_state(kind: type) -> dict[str, Any]:
+    """Its data, and those of its methods that have variables of their own."""
+    if kind not in users_classes(kind):
+        return {}
+    return {
+        name: value
+        for name, value in vars(kind).items()
+        if not (name.startswith("__") and type(value) is not types.FunctionType)
+        and (type(value) is not types.FunctionType or value.__closure__ or value.__defaults__)
+    }
+
+
+def _referred(holder: Any) -> list[Any]:
+    kind = type(holder)
+    if kind is types.FunctionType:
+        defaults = (*(holder.__defaults__ or ()), *(holder.__kwdefaults__ or {}).values())
+        return [*(holder.__closure__ or ()), *defaults, vars(holder)]
+    if kind is types.MethodType:
+        return [holder.__self__, holder.__func__]
+    if kind is types.BuiltinMethodType:
+        return [holder.__self__]
+    if kind is slice:
+        return [holder.start, holder.stop, holder.step]
+    if issubclass(kind, functools.partial):
+        return [holder.func, holder.args, holder.keywords]
+    if (
+        kind is types.GeneratorType
+        or issubclass(kind, set | frozenset)
+        or _is_native_iterator(kind)
+    ):
+        return [one for one in gc.get_referents(holder) if type(one) is not types.FrameType]
+    return []
+
+
+def write(holder: Any, contents: Contents) -> None:
+    """Of a mutable object."""
+    kind, count = type(holder), len(contents.keys)
+    attributes = list(zip(contents.names, contents.values[count:], strict=True))
+    if kind is types.CellType:
+        holder.cell_contents = contents.values[0]
+        if contents.values[0] is Marker.UNBOUND:
+            del holder.cell_contents
+    elif kind is Globals:
+        holder.scope.update(attributes)
+        for name in [name for name, value in attributes if value is Marker.UNBOUND]:
+            del holder.scope[name]
+    elif issubclass(kind, type):
+        for name in _class_state(holder).keys() - set(contents.names):
+            delattr(holder, name)
+        for name, value in attributes:
+            setattr(holder, name, value)
+    elif issubclass(kind, torch.Tensor) or getattr(kind, "IS_STATE", False):
+        vars(holder).clear()
+        vars(holder).update(attributes)
+    else:
+        trees.fill(holder, list(zip(contents.keys, contents.values, strict=False)), attributes)
+
+
+def can_rebuild(value: object) -> bool:
+    """Whether `rebuilt` can make another like it."""
+    kind = type(value)
+    if kind is IntOrTensor:
+        return False
+    if kind is slice or issubclass(kind, tuple) or getattr(kind, "IS_STATE", False):
+        return True
+    native = next(base for base in kind.__mro__ if not base.__flags__ & (1 << 9))
+    plain = (
+        object,
+        list,
+        dict,
+        collections.OrderedDict,
+        collections.defaultdict,
+        types.SimpleNamespace,
+    )
+    return (
+        nature(kind) is Nature.MUTABLE and native in plain and not issubclass(kind, torch.nn.Module)
+    )
+
+
+def rebuilt(like: Any, contents: Contents) -> Any:
+    kind = type(like)
+    if kind is slice:
+        return slice(*contents.values)
+    items = contents.values[: len(contents.keys)]
+    if issubclass(kind, tuple):
+        try:
+            made = tuple.__new__(kind, items)
+        except TypeError:  # one of PyTorch's, written in C
+            return kind(items)
+    else:
+        made = next(base for base in kind.__mro__ if not base.__flags__ & (1 << 9)).__new__(kind)
+    if kind is not tuple:
+        write(made, contents)
+    return made
+
+
+def fingerprint(holder: Any) -> object:
+    """Of an opaque object: equal for as long as it is unchanged."""
+    kind = type(holder)
+    if issubclass(kind, set):
+        return set(holder)
+    if kind is bytearray:
+        return bytes(holder)
+    if issubclass(kind, random.Random):
+        return holder.getstate()
+    if kind.__name__ == "ndarray":
+        return holder.tobytes() if holder.nbytes <= _MOST_ARRAY_BYTES else None
+    if kind.__name__ == "RandomState":
+        return repr(
+            [part.tobytes() if hasattr(part, "tobytes") else part for part in holder.get_state()]
+        )
+    if kind.__name__ == "Generator":
+        return repr(holder.bit_generator.state)
+    if kind in (itertools.count, itertools.repeat):
+        return repr(holder) if kind is itertools.count else operator.length_hint(holder)
+    if kind.__module__ == "itertools":
+        raise Refusal(f"it can reach an `itertools.{kind.__name__}`, whose state cannot be read")
+    return operator.length_hint(holder, -1)
+
+
+def restorer(holder: Any, before: Any) -> Callable[[], object]:
+    """Puts an opaque object back as its fingerprint says, as far as that can be done."""
+    kind = type(holder)
+    if issubclass(kind, set):
+        return lambda: (holder.intersection_update(before), holder.update(before))
+    if kind is bytearray:
+        return functools.partial(holder.__setitem__, slice(None), before)
+    if issubclass(kind, random.Random):
+        return functools.partial(holder.setstate, before)
+    if kind.__name__ == "ndarray" and not holder.dtype.hasobject:
+        elements = sys.modules["numpy"].frombuffer(before, holder.dtype)
+        return functools.partial(holder.__setitem__, ..., elements.reshape(holder.shape))
+    return lambda: None

@@ -1,0 +1,175 @@
+"""All the Python state that a statement can reach, as it was before the statement."""
+
+from __future__ import annotations
+
+import sys
+import types
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from .._call.trees import ATOMS
+from . import objects
+from .objects import Contents, Globals, Nature, nature
+from .sites import Refusal, Site
+from .values import Partial
+
+_MOST_OBJECTS = 300_000
+
+Changes = dict[int, Contents]  # by the id of the object
+
+
+class Entry:
+    __slots__ = ("before", "holder", "is_global", "parents", "reference_count")
+
+    def __init__(self, holder: Any, is_global: bool) -> None:
+        self.holder = holder
+        self.before = objects.read(holder)
+        self.is_global = is_global  # it is reached only through a global or a class
+        self.parents: list[Entry] = []  # one for each reference to it
+        self.reference_count = 0
+
+
+class Snapshot:
+    def __init__(self, site: Site, roots: Sequence[object], outer: Sequence[Snapshot]) -> None:
+        self.site = site
+        self.entries: dict[int, Entry] = {}
+        self.variables: dict[int, str] = {}  # the names of the function's own, by their cells' ids
+        self.generator_frames: list[types.FrameType] = []
+        self.kept: list[Changes] = []  # that its statement holds on to
+        self._outer = list(outer)
+        self._mutable: list[Entry] = []
+        self._opaque: list[tuple[Entry, object]] = []
+        self._watched: set[int] = set()
+        self._classes: list[type] = []
+        for root in roots:
+            if type(root) is types.FunctionType:
+                cells = zip(root.__code__.co_freevars, root.__closure__ or (), strict=True)
+                self.variables |= {id(cell): name for name, cell in cells if name in site.variables}
+        self._walk(roots, is_global=False)
+        for entry in self.entries.values():
+            entry.reference_count = sys.getrefcount(entry.holder)
+        self._walk(self._classes, is_global=True)
+
+    def watch_globals(self, code: types.CodeType, scope: dict[str, Any]) -> None:
+        """Before `code` first runs, takes in the globals that it names."""
+        if id(code) in self._watched:
+            return
+        self._watched.add(id(code))
+        modules = [
+            scope[name] for name in code.co_names if type(scope.get(name)) is types.ModuleType
+        ]
+        scopes = [scope, *(vars(module) for module in modules if objects.is_users_module(module))]
+        self._walk([Globals(one, code.co_names) for one in scopes], is_global=True)
+        self._walk(self._classes, is_global=True)
+
+    def _walk(self, roots: Iterable[object], is_global: bool) -> None:
+        entries = self.entries
+        waiting = [self._add(root, is_global) for root in list(roots) if id(root) not in entries]
+        if is_global:
+            self._classes = []
+        while waiting:
+            parent = waiting.pop()
+            values = parent.before.values
+            if ATOMS.issuperset(map(type, values)):
+                continue
+            for value in values:
+                while type(value) is Partial:
+                    value = value.value
+                kind = type(value)
+                if kind in ATOMS or nature(kind) is Nature.INERT:
+                    continue
+                entry = entries.get(id(value))
+                if entry is None and issubclass(kind, type) and not is_global:
+                    self._classes.append(value)
+                    continue
+                if entry is None:
+                    waiting.append(entry := self._add(value, is_global))
+                entry.parents.append(parent)
+        if len(entries) > _MOST_OBJECTS:
+            raise Refusal(f"it can reach more than {_MOST_OBJECTS:,} objects")
+
+    def _add(self, holder: Any, is_global: bool) -> Entry:
+        kind = type(holder)
+        entry = self.entries[id(holder)] = Entry(holder, is_global)
+        if nature(kind) is Nature.MUTABLE:
+            self._mutable.append(entry)
+            self._classes += objects.users_classes(holder if issubclass(kind, type) else kind)
+        elif kind is types.GeneratorType and holder.gi_frame is not None:
+            self.generator_frames.append(holder.gi_frame)
+        elif nature(kind) is Nature.OPAQUE:
+            self._opaque.append((entry, objects.fingerprint(holder)))
+        return entry
+
+    def __contains__(self, value: object) -> bool:
+        return id(value) in self.entries
+
+    def changes(self) -> Changes:
+        found = {}
+        for entry in self._mutable:
+            now = objects.read(entry.holder)
+            if not entry.before.is_unchanged_in(now):
+                found[id(entry.holder)] = now
+        return found
+
+    def changed_opaque(self) -> Iterator[tuple[Entry, object]]:
+        return (
+            (entry, before)
+            for entry, before in self._opaque
+            if objects.fingerprint(entry.holder) != before
+        )
+
+    def restore(self, changes: Changes) -> None:
+        for key in changes:
+            objects.write(self.entries[key].holder, self.entries[key].before)
+
+    def apply(self, changes: Changes) -> None:
+        for key, contents in changes.items():
+            objects.write(self.entries[key].holder, contents)
+
+    def is_private(self, value: object) -> bool:
+        """Whether this snapshot has every reference to the object, so that no other code sees it."""
+        entry = self.entries[id(value)]
+        if entry.is_global:
+            return False
+        # Each reference has its copy in a `Contents`. The entry has one, and so had `getrefcount`.
+        known = (
+            2 * len(entry.parents) + 2 + sum(outer._references_to(value) for outer in self._outer)
+        )
+        return entry.reference_count == known
+
+    def is_owned(self, value: object) -> bool:
+        """Whether one place alone refers to the object, so that another object can take its place."""
+        return self.is_private(value) and len(self.entries[id(value)].parents) == 1
+
+    def _references_to(self, value: object) -> int:
+        kept = (contents for changes in self.kept for contents in changes.values())
+        count = sum(item is value for contents in kept for item in contents.values)
+        entry = self.entries.get(id(value))
+        return count + (1 + len(entry.parents) if entry else 0)
+
+    def name_of(self, key: int) -> str:
+        """How the statement's code would spell the object with this id."""
+        entry, suffix = self.entries[key], ""
+        for _ in range(20):
+            if id(entry.holder) in self.variables:
+                return self.variables[id(entry.holder)] + suffix
+            if issubclass(type(entry.holder), type):
+                return entry.holder.__name__ + suffix
+            if not entry.parents or type(entry.holder) is Globals:
+                break
+            parent = entry.parents[0]
+            at = next(
+                (at for at, item in enumerate(parent.before.values) if item is entry.holder), None
+            )
+            if type(parent.holder) is types.FunctionType and at is not None:
+                names = parent.holder.__code__.co_freevars
+                return (names[at] if at < len(names) else parent.holder.__name__) + suffix
+            if type(parent.holder) is not types.CellType and at is not None:
+                suffix = parent.before.label(at) + suffix
+            entry = parent
+        return suffix.removeprefix(".")
+
+    def name_of_slot(self, key: int, position: int) -> str:
+        entry = self.entries[key]
+        label = "" if type(entry.holder) is types.CellType else entry.before.label(position)
+        return (self.name_of(key) + label).removeprefix(".")

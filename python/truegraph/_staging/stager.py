@@ -1,0 +1,373 @@
+"""What one recorded run needs in order to stage statements."""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import dis
+import operator
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from types import CodeType
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+from .. import _locations, _memory, _torch, _undo
+from .._findings import RatedFinding, Severity
+from .._locations import FileKind, Location, classify_file
+from .._record import source
+from .._record.numbers import Bool, is_symbolic
+from .._record.session import Session
+from .._record.wrapper import Wrapper, real
+from . import objects, sandbox
+from .plan import Plan
+from .sites import Abandon, Key, Refusal, Restart, Site
+from .snapshots import Snapshot
+from .values import IntOrTensor, Truth
+from .watching import Watcher
+
+SECONDS_FOR_A_SIDE = 15.0  # and twenty times the longest run so far
+_REPEATS = 4  # of a guard, after which a run that will be repeated anyway is cut short
+
+
+class RandomState(Protocol):
+    def restore(self) -> None: ...
+    def python_has_drawn(self) -> bool: ...
+
+
+class _Current(threading.local):
+    stager: Stager | None = None
+
+
+current = _Current()
+
+
+class Checkpoint:
+    """What a side or a pass can change outside Python's objects."""
+
+    def __init__(self, stager: Stager) -> None:
+        self._session = stager.session
+        self.journal = _memory.Journal()
+        self._finding_count = len(self._session.findings)
+        self.modes = _modes()
+        with _torch.Aside():
+            self.random = stager.random_state()
+            self._generators = {
+                key: one.get_state() for key, (one, *_) in self._session.generators.items()
+            }
+
+    def rewind(self) -> None:
+        with _torch.Aside():
+            self.journal.restore()
+            self.random.restore()
+            for key, (generator, first, _) in self._session.generators.items():
+                generator.set_state(self._generators.get(key, first))
+
+    def new_warning(self) -> RatedFinding | None:
+        found = self._session.findings[self._finding_count :]
+        return next((one for one in found if one.severity >= Severity.WARNING), None)
+
+    def forget_findings(self) -> None:
+        del self._session.findings[self._finding_count :]
+
+
+def _is_raised_by_model(error: BaseException) -> bool:
+    """Whether a `raise` or an `assert` of the user's made it, and not an operator."""
+    last = error.__traceback__
+    while last is not None and last.tb_next is not None:
+        last = last.tb_next
+    if last is None or not isinstance(error, Exception):
+        return False
+    if isinstance(error, torch.jit.Error):
+        return True
+    code = last.tb_frame.f_code
+    return (
+        classify_file(code.co_filename) is FileKind.USER
+        and code.co_code[last.tb_lasti] == dis.opmap["RAISE_VARARGS"]
+    )
+
+
+def _forget_stale_variables() -> None:
+    """Before Python 3.13, `f_locals` leaves a copy in the frame, whose references would count."""
+    frame = sys._getframe().f_back if sys.version_info < (3, 13) else None
+    while frame is not None:
+        if source.is_rewritten(frame.f_code):
+            frame.f_locals.clear()
+        frame = frame.f_back
+
+
+def _modes() -> tuple[object, ...]:
+    return torch.is_grad_enabled(), torch.get_default_dtype(), _torch.is_autocast_on()
+
+
+class Stager:
+    def __init__(
+        self, session: Session, plan: Plan, random_state: Callable[[], RandomState]
+    ) -> None:
+        self.session, self.recorder, self.plan = session, session.recorder, plan
+        self.random_state = random_state
+        self.snapshots: list[Snapshot] = []  # of the statements that are being staged
+        self.checkpoints: list[Checkpoint] = []
+        self.loop_depth = 0
+        self.staged: dict[int, Site] = {}  # by number, in the order begun
+        self.unstaged: dict[Key, str] = {}  # that keep a guard in this run, and why
+        self.wanted: set[Location] = set()  # lines whose functions should be rewritten
+        self.merged: dict[int, tuple[Tensor, Site]] = {}  # tensors that stand for several, by id
+        self.abandoned: Abandon | None = None  # kept, in case the model catches it
+        self._imagining: list[Site] = []
+        self._guard_counts: collections.Counter[Location] = collections.Counter()
+        self.watcher = Watcher(self.snapshots, self.abandon)
+
+    def start(self, boundary: CodeType) -> None:
+        """Lasts as long as the scope. `boundary` is the code that calls the model."""
+        self.watcher.prepare(boundary)
+        _undo.later(self._stop)
+        self.session.staging = current.stager = self
+
+    def finish(self, *kept: object) -> None:
+        """After the model's call. `kept` is what the graph takes its outputs from."""
+        if self.abandoned:
+            raise self.abandoned
+        for entry in (
+            Snapshot(Site(Key(Location("", 0), 0, "")), kept, []).entries.values()
+            if self.staged
+            else ()
+        ):
+            for value in entry.before.values:
+                if type(value) is IntOrTensor:
+                    value.abandon()
+                if hasattr(type(value), "length") and getattr(type(value), "IS_STATE", False):
+                    value.abandon("the model returns it")
+
+    def _stop(self) -> None:
+        self.session.staging = current.stager = None
+        self.merged.clear()
+
+    @property
+    def lines_to_rewrite(self) -> set[Location]:
+        return self.wanted | self.watcher.unrewritten_tests
+
+    @property
+    def is_imagining(self) -> bool:
+        """Whether the code that is running is not on the example's path."""
+        return bool(self._imagining)
+
+    # Conditions.
+
+    def lazily(self, function: Callable[..., Any], *args: object) -> Any:
+        """Where the recorder would decide a condition, this gets it as a Bool."""
+        self.recorder.keep_conditions(True)
+        try:
+            result = function(*args)
+        finally:
+            self.recorder.keep_conditions(False)
+        if type(result) is Bool:
+            self.watcher.start()
+        return result
+
+    def compare(self, comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Truth:
+        return self.lazily(comparison, a, b)
+
+    def truth(self, value: Any) -> Truth:
+        """`bool(value)`, with no guard."""
+        kind = type(value)
+        if kind in (Wrapper, Tensor, torch.nn.Parameter):
+            if real(value).numel() != 1:
+                return bool(value)
+            value = self.lazily(self.session.record, torch.ops.aten.is_nonzero.default, value)
+        elif kind is not Bool and is_symbolic(value):
+            value = self.compare(operator.ne, value, 0)
+        elif getattr(kind, "IS_STATE", False) and hasattr(kind, "length"):
+            value = self.compare(operator.gt, value.length(), 0)
+        if type(value) is not Bool:
+            return bool(value)
+        known = self.recorder.known_truth(value)
+        return value if known is None else known
+
+    def negated(self, truth: Truth) -> Truth:
+        return self.recorder.number(truth.node.sym_not()) if type(truth) is Bool else not truth
+
+    def both(self, a: Truth, b: Truth) -> Truth:
+        if type(a) is not Bool:
+            return a and b
+        return self.recorder.number(a.node.sym_and(b))
+
+    def either(self, a: Truth, b: Truth) -> Truth:
+        return self.negated(self.both(self.negated(a), self.negated(b)))
+
+    def are_known_equal(self, a: Any, b: Any) -> bool:
+        if not (self.recorder.is_visible(a) and self.recorder.is_visible(b)):
+            return False
+        return a is b or self.truth(self.compare(operator.eq, a, b)) is True
+
+    def decided(self, truth: Truth, is_assertion: bool = False) -> bool:
+        """The example's outcome, with a guard."""
+        if type(truth) is not Bool:
+            return bool(truth)
+        self.recorder.guard_truth(truth if truth.hint else self.negated(truth), is_assertion)
+        return truth.hint
+
+    def asserted(self, truth: Truth) -> bool:
+        """For a condition without which the model raises. False only if it does so here."""
+        if type(truth) is Bool and (truth.hint or self.is_imagining):
+            self.recorder.guard_truth(truth, True)
+            return True
+        return self.decided(truth)
+
+    @contextlib.contextmanager
+    def synthesizing(self) -> Iterator[None]:
+        """What is recorded in here is not the user's, and goes if nothing needs it."""
+        before = self.recorder.synthesize(True)
+        try:
+            yield
+        finally:
+            self.recorder.synthesize(before)
+
+    # Statements.
+
+    @contextlib.contextmanager
+    def snapshot(self, site: Site, roots: Sequence[Callable[..., object]]) -> Iterator[Snapshot]:
+        self.watcher.start()
+        _forget_stale_variables()
+        self.snapshots.append(Snapshot(site, roots, self.snapshots))
+        self.staged[site.number] = site
+        self.watcher.note_snapshot()
+        try:
+            yield self.snapshots[-1]
+        finally:
+            self.snapshots.pop()
+
+    @contextlib.contextmanager
+    def checkpoint(self) -> Iterator[Checkpoint]:
+        self.checkpoints.append(Checkpoint(self))
+        try:
+            yield self.checkpoints[-1]
+        finally:
+            self.checkpoints.pop()
+
+    def changes(
+        self, site: Site, snapshot: Snapshot, checkpoint: Checkpoint
+    ) -> dict[int, objects.Contents]:
+        """What a side or a pass has changed. Abandons the statement if that cannot be merged."""
+        for entry, before in snapshot.changed_opaque():
+            name = snapshot.name_of(id(entry.holder))
+            if self.is_imagining:
+                objects.restorer(entry.holder, before)()
+            self.abandon(site, f"it changes `{name}`, a {type(entry.holder).__name__}")
+        with _torch.Aside():
+            if checkpoint.random.python_has_drawn():
+                self.abandon(site, "it draws from Python's or NumPy's generator")
+        if checkpoint.modes != _modes():
+            self.abandon(site, "it changes a setting of PyTorch")
+        return snapshot.changes()
+
+    @contextlib.contextmanager
+    def imagining(self, site: Site) -> Iterator[None]:
+        self._imagining.append(site)
+        try:
+            yield
+        finally:
+            self._imagining.pop()
+
+    def confined(self, work: Callable[[], Any]) -> Any:
+        """Turns whatever goes wrong into a Refusal."""
+        earlier = self.session.refusal
+        try:
+            self.watcher.hear_native_calls(True)
+            return sandbox.confined(work, SECONDS_FOR_A_SIDE + 20 * self.plan.longest_run)
+        except sandbox.Overtime:
+            self.abandon(self._imagining[-1], "a path that the example does not take does not end")
+        except Refusal as refusal:
+            raise Refusal(f"a path that the example does not take {refusal}") from None
+        except (Exception, SystemExit) as error:
+            self.note_failure(error)
+            place = _locations.of_error(error)
+            message = str(error).partition("\n")[0][:200].rstrip(".")
+            at = f" at {place.file.rpartition('/')[2]}:{place.line}" if place else ""
+            reason = f"a path that the example does not take raises {type(error).__name__}{at}"
+            raise Refusal(f"{reason}: {message}", _is_raised_by_model(error)) from None
+        finally:
+            self.watcher.hear_native_calls(sandbox.confinement.is_on)
+            self.session.refusal = earlier  # a later one is of code that is not in the graph
+
+    @staticmethod
+    def is_offending() -> bool:
+        """Whether the Refusal under way is that of a confinement around the statement."""
+        return sandbox.confinement.offence is not None
+
+    def note_failure(self, error: BaseException) -> None:
+        """A function of PyTorch may have been given a Bool, or a list's stand-in."""
+        if isinstance(error, TypeError) and (place := _locations.of_error(error)):
+            self.wanted.add(place)
+
+    def close_block(self, block: int) -> bool:
+        """Returns whether it has guards."""
+        self.recorder.close_block()
+        return self.note_guards(block)
+
+    def note_guards(self, block: int = -1) -> bool:
+        sites = self.recorder.guard_sites(block)
+        self.wanted.update(Location(*at) for at, is_assertion in sites if at and not is_assertion)
+        return bool(sites)
+
+    def abandon(self, site: Site, reason: str) -> Any:
+        self.abandoned = self.abandoned or Abandon(site, reason)
+        raise Abandon(site, reason)
+
+    def has_news(self) -> bool:
+        """Whether this run has found functions to rewrite."""
+        return not self.is_imagining and any(map(self.plan.is_promising, self.lines_to_rewrite))
+
+    def keep_guard(self, site: Site, reason: object) -> None:
+        self.unstaged.setdefault(site.key, str(reason))
+
+    def note_merged(self, value: object, site: Site) -> None:
+        if type(value) is Wrapper:
+            self.merged[id(value)] = value, site
+
+    # What the session calls.
+
+    def before_write(self, tensor: Tensor) -> None:
+        for checkpoint in self.checkpoints:
+            checkpoint.journal.save(tensor)
+
+    def before_replace(self, tensor: Tensor) -> None:
+        for snapshot in reversed(self.snapshots):
+            if tensor in snapshot or type(tensor) is not Wrapper:
+                self.abandon(
+                    snapshot.site, "it changes the shape or the `data` of a tensor in place"
+                )
+        if id(tensor) in self.merged:
+            self.abandon(
+                self.merged[id(tensor)][1],
+                "the shape or the `data` of a tensor from it is changed in place",
+            )
+
+    def on_guard(self) -> None:
+        if line := self._line_to_rewrite():
+            self._guard_counts[line] += 1
+            if self._guard_counts[line] == _REPEATS:
+                self._cut_short(line)
+
+    def on_pin(self) -> None:
+        frame = _locations.users_frame()
+        if (
+            frame
+            and (line := self._line_to_rewrite())
+            and source.is_loop_head(frame.f_code, frame.f_lasti)
+        ):
+            self._cut_short(line)
+
+    def _line_to_rewrite(self) -> Location | None:
+        line = Location.of(self.recorder.location())
+        return line if line and self.plan.is_promising(line) else None
+
+    def _cut_short(self, line: Location) -> None:
+        """There is no use in unrolling a loop that the next run will stage."""
+        frame = _locations.users_frame()
+        if frame and source.top_statement(frame.f_code):
+            self.wanted.add(line)
+            raise Restart

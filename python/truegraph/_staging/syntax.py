@@ -1,0 +1,139 @@
+"""Questions about statements, and the few changes that keep them plain Python."""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Callable, Iterable, Iterator
+
+Block = list[ast.stmt]
+Jump = type[ast.Return] | type[ast.Break] | type[ast.Continue]
+
+_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+
+
+def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """All that are below these, but not inside a nested function or class."""
+    waiting = list(nodes)
+    while waiting:
+        yield (node := waiting.pop())
+        if not isinstance(node, _FUNCTIONS):
+            waiting += ast.iter_child_nodes(node)
+
+
+def has(nodes: Iterable[ast.AST], *kinds: type[ast.AST]) -> bool:
+    return any(isinstance(node, kinds) for node in own_nodes(nodes))
+
+
+def suspends(*nodes: ast.AST) -> bool:
+    return has(nodes, ast.Yield, ast.YieldFrom, ast.Await)
+
+
+def names_read(*nodes: ast.AST | None) -> set[str]:
+    below = [inner for node in nodes if node for inner in ast.walk(node)]
+    changed = [node.target for node in below if isinstance(node, ast.AugAssign)]
+    used = [
+        node for node in below if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store)
+    ]
+    return {node.id for node in (*used, *changed) if isinstance(node, ast.Name)}
+
+
+def names_bound(nodes: Iterable[ast.AST]) -> set[str]:
+    below = list(own_nodes(nodes))
+    inner = {
+        id(name)
+        for node in below
+        if isinstance(node, ast.comprehension)
+        for name in ast.walk(node.target)
+    }
+    found: set[str | None] = set()
+    for node in below:
+        if (
+            isinstance(node, ast.Name)
+            and not isinstance(node.ctx, ast.Load)
+            and id(node) not in inner
+        ):
+            found.add(node.id)
+        elif isinstance(node, ast.alias):
+            found.add((node.asname or node.name).partition(".")[0])
+        elif isinstance(
+            node, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
+        ):
+            found.add(node.name)
+        elif isinstance(node, ast.MatchMapping):
+            found.add(node.rest)
+    return {name for name in found if name}
+
+
+def names_captured(block: Block) -> set[str]:
+    """Those that a function or a generator made here may read at any later time."""
+    later = [node for node in own_nodes(block) if isinstance(node, (*_FUNCTIONS, ast.GeneratorExp))]
+    return names_read(*later)
+
+
+def blocks_of(statement: ast.stmt) -> list[Block]:
+    if isinstance(statement, _FUNCTIONS):
+        return []
+    clauses = [*getattr(statement, "handlers", ()), *getattr(statement, "cases", ())]
+    own = [getattr(statement, name, None) for name in ("body", "orelse", "finalbody")]
+    return [block for block in own if block is not None] + [clause.body for clause in clauses]
+
+
+def jumps(*statements: ast.stmt) -> set[Jump]:
+    """The kinds of jump that may leave these statements."""
+    found: set[Jump] = set()
+    for statement in statements:
+        if isinstance(statement, ast.Return | ast.Break | ast.Continue):
+            found.add(type(statement))
+        elif isinstance(statement, ast.For | ast.While):
+            found |= (jumps(*statement.body) & {ast.Return}) | jumps(*statement.orelse)
+        else:
+            found |= jumps(*(inner for block in blocks_of(statement) for inner in block))
+    return found
+
+
+def always_leaves(block: Block) -> bool:
+    last = block[-1] if block else None
+    if isinstance(last, ast.If):
+        return always_leaves(last.body) and always_leaves(last.orelse)
+    return isinstance(last, ast.Return | ast.Break | ast.Continue | ast.Raise)
+
+
+def always_raises(block: Block) -> bool:
+    return always_leaves(block) and not jumps(*block)
+
+
+def normalize(block: Block, takes_rest: Callable[[ast.If], bool]) -> None:
+    """Moves what follows an `if` into its sides, where one of them leaves or `takes_rest` says so.
+
+    The sides then need no flag between them, and are merged only at the end of the block.
+    """
+    for at, statement in enumerate(block):
+        statement = block[at] = _lifted(statement)
+        rest = block[at + 1 :]
+        if isinstance(statement, ast.If) and rest and not suspends(*block[at:]):
+            sides = statement.body, statement.orelse
+            staying = [side for side in sides if not always_leaves(side)]
+            jumps_away = len(staying) == 1 and not any(map(always_raises, sides))
+            if jumps_away or (len(staying) == 2 and takes_rest(statement)):
+                del block[at + 1 :]
+                for side in staying:
+                    side += rest if side is staying[-1] else copy.deepcopy(rest)
+        for inner in blocks_of(statement):
+            normalize(inner, takes_rest)
+
+
+def _lifted(statement: ast.stmt) -> ast.stmt:
+    """`x = a if c else b` as an `if`, in which `x` need not be merged unless it is read."""
+    is_simple = isinstance(statement, ast.Assign) and all(
+        isinstance(one, ast.Name) for one in statement.targets
+    )
+    choice = getattr(statement, "value", None)
+    if not (is_simple or isinstance(statement, ast.Return)) or not isinstance(choice, ast.IfExp):
+        return statement
+    sides: list[Block] = []
+    for value in (choice.body, choice.orelse):
+        side = copy.copy(statement)
+        side.value = value  # type: ignore[attr-defined]
+        sides.append([side])
+    return ast.copy_location(ast.If(choice.test, *sides), choice)

@@ -1,0 +1,173 @@
+"""What variables hold after a merge, besides tensors and numbers."""
+
+from __future__ import annotations
+
+import enum
+import operator
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple, NoReturn
+
+import torch
+from torch import Tensor
+
+from .._call.arguments import same_constant
+from .._call.trees import ATOMS
+from .._record.numbers import Bool, Float, Int
+from .._record.wrapper import Wrapper
+from .sites import Abandon, Conflict, Site
+
+Truth = bool | Bool
+NUMBER_KINDS: dict[type, type] = {
+    bool: bool,
+    Bool: bool,
+    int: int,
+    Int: int,
+    float: float,
+    Float: float,
+}
+
+
+class Marker(enum.Enum):
+    UNBOUND = "unassigned"
+    UNREAD = "anything"  # no code reads it on this path
+    NO_ROWS = "no items"  # the elements of an empty `ListStandIn`
+
+
+class Part(NamedTuple):
+    """One path's part in a merge, as the recorder takes it."""
+
+    kind: Literal["given", "missing", "empty"]
+    value: Any  # if it is not given: the other path's
+
+    @staticmethod
+    def of(value: object, other: object) -> Part:
+        if value is Marker.UNREAD:
+            return Part("missing", other)
+        return Part("empty", other) if value is Marker.NO_ROWS else Part("given", value)
+
+
+@dataclass(eq=False, repr=False, frozen=True)
+class Lost:
+    """In a variable that could not be merged. Reading it abandons the staging."""
+
+    site: Site
+    reason: str
+
+
+@dataclass(eq=False, repr=False, frozen=True)
+class Partial:
+    """In a variable that only some paths assign. Reading it asserts that this one did."""
+
+    is_bound: Bool
+    value: Any
+
+
+def unpacked(held: object) -> tuple[Truth, Any]:
+    """Whether a variable is assigned, and its value if so."""
+    if type(held) is Partial:
+        return held.is_bound, held.value
+    return (False, Marker.UNREAD) if held is Marker.UNBOUND else (True, held)
+
+
+def packed(is_bound: Truth, value: object) -> object:
+    if type(is_bound) is Bool:
+        return Partial(is_bound, value)
+    return value if is_bound else Marker.UNBOUND
+
+
+def is_tensor(value: object) -> bool:
+    return issubclass(type(value), Tensor)
+
+
+def is_leaf(value: object) -> bool:
+    """Whether it is what a graph can hold."""
+    return type(value) in NUMBER_KINDS or is_tensor(value)
+
+
+def is_immutable(value: object) -> bool:
+    return type(value) in ATOMS or type(value) in (range, torch.dtype, torch.device)
+
+
+def is_same(a: object, b: object) -> bool:
+    return a is b or (is_immutable(a) and same_constant(a, b))
+
+
+def described(value: object) -> str:
+    if type(value) is Marker:
+        return value.value
+    if is_tensor(value):
+        assert isinstance(value, Tensor)
+        return f"a {str(value.dtype).removeprefix('torch.')} tensor of rank {value.ndim}"
+    if type(value) in NUMBER_KINDS:
+        return f"a number of type {NUMBER_KINDS[type(value)].__name__}"
+    if is_immutable(value):
+        return repr(value)[:40]
+    if type(value) in (list, tuple, dict):
+        return f"a {type(value).__name__} of {len(value)}"  # type: ignore[arg-type]
+    return f"a {type(value).__name__}"
+
+
+def conflict(a: object, b: object) -> Conflict:
+    first, second = described(a), described(b)
+    return Conflict(
+        f"{first} on one path and {'another' if first == second else second} on the other"
+    )
+
+
+def check_leaves(a: Any, b: Any) -> None:
+    """Raises Conflict unless one value of the graph can stand for both."""
+    given = [
+        value for value in (a, b) if value is not Marker.UNREAD and value is not Marker.NO_ROWS
+    ]
+    if not all(map(is_leaf, given)) or len(set(map(_leaf_type, given))) > 1:
+        raise conflict(a, b)
+    for value in filter(is_tensor, given):
+        has_attributes = any(not name.startswith("_") for name in vars(value))
+        if type(value) not in (Wrapper, Tensor, torch.nn.Parameter) or has_attributes:
+            raise Conflict("a tensor with a class or attributes of its own")
+
+
+def _leaf_type(value: Any) -> object:
+    return (
+        (value.dtype, value.ndim, value.device) if is_tensor(value) else NUMBER_KINDS[type(value)]
+    )
+
+
+def _arithmetic(plain: Callable[[Any, Any], Any]) -> Callable[[IntOrTensor, Any], Any]:
+    def apply(self: IntOrTensor, other: Any) -> Any:
+        if is_tensor(other) and other.dtype is torch.int64:
+            return plain(self.number, other)
+        if type(other) is not IntOrTensor and NUMBER_KINDS.get(type(other)) is not int:
+            self.abandon()
+        return IntOrTensor(plain(self.number, index_in(other)), self.site)
+
+    return apply
+
+
+class IntOrTensor:
+    """What `max(box[0], 0)` gives: an int on some paths, and an int64 scalar tensor on others.
+
+    It does only what both do alike.
+    """
+
+    __slots__ = ("number", "site")
+
+    def __init__(self, number: Any, site: Site) -> None:
+        self.number, self.site = number, site
+
+    def abandon(self, *_: object) -> NoReturn:
+        raise Abandon(self.site, "the result is an int on one path and a tensor on the other")
+
+    __add__ = __radd__ = _arithmetic(operator.add)
+    __mul__ = __rmul__ = _arithmetic(operator.mul)
+    __sub__ = _arithmetic(operator.sub)
+    __rsub__ = _arithmetic(lambda own, other: other - own)
+    __class__ = property(abandon)  # type: ignore[assignment]
+    __getattr__ = __bool__ = __index__ = __hash__ = __eq__ = __lt__ = __le__ = abandon  # type: ignore[assignment]
+    __gt__ = __ge__ = __repr__ = __format__ = __neg__ = __abs__ = __float__ = abandon
+    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = abandon
+
+
+def index_in(value: Any) -> Any:
+    return value.number if type(value) is IntOrTensor else value
