@@ -39,7 +39,9 @@ def export(model, path):
         "past.*.*": {0: "batch", 2: "past"},
     }
     example = (tokens[:, :2], torch.ones(2, 5, dtype=torch.int64), past)
-    return truegraph.export_onnx(Step(model).eval(), example, path, dynamic=dynamic)
+    return truegraph.export_onnx(
+        Step(model).eval(), example, path, dynamic=dynamic, control_flow=False
+    )
 
 
 def generate(session, input_ids, attention_mask, count):

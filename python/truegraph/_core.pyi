@@ -130,7 +130,7 @@ class Recorder:
         """While on, nodes are marked as not the user's. Returns the earlier setting."""
     def guard_truth(self, condition: Any, is_assertion: bool, /) -> None: ...
     def guard_sites(self, block: int = ..., /) -> list[tuple[_Location, bool]]:
-        """Of each guard right in the block or the body: its line, and whether it is an assertion."""
+        """Of each guard right in the block or the body: its line, and if it is an assertion."""
     def hold_items(self, statement: int, new: torch.Tensor, /, *sources: torch.Tensor) -> None:
         """`new` stands for a list that holds the very tensors that the sources are or hold."""
     def open_side(self, statement: int, premise: Any, needs_hints: bool, /) -> int | None:

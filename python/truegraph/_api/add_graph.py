@@ -30,7 +30,8 @@ def add_graph(
 
     Args:
         logdir_or_writer: The run's directory, or a SummaryWriter of torch or tensorboardX.
-        model, args, kwargs, dynamic, control_flow, profile, backward, values, partial: As for `capture`.
+        model, args, kwargs, dynamic, control_flow, profile, backward, values, partial: As for
+            `capture`.
     """
     destination = _event_writers.resolve(logdir_or_writer)  # before the model's time is spent
     options = Options(

@@ -72,7 +72,7 @@ class Attempt:
             lambda session: _core.new_recorder(session, name), builtins, options.has_autograd
         )
         self._recorder = self.session.recorder
-        self.stager = plan and Stager(self.session, plan, Generators)
+        self.stager = Stager(self.session, plan, Generators) if plan else None
         self._observer = Observer(self.session, state)
         self._differentiation = backward.Differentiation(
             self.session, state, options.values, options.allows_step

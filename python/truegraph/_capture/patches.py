@@ -122,7 +122,7 @@ def for_every_run(draws: Draws) -> list[Patch]:
 
 
 def _for_higher_order() -> list[Patch]:
-    """`torch.cond` and its kin would compile their functions, unless they think that is under way."""
+    """`torch.cond` and its kin would compile their functions, unless that seems under way."""
     plain = _torch.HigherOrderOperator.__call__
 
     def call(operator: Any, /, *args: Any, **kwargs: Any) -> Any:

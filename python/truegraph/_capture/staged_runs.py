@@ -55,7 +55,8 @@ def find(call: Call, state: State, options: Options) -> Outcome:
         if problem is None and not has_news and graph is not None:
             if not stager.watcher.unrewritten_tests:
                 return Outcome((attempt, graph), first, _findings(plan, stager))
-            problem = f"the `is` at {min(stager.watcher.unrewritten_tests)} is in code that cannot be rewritten"
+            place = min(stager.watcher.unrewritten_tests)
+            problem = f"the `is` at {place} is in code that cannot be rewritten"
         if problem is not None:
             trouble = problem
             break

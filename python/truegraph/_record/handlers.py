@@ -8,7 +8,7 @@ import itertools
 import sys
 from types import FrameType
 
-from . import running, scopes
+from . import running, scopes, source
 
 _ERRORS = (ZeroDivisionError, OverflowError, ValueError)
 
@@ -16,6 +16,15 @@ _ERRORS = (ZeroDivisionError, OverflowError, ValueError)
 def may_catch() -> bool:
     frames = running.model_frames(sys._getframe(1))
     return any(frame.f_code.co_exceptiontable and _may_catch(frame) for frame in frames)
+
+
+def is_in_try(frame: FrameType) -> bool:
+    """Whether the running statement is in the body of a `try` of its own that has handlers."""
+    path = source.enclosing(frame.f_code, frame.f_lasti) if frame.f_code.co_exceptiontable else []
+    return any(
+        isinstance(outer, ast.Try) and outer.handlers and inner in outer.body
+        for outer, inner in itertools.pairwise(path)
+    )
 
 
 def _may_catch(frame: FrameType) -> bool:

@@ -273,7 +273,7 @@ class Session:
         return self.journal.save(tensor, is_whole=may_grow)
 
     def before_write_in_block(self, tensor: Tensor, value: int | None) -> None:
-        """A side or a pass writes to older memory. `value` owns that, if it is from outside the run."""
+        """A side or a pass writes to older memory. `value` owns that, if it is outside the run."""
         if value is not None:
             self.before_write(tensor, value)
         if self.staging:
@@ -340,7 +340,9 @@ class Session:
     def is_asserting(self) -> bool:
         """Whether the running test raises on its other outcome."""
         frame = _locations.caller()
-        is_assertion = _torch.is_tensor_check(frame.f_code) or branches.is_assertion(frame)
+        is_assertion = _torch.is_tensor_check(frame.f_code) or (
+            branches.is_assertion(frame) and not handlers.is_in_try(frame)
+        )
         if self.staging and not is_assertion:
             self.staging.on_guard()
         return is_assertion

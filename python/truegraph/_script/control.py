@@ -64,7 +64,8 @@ def loop(stager: Stager, step: Step, inputs: list[Any], run: RunBlock) -> Sequen
 
 def computed(stager: Stager, step: Step, inputs: list[Any]) -> Any:
     """The step's result; or NotImplemented, and then `inputs` are fit for the usual way."""
-    kind, first = step.kind, inputs[0] if inputs else None
+    kind = step.kind
+    first: Any = inputs[0] if inputs else None
     if kind == "prim::Uninitialized":
         return Marker.UNREAD
     if kind in _COMPARISONS and all(type(one) in NUMBER_KINDS for one in inputs):

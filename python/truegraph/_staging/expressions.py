@@ -159,14 +159,12 @@ class Expressions(ast.NodeTransformer):
             2 if callee in ("eval", "exec") else 1
         ):
             raise CannotRewrite(f"it calls `{callee}`, which reads its variables")
-        (only, *others) = node.args or [None]
-        if callee in ("list", "sum", "any", "all") and isinstance(only, ast.GeneratorExp):
-            if not (others or node.keywords) and _can_stage(only):
-                folded = call("fold", node, name(callee), self._clauses(copy.deepcopy(only)))
-                return placed(
-                    ast.IfExp(call("folds", node, name(callee)), folded, self.generic_visit(node)),
-                    node,
-                )  # type: ignore[arg-type]
+        only = node.args[0] if len(node.args) == 1 and not node.keywords else None
+        is_fold = callee in ("list", "sum", "any", "all")
+        if callee and is_fold and isinstance(only, ast.GeneratorExp) and _can_stage(only):
+            folded = call("fold", node, name(callee), self._clauses(copy.deepcopy(only)))
+            self.generic_visit(node)
+            return placed(ast.IfExp(call("folds", node, name(callee)), folded, node), node)
         return self._prepared("prepare", node, [self.visit(one) for one in node.args])
 
     def _prepared(self, how: str, node: ast.Call, args: list[ast.expr]) -> ast.expr:

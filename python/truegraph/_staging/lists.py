@@ -146,7 +146,7 @@ class ListStandIn:
     def copy(self) -> ListStandIn:
         return ListStandIn(self._stager, self._site, self)
 
-    def __iadd__(self, items: Iterable[object]) -> ListStandIn:
+    def __iadd__(self, items: Any) -> ListStandIn:
         self.extend(items)
         return self
 
@@ -262,9 +262,9 @@ class ListStandIn:
             self.abandon("it goes to `torch.tensor`")
         own = {**_DTYPES, float: torch.get_default_dtype()}.get(self._type.kind, self._type.dtype)
         # An empty list gives the default type, and one axis.
-        if (dtype is None and own is not torch.get_default_dtype()) or self._type.sizes:
-            if not self._stager.decided(self._stager.compare(operator.gt, self._count, 0)):
-                return torch.tensor([], dtype=dtype, device=device)
+        differs = (dtype is None and own is not torch.get_default_dtype()) or self._type.sizes
+        if differs and not self._stager.decided(self._stager.compare(operator.gt, self._count, 0)):
+            return torch.tensor([], dtype=dtype, device=device)
         return self._rows().to(device=device or "cpu", dtype=dtype or own, copy=True)
 
     # Code that has not been rewritten gets plain answers, with guards.

@@ -25,7 +25,7 @@ class Side:
 
 
 class NeedsStandIn(BaseException):
-    """A list's length differs. The outermost statement that has the list replaces it, and begins anew."""
+    """A list's length differs. The outermost statement that has it replaces it, and restarts."""
 
     def __init__(self, snapshot: Snapshot, key: int, site: Site) -> None:
         self.snapshot, self.key, self.site = snapshot, key, site

@@ -22,6 +22,7 @@ from .._call import trees
 from .sites import Refusal
 from .values import IntOrTensor, Marker, is_same
 
+_WRITTEN_IN_PYTHON = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 _MOST_ARRAY_BYTES = 1 << 24  # a larger NumPy array is taken for a table that does not change
 _MACHINERY = frozenset(
     "_io _thread abc asyncio concurrent contextvars importlib inspect logging multiprocessing "
@@ -70,8 +71,7 @@ class Globals:
     names: tuple[str, ...]
 
 
-@functools.cache
-def nature(kind: type) -> Nature:
+def _nature(kind: type) -> Nature:
     package = str(kind.__module__)
     root = package.partition(".")[0]
     if kind in (types.CellType, Globals) or issubclass(kind, list | dict | collections.deque):
@@ -103,7 +103,14 @@ def nature(kind: type) -> Nature:
         or package.startswith("torch._")
     ):
         return Nature.INERT
-    return Nature.MUTABLE if kind.__dictoffset__ or _torch.slot_names(kind) else Nature.INERT
+    return Nature.MUTABLE if _has_attributes(kind) else Nature.INERT
+
+
+nature: Callable[[type], Nature] = functools.lru_cache(maxsize=4096)(_nature)
+
+
+def _has_attributes(kind: type) -> bool:
+    return bool(kind.__dictoffset__ or _torch.slot_names(kind))
 
 
 def _is_native_iterator(kind: type) -> bool:
@@ -128,16 +135,20 @@ def is_users_module(module: types.ModuleType) -> bool:
     return file is not None and _locations.classify_file(file) is _locations.FileKind.USER
 
 
-@functools.lru_cache(maxsize=4096)
-def users_classes(kind: type) -> tuple[type, ...]:
+def _users_classes(kind: type) -> tuple[type, ...]:
     """The class and its bases, as far as their attributes may be a model's state."""
     return tuple(filter(_is_users_class, kind.__mro__))
+
+
+users_classes: Callable[[type], tuple[type, ...]] = functools.lru_cache(4096)(_users_classes)
 
 
 def _is_users_class(kind: type) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get("__file__")
     if file is None:  # a notebook has no file, and neither has a builtin module
-        return kind.__module__ not in sys.builtin_module_names and bool(kind.__flags__ & (1 << 9))
+        return kind.__module__ not in sys.builtin_module_names and bool(
+            kind.__flags__ & _WRITTEN_IN_PYTHON
+        )
     return _locations.classify_file(file) is _locations.FileKind.USER
 
 
@@ -233,6 +244,10 @@ def write(holder: Any, contents: Contents) -> None:
         trees.fill(holder, list(zip(contents.keys, contents.values, strict=False)), attributes)
 
 
+def _native_base(kind: type) -> Any:
+    return next(base for base in kind.__mro__ if not base.__flags__ & _WRITTEN_IN_PYTHON)
+
+
 def can_rebuild(value: object) -> bool:
     """Whether `rebuilt` can make another like it."""
     kind = type(value)
@@ -240,7 +255,7 @@ def can_rebuild(value: object) -> bool:
         return False
     if kind is slice or issubclass(kind, tuple) or getattr(kind, "IS_STATE", False):
         return True
-    native = next(base for base in kind.__mro__ if not base.__flags__ & (1 << 9))
+    native = _native_base(kind)
     plain = (
         object,
         list,
@@ -265,7 +280,7 @@ def rebuilt(like: Any, contents: Contents) -> Any:
         except TypeError:  # one of PyTorch's, written in C
             return kind(items)
     else:
-        made = next(base for base in kind.__mro__ if not base.__flags__ & (1 << 9)).__new__(kind)
+        made = _native_base(kind).__new__(kind)
     if kind is not tuple:
         write(made, contents)
     return made

@@ -55,16 +55,19 @@ class Plan:
 
     def _add_functions_at(self, line: Location) -> bool:
         """Returns whether any has the line."""
-        is_found = False
-        for function in self._all_functions.get(file_named(line.file), ()):
-            code = function.__code__
-            if code.co_firstlineno <= line.line and line.line in _lines_of(code):
-                is_found = True
-                if source.definition(code):
-                    self.functions.setdefault(function, code)
-                else:
-                    self.obstacles[code] = "its source cannot be found, or has changed"
-        return is_found
+        in_file = self._all_functions.get(file_named(line.file), ())
+        around = {
+            function: code
+            for function in in_file
+            if (code := function.__code__).co_firstlineno <= line.line
+            and line.line in _lines_of(code)
+        }
+        with_source = {one: code for one, code in around.items() if source.definition(code)}
+        self.functions |= with_source
+        if around and not with_source:
+            innermost = max(around.values(), key=lambda code: code.co_firstlineno)
+            self.obstacles[innermost] = "its source cannot be found, or has changed"
+        return bool(around)
 
     def rewritten_code(self) -> dict[FunctionType, CodeType]:
         found = {}

@@ -40,7 +40,7 @@ def rewritten(code: CodeType, filename: str, taking_rest: frozenset[Key]) -> Cod
     if original is None or statement is None:
         raise CannotRewrite("its source cannot be found")
     node = copy.deepcopy(original)
-    body = (
+    body: Block = (
         node.body
         if isinstance(node, ast.FunctionDef)
         else [placed(ast.Return(node.body), node.body)]

@@ -79,9 +79,10 @@ def negated(value: Any) -> Truth:
 
 
 def none_of(*flags: Truth) -> Truth:
-    stager, result = current.stager, True
+    stager = current.stager
     if stager is None:
         return not any(flags)
+    result: Truth = True
     for flag in flags:
         result = stager.both(result, stager.negated(flag))
     return stager.truth(result)

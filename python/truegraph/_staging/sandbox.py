@@ -19,9 +19,11 @@ from .sites import Refusal
 
 # The modules whose C functions only compute.
 _PURE_MODULES = frozenset(
-    "builtins math cmath torch torchvision numpy scipy truegraph itertools collections re gc sys "
-    "time random unicodedata zlib binascii _abc _bisect _collections _contextvars _functools _heapq _json "
-    "_operator _random _sre _struct _thread _typing _warnings _weakref _opcode _ast _string _codecs".split()
+    """
+    builtins math cmath torch torchvision numpy scipy truegraph itertools collections re gc sys time
+    random unicodedata zlib binascii _abc _bisect _collections _contextvars _functools _heapq _json
+    _operator _random _sre _struct _thread _typing _warnings _weakref _opcode _ast _string _codecs
+    """.split()
 )
 _NATIVE = (MethodDescriptorType, ClassMethodDescriptorType)
 _PURE_FUNCTIONS = frozenset({os.fspath, os.getpid, os.getcwd, os.stat, os.cpu_count})

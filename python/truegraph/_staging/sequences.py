@@ -24,7 +24,7 @@ _CONTAINERS = frozenset(
     | {nn.ModuleList, nn.Sequential, nn.ModuleDict, nn.ParameterList}
     | {
         type(view)
-        for made in ({}, OrderedDict())
+        for made in ({0: 0}, OrderedDict({0: 0}))
         for view in (made.keys(), made.values(), made.items())
     }
 )

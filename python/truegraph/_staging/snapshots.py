@@ -127,7 +127,7 @@ class Snapshot:
             objects.write(self.entries[key].holder, contents)
 
     def is_private(self, value: object) -> bool:
-        """Whether this snapshot has every reference to the object, so that no other code sees it."""
+        """Whether this snapshot has every reference to the object, so no other code sees it."""
         entry = self.entries[id(value)]
         if entry.is_global:
             return False
@@ -138,7 +138,7 @@ class Snapshot:
         return entry.reference_count == known
 
     def is_owned(self, value: object) -> bool:
-        """Whether one place alone refers to the object, so that another object can take its place."""
+        """Whether one place alone refers to the object, so that another can take its place."""
         return self.is_private(value) and len(self.entries[id(value)].parents) == 1
 
     def _references_to(self, value: object) -> int:

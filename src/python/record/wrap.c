@@ -145,6 +145,8 @@ static bool refit(py_link *link)
     PyObject *original = link->original ? link->original : link->real;
     if (recorder->session ? link->hint_epoch == recorder->hint_epoch : !link->original)
         return true;
+    if (recorder->session && !tg_memory_is_visible(tg_memory_of(recorder->core, link->value)))
+        return true; /* its sizes mean nothing outside its block */
     PyObject *real = recorder->session ? py_fitted(recorder, original, &link->value->type, false)
                                        : Py_NewRef(original);
     if (!real)

@@ -10,6 +10,7 @@ import torch
 import truegraph
 from replay_check import BATCH, assert_same, batches, check_replay, findings, line_of
 from torch import nn
+from torch._higher_order_ops import associative_scan
 from torch.utils.checkpoint import checkpoint
 
 Pair = collections.namedtuple("Pair", "left right")
@@ -257,7 +258,7 @@ def test_meta_model():
     [
         (lambda x: x.view(torch.bits16).view(torch.float32), "bits16"),
         (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize(), "quantized"),
-        (lambda x: torch.cond(x.sum() > 0, torch.sin, torch.cos, (x,)), "cond"),
+        (lambda x: associative_scan(torch.add, x, 0), "associative_scan"),
         (lambda x: x.clone().apply_(abs), "apply_"),
     ],
 )

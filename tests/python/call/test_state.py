@@ -214,9 +214,7 @@ def test_graph_keeps_no_activation_or_input_alive():
     def program(x):
         for _ in range(3):
             x = x + 1
-            seen.append(
-                weakref.ref(x.untyped_storage() if type(x) is torch.Tensor else x._link.real)
-            )
+            seen.append(weakref.ref(x._link.real if hasattr(x, "_link") else x.untyped_storage()))
         assert seen[-3]() is None
         return x
 

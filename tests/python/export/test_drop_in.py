@@ -27,7 +27,11 @@ def test_without_a_file_refusals_and_warnings_still_come_at_once():
         truegraph.export_onnx(lambda x: sum(x), torch.ones(2), dynamic=BATCH)
     with pytest.warns(truegraph.GraphWarning, match="restricted-input"):
         program = truegraph.export_onnx(
-            lambda x: x * 2 if len(x) > 2 else x, torch.ones(3), dynamic=BATCH, verify=True
+            lambda x: x * 2 if len(x) > 2 else x,
+            torch.ones(3),
+            dynamic=BATCH,
+            verify=True,
+            control_flow=False,
         )
     with pytest.raises(truegraph.Error, match="truegraph_guard: batch > 2"):
         program(torch.ones(1))

@@ -190,7 +190,7 @@ def test_the_flag_is_set_though_the_model_is_the_first_to_import_it():
 
 @pytest.mark.parametrize(
     "for_the_tracer",
-    [lambda x: x / x.size(0).float(), lambda x: x / len(x.tolist())],
+    [lambda x: x / x.size(0).float(), lambda x: x / (1, 1, 2)[len(x)]],
     ids=["raises", "is_refused"],
 )
 def test_an_export_path_that_fails_gives_way_with_a_warning(for_the_tracer):

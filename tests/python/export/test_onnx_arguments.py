@@ -168,7 +168,7 @@ def test_dynamic_shapes_follow_nested_arguments():
 
 def test_an_automatic_axis_may_turn_out_fixed():
     def model(x):
-        return torch.stack([row * 2 for row in x])
+        return x * (1, 2, 3)[len(x)]
 
     file = Exported(model, torch.ones(2, 3), dynamic_shapes=[(Dim.AUTO, Dim.AUTO)])
     assert file.inputs == {"x": [2, "x_axis1"]}

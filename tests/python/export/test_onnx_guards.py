@@ -1,14 +1,19 @@
 """Guards in an exported file: where the graph is not the model, ONNX Runtime says so."""
 
+import functools
 import io
 import re
 
+import exported
 import onnxslim
 import pytest
 import torch
 import truegraph
-from exported import BATCH, Exported, line_here, metadata, run, session_of
+from exported import BATCH, line_here, metadata, run, session_of
 from torch import nn
+
+# Without this, most of these guards would be branches in the file.
+Exported = functools.partial(exported.Exported, control_flow=False)
 
 
 def by_size(x):
@@ -173,7 +178,9 @@ def test_an_axis_that_is_left_one_value_is_refused(tmp_path):
 
     line = line_here(-2)
     with pytest.raises(truegraph.UnsupportedError) as refusal:
-        truegraph.export_onnx(model, EXAMPLE, tmp_path / "model.onnx", dynamic=BATCH)
+        truegraph.export_onnx(
+            model, EXAMPLE, tmp_path / "model.onnx", dynamic=BATCH, control_flow=False
+        )
     assert "'batch' is dynamic, but the graph holds only when it is 4" in str(refusal.value)
     assert line in str(refusal.value)
     assert not list(tmp_path.iterdir())

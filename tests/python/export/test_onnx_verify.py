@@ -94,6 +94,7 @@ def test_a_call_that_breaks_a_guard_is_an_error():
             lambda x: x * 2 if len(x) > 2 else x,
             torch.ones(4),
             dynamic=BATCH,
+            control_flow=False,
             verify=[torch.ones(1)],
         )
 

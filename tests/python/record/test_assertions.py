@@ -57,7 +57,9 @@ def raises_only_sometimes(x):
 
 
 def export(program, file):
-    return truegraph.export_onnx(program, torch.ones(3), file, dynamic={"x": {0: "n"}})
+    return truegraph.export_onnx(
+        program, torch.ones(3), file, dynamic={"x": {0: "n"}}, control_flow=False
+    )
 
 
 @pytest.mark.parametrize(

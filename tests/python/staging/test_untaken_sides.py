@@ -1,0 +1,108 @@
+"""Code that the example does not run has no effect."""
+
+import logging
+import os
+import subprocess
+import sys
+import threading
+import warnings
+
+import pytest
+import torch
+from staging_check import check_guarded, check_whole, rows, staged
+from truegraph._staging import stager
+
+ACTIONS = {
+    "open": lambda path: open(path, "w").close(),
+    "write_text": lambda path: path.write_text("x"),
+    "torch.save": lambda path: torch.save(torch.ones(1), path),
+    "mkdir": os.mkdir,
+    "subprocess": lambda path: subprocess.run([sys.executable, "-c", f"open({str(path)!r}, 'w')"]),
+    "thread": lambda path: threading.Thread(target=path.touch).start(),
+}
+
+
+@pytest.mark.parametrize("action", ACTIONS.values(), ids=ACTIONS)
+def test_it_makes_no_file(action, tmp_path):
+    def dumps(x):
+        if x.sum() < 0:
+            try:  # noqa: SIM105
+                action(tmp_path / "dump")
+            except BaseException:
+                pass
+        return x + 1
+
+    check_guarded(dumps, "would act outside the model")
+    assert not list(tmp_path.iterdir())
+
+
+def test_it_does_not_write_to_an_open_file(tmp_path):
+    with open(tmp_path / "log", "w") as log:
+
+        def notes(x):
+            if x.sum() < 0:
+                log.write("negative")
+            if x.sum() < -1:
+                print("very negative", file=log)
+            return x + 1
+
+        staged(notes)
+    assert (tmp_path / "log").read_text() == ""
+
+
+@pytest.mark.parametrize("leave", [sys.exit, os._exit])
+def test_it_does_not_exit(leave):
+    def gives_up(x):
+        if x.sum() < 0:
+            leave(1)
+        return x + 1
+
+    check_guarded(gives_up, "a path that the example does not take")
+
+
+def test_it_shows_nothing(capfd, caplog):
+    def complains(x):
+        if x.sum() < 0:
+            print("negative")
+            sys.stderr.write("negative")
+            logging.getLogger("model").error("negative")
+            warnings.warn("negative", stacklevel=1)
+            x = -x
+        return x + 1
+
+    with warnings.catch_warnings(record=True) as shown:
+        warnings.simplefilter("always")
+        assert not staged(complains).guards
+    assert (*capfd.readouterr(), caplog.records, shown) == ("", "", [], [])
+
+
+def test_it_is_stopped_if_it_never_ends(monkeypatch):
+    def hangs(x):
+        if x.sum() < 0:
+            while True:
+                pass
+        return x + 1
+
+    monkeypatch.setattr(stager, "SECONDS_FOR_A_SIDE", 0.05)
+    check_guarded(hangs, "does not end")
+
+
+def test_it_runs_on_sizes_that_suit_it():
+    def unfolds(x):
+        return x.unfold(0, 6, 1).sum(-1) if len(x) > 5 else x
+
+    check_whole(unfolds)
+
+
+def test_its_writes_to_tensors_and_generators_are_undone():
+    table = torch.zeros(3)
+
+    def writes(x):
+        if x.sum() < 0:
+            table.add_(torch.rand(3))
+        return x + table
+
+    state = torch.get_rng_state()
+    staged(writes, rows(4))
+    assert not table.any()
+    assert torch.equal(torch.get_rng_state(), state)
