@@ -255,10 +255,10 @@ class Session:
         """The operator's result after all, or NotImplemented."""
         if type(error) is not OpaqueTensorError:
             return NotImplemented
-        earlier = self._refusal
-        self._refusal = None if earlier is error else earlier
+        earlier = self.refusal
+        self.refusal = None if earlier is error else earlier
         result = self.opaque.call(self, operator, args, kwargs or {})
-        self._refusal = earlier if result is NotImplemented else self._refusal
+        self.refusal = earlier if result is NotImplemented else self.refusal
         return result
 
     def before_write(self, tensor: Tensor, value: int | None, may_grow: bool = False) -> bool:

@@ -10,7 +10,7 @@ import torch
 import truegraph
 from replay_check import BATCH, assert_same, batches, check_replay, findings, line_of
 from torch import nn
-from torch._higher_order_ops import associative_scan
+from torch._higher_order_ops.out_dtype import out_dtype
 from torch.utils.checkpoint import checkpoint
 
 Pair = collections.namedtuple("Pair", "left right")
@@ -258,7 +258,7 @@ def test_meta_model():
     [
         (lambda x: x.view(torch.bits16).view(torch.float32), "bits16"),
         (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize(), "quantized"),
-        (lambda x: associative_scan(torch.add, x, 0), "associative_scan"),
+        (lambda x: out_dtype(torch.ops.aten.mul.Tensor, torch.float64, x, x), "out_dtype"),
         (lambda x: x.clone().apply_(abs), "apply_"),
     ],
 )
