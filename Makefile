@@ -139,8 +139,10 @@ test-versions: build $(OLDEST_TORCH)/.installed ## Test capture and export on Py
 		-m pytest -p no:cacheprovider --ignore tests/python/export/test_openvino.py \
 		$(addprefix tests/python/,test_torch.py call record script capture passes export ops)
 
-test-install: dist ## Install the wheel outside the checkout, and use it there
+# The wheel is optimized, so the second build saves that time.
+test-install: dist ## Install the wheel, then the last commit, outside the checkout, and use each there
 	scripts/check_install.sh $(BIN)/python dist/*.whl
+	SKBUILD_CMAKE_BUILD_TYPE=None scripts/check_install.sh $(BIN)/python "git+file://$(CURDIR)@$$(git rev-parse HEAD)"
 
 test-cross: build build/cross/windows/build.ninja build/cross/macos/build.ninja ## Compile for macOS and Windows, and run the latter under Wine
 	cmake --build build/cross/macos -j$(JOBS)

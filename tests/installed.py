@@ -1,24 +1,29 @@
-"""Uses an installed truegraph as a new user would. scripts/check_install.sh runs this."""
+"""Uses an installed truegraph as a new user would. scripts/check_install.sh and cibuildwheel
+run this."""
 
 import importlib.metadata
+import os
 import re
 import subprocess
 import sys
+import sysconfig
 from pathlib import Path
 
 import torch
 import truegraph
 
-PROGRAM = Path(sys.prefix) / "bin/truegraph"
+PROGRAM = Path(sysconfig.get_path("scripts")) / "truegraph"
 EXPECTED_FILE = re.compile(
-    r"truegraph/(_[a-z]+/([a-z]+/)?)?(\w+\.pyi?|py\.typed|_core\.abi3\.so|__pycache__/.+\.pyc)"
+    r"truegraph/(_[a-z]+/([a-z]+/)?)?(\w+\.pyi?|py\.typed|__pycache__/.+\.pyc)"
+    r"|truegraph/_core\.(abi3\.so|pyd)"
     r"|truegraph-[^/]+\.dist-info/.+"
-    r"|(\.\./)+bin/truegraph"
+    r"|(\.\./)+(bin/truegraph|Scripts/truegraph\.exe)"
 )
 
 
 def program(*arguments):
-    return subprocess.check_output([PROGRAM, *arguments], text=True, env={})
+    needed = {name: value for name, value in os.environ.items() if name == "SYSTEMROOT"}
+    return subprocess.check_output([PROGRAM, *arguments], text=True, env=needed)
 
 
 assert Path(truegraph.__file__).is_relative_to(sys.prefix), truegraph.__file__
@@ -34,4 +39,9 @@ truegraph.export_onnx(model, x, "model.onnx", dynamic={"input": {0: "batch"}}, v
 truegraph.add_graph("logs", model, x)
 assert "f32[batch, 3]" in program("show", "model.onnx")
 program("check", "--strict", "model.onnx", "logs")
+truegraph.capture(model, x, values=True).draw("captured.html")
+program("draw", "model.onnx", "-o", "exported.html")
+for name in ("captured.html", "exported.html"):
+    page = Path(name).read_text("utf-8")
+    assert "<script" in page and "Linear" in page and page.rstrip().endswith("</html>"), name
 print(f"truegraph {package.version} works in {sys.prefix}")
