@@ -1,12 +1,14 @@
-"""What a capture needs of each kind of device: its generators, and a way to wait for it."""
+"""What a capture needs of each kind of device: its generators, its precision, and waiting for it."""
 
 from __future__ import annotations
 
+import contextlib
 from types import ModuleType
+from typing import Any
 
 import torch
 
-from . import _torch
+from . import _torch, _undo
 
 # The functions that give a generator a new state, in `torch.random` and in each device's module.
 SEEDING = ("seed", "seed_all", "manual_seed", "manual_seed_all")
@@ -44,3 +46,23 @@ def synchronize() -> None:
         for index in range(kind.device_count()):
             if kind.max_memory_reserved(index):
                 kind.synchronize(index)
+
+
+def use_full_precision() -> None:
+    """No float32 kernel rounds to TF32 or bfloat16, until the innermost scope of `_undo` ends."""
+    backends: Any = torch.backends
+    # Each comes before those that inherit from it, which are then left as they are.
+    settings = [backends, backends.mkldnn.matmul, backends.mkldnn.conv, backends.mkldnn.rnn]
+    if torch.cuda.is_initialized():
+        settings += [backends.cudnn, backends.cudnn.conv, backends.cudnn.rnn]
+    products = (backends.cuda.matmul, backends.mkldnn.matmul)
+    with contextlib.suppress(RuntimeError):  # which says that the older setting is not in use
+        if (older := torch.get_float32_matmul_precision()) != "highest":
+            for setting in products:
+                _undo.later(setattr, setting, "fp32_precision", setting.fp32_precision)
+            _undo.later(torch.set_float32_matmul_precision, older)
+            torch.set_float32_matmul_precision("highest")
+    for setting in (*settings, backends.cuda.matmul):
+        if setting.fp32_precision not in ("ieee", "none"):
+            _undo.later(setattr, setting, "fp32_precision", setting.fp32_precision)
+            setting.fp32_precision = "ieee"

@@ -22,7 +22,6 @@ Operator = Any  # a torch._ops.OpOverload
 TensorBase = _C.TensorBase
 make_wrapper = Tensor._make_wrapper_subclass
 storage_address: Callable[[Tensor], int] = _C._storage_address
-is_autocast_on: Callable[[], bool] = _C._is_any_autocast_enabled
 push_dispatch_mode = _C._push_on_torch_dispatch_stack
 pop_dispatch_mode = _C._pop_torch_dispatch_stack
 is_function_mode_on: Callable[[], bool] = _C._is_torch_function_mode_enabled
@@ -100,6 +99,16 @@ def _has_kernel(operator: Operator, key: str) -> bool:
 
 def is_composite(operator: Operator) -> bool:
     return _has_kernel(operator, "CompositeImplicitAutograd")
+
+
+def is_autocast_on_with_mps() -> bool:
+    return _C._is_any_autocast_enabled() or torch.is_autocast_enabled("mps")
+
+
+# PyTorch's "any" leaves out MPS. The recorder asks at every call, so elsewhere it asks directly.
+is_autocast_on: Callable[[], bool] = (
+    is_autocast_on_with_mps if torch.backends.mps.is_built() else _C._is_any_autocast_enabled
+)
 
 
 def has_autocast_rule(operator: Operator, device: torch.device) -> bool:
@@ -371,6 +380,13 @@ def take_contents(tensor: Tensor, source: Tensor) -> bool:
 def generator_identity(generator: torch.Generator) -> int:
     """Equal for the Python objects that stand for one generator."""
     return generator._cdata  # type: ignore[attr-defined]
+
+
+def moved(value: Any, device: torch.device) -> Any:
+    """The value with its tensors on the device, as DataParallel and DDP pass it on."""
+    from torch.distributed.utils import _recursive_to
+
+    return _recursive_to(value, device, False)[0]
 
 
 def mps_generator() -> torch.Generator:

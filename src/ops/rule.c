@@ -28,6 +28,12 @@ tg_shape *tg_rule_result_sized(tg_rule *rule, const tg_sym *sizes, size_t rank)
     return shape;
 }
 
+void tg_rule_opaque_results(tg_rule *rule, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        tg_rule_result(rule, 1)->is_opaque = true;
+}
+
 tg_shape *tg_rule_result_like(tg_rule *rule, const tg_type *type)
 {
     return tg_rule_result_sized(rule, type->sizes, (size_t)type->rank);

@@ -36,6 +36,7 @@ struct tg_shape {
     int rank;
     tg_sym *sizes;
     tg_view view;
+    bool is_opaque;          /* see tg_rule_opaque_results */
     bool shares_count;       /* its NULL size is the same number as the first result's */
     const tg_value *counted; /* if its NULL size is how many of this operand's elements are not 0 */
 };
@@ -58,6 +59,10 @@ tg_rule tg_infer(tg_graph *graph, const tg_node *node, tg_arena *arena);
 tg_shape *tg_rule_result(tg_rule *rule, int rank);
 tg_shape *tg_rule_result_like(tg_rule *rule, const tg_type *type);
 tg_shape *tg_rule_result_sized(tg_rule *rule, const tg_sym *sizes, size_t rank);
+
+/* Adds results that only the backward kernel reads, and whose ranks and sizes are the kernel's own
+ * affair. They are recorded as those of an operator without a rule. */
+void tg_rule_opaque_results(tg_rule *rule, size_t count);
 
 /* Whether `condition` holds in the example, with a guard that it stays so. */
 bool tg_rule_decide(tg_rule *rule, tg_sym condition);

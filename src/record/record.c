@@ -100,7 +100,7 @@ static void run_rule(tg_context *ctx, void *state)
 
 static bool agrees(const tg_shape *shape, const tg_observed *observed)
 {
-    if (observed->kind != TG_TYPE_TENSOR)
+    if (observed->kind != TG_TYPE_TENSOR || shape->is_opaque)
         return true;
     if (shape->rank != observed->rank)
         return false;
@@ -240,7 +240,7 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
         const tg_observed *observed = &results[i];
         if (i == 0 || observed->storage != all.storage)
             all = survey(recorder, node, observed->storage);
-        const tg_shape *shape = shapes ? &shapes[i] : NULL;
+        const tg_shape *shape = shapes && !shapes[i].is_opaque ? &shapes[i] : NULL;
         tg_type type = result_type(recorder->ctx, node, observed, shape, &all, &first_fresh);
         tg_value *value = tg_node_add_result(recorder->graph, node, type);
         tg_memory *memory = tg_record_outside(recorder, value, observed);

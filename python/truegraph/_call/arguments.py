@@ -33,10 +33,23 @@ def unwrapped(model: Any) -> Any:
         model = inner
 
 
+def input_device(model: Any) -> torch.device | None:
+    """Where the wrappers that `unwrapped` takes off would move the arguments, if anywhere."""
+    if not isinstance(model, PARALLEL):
+        inner = _torch.uncompiled(model)
+        return None if inner is model else input_device(inner)
+    if (device := input_device(model.module)) or not model.device_ids:
+        return device
+    if isinstance(model, nn.DataParallel):
+        return model.src_device_obj
+    return torch.device(model.device_type, model.device_ids[0])
+
+
 class Parameters:
-    """Names the arguments of calls."""
+    """Names the arguments of calls, and moves them to the model's `input_device`."""
 
     def __init__(self, model: Model) -> None:
+        self._device, model = input_device(model), unwrapped(model)
         is_module = isinstance(model, torch.nn.Module)
         forward: Any = getattr(model, "forward", model) if is_module else model
         self._names: list[str] = []
@@ -64,7 +77,8 @@ class Parameters:
         bound = dict(zip([*self._names, *extra], args, strict=False))
         if twice := bound.keys() & kwargs.keys():
             raise UsageError(f"`{min(twice)}` is passed both by position and by keyword")
-        return bound | dict(kwargs)
+        bound |= kwargs
+        return _torch.moved(bound, self._device) if self._device else bound
 
 
 def as_call(args: Any, kwargs: Mapping[str, Any] | None) -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -120,7 +134,7 @@ class Call:
                 f"the model must be a module or a function, not {type(model).__name__}"
             )
         self.model = unwrapped(model)
-        self.parameters = Parameters(self.model)
+        self.parameters = Parameters(model)
         self.args, self.kwargs = as_call(args, kwargs)
         self._find_inputs(dynamic)
 

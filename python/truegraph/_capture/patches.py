@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from .. import _core, _devices, _fsdp, _locations, _torch, _undo
-from .._call.arguments import unwrapped
+from .._call.arguments import input_device, unwrapped
 from .._record import export_hooks
 from .._record.symbolic_builtins import SymbolicBuiltins
 from .._staging import higher_order, sandbox
@@ -115,6 +115,8 @@ def for_every_run(draws: Draws) -> list[Patch]:
         Patch(mha.get_fastpath_enabled, mha.set_fastpath_enabled, mha.get_fastpath_enabled()),
         Patch(torch.get_default_dtype, torch.set_default_dtype, torch.get_default_dtype()),
         _in_run(nn.parallel.DistributedDataParallel, "forward", _call_unwrapped),
+        # On a GPU it would move the weights in memory, only for cuDNN's speed.
+        _in_run(nn.RNNBase, "flatten_parameters", lambda _: None),
         *_announcing_export(),
         *_for_higher_order(),
         *(_for_dtensors() if _torch.may_be_distributed() else []),
@@ -288,6 +290,8 @@ def _broadcast_shapes(
 
 
 def _call_unwrapped(parallel: nn.Module, /, *args: object, **kwargs: object) -> object:
+    if device := input_device(parallel):
+        args, kwargs = _torch.moved((args, kwargs), device)
     return unwrapped(parallel)(*args, **kwargs)
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from torch import Tensor
 
-from .. import _core, _torch, _undo
+from .. import _core, _devices, _torch, _undo
 from .._call.arguments import Call
 from .._call.program import Program
 from .._capture import plain_call, runs
@@ -109,6 +109,7 @@ class Replay:
         draws = Draws()
         draws.begin(["torch"])
         _torch.use_kernels_as_they_are()
+        _devices.use_full_precision()  # as ONNX Runtime does
         with draws.watching_operators():
             first = again = _core.run(graph, tuple(inputs))
             if "torch" in draws.own():  # a custom operator need not say that it draws

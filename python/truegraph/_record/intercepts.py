@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _locations, _torch
-from . import branches, consumers, escapes, idioms, indexing, plain_ints
+from . import branches, cudnn_layers, consumers, escapes, idioms, indexing, plain_ints
 from .numbers import pinned
 from .wrapper import Wrapper, real
 
@@ -208,6 +208,7 @@ INTERCEPTS: dict[Any, Handler] = {
     _torch.set_grad_enabled: _set_grad_enabled,
     **{getter: _asks_autograd(getter) for getter in _AUTOGRAD_GETTERS},
     **{method: _on_gradient(method) for method in (Tensor.register_hook, Tensor.retain_grad)},
+    **cudnn_layers.INTERCEPTS,
     **plain_ints.INTERCEPTS,
     **idioms.INTERCEPTS,
 }

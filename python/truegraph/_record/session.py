@@ -411,7 +411,9 @@ class Session:
         kwargs = kwargs or {}
         tensors = [real(value) for value in operands(args) if isinstance(value, Tensor)]
         floats = [tensor for tensor in tensors if tensor.is_floating_point()]
-        if not floats or _torch.has_autocast_rule(operator, floats[0].device):
+        with _torch.as_when_dispatched():
+            is_on = _torch.is_autocast_on()  # an intercept may have switched it off
+        if not (is_on and floats) or _torch.has_autocast_rule(operator, floats[0].device):
             return self.recorder.record(operator, tuple(args), kwargs)
         with (
             self.inside_torch(),

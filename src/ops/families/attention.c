@@ -2,13 +2,14 @@
 #include "ops/masking.h"
 
 /* WRITTEN_OUT is what the export makes of products and a softmax: a hidden row is NaN in it. */
-enum { GENERAL, FLASH, WRITTEN_OUT };
+enum { GENERAL, FLASH, CUDA, WRITTEN_OUT };
 
 /* Whether several heads of the query may share one of the keys and values. */
 static bool is_grouped(tg_rule *rule)
 {
     return tg_rule_type(rule, "query")->rank > 2 &&
-           (rule->row->variant == FLASH || tg_rule_flag(rule, "enable_gqa"));
+           (rule->row->variant == FLASH || rule->row->variant == CUDA ||
+            tg_rule_flag(rule, "enable_gqa"));
 }
 
 static void infer_attention(tg_rule *rule)
@@ -28,6 +29,12 @@ static void infer_attention(tg_rule *rule)
     tg_rule_result_sized(rule, shape.sizes, (size_t)shape.rank);
     if (rule->row->variant == FLASH)
         tg_rule_result_sized(rule, shape.sizes, (size_t)shape.rank - 1);
+}
+
+static void infer_cuda_attention(tg_rule *rule)
+{
+    infer_attention(rule);
+    tg_rule_opaque_results(rule, rule->node->op->return_count - 1);
 }
 
 static int64_t count_attention(const tg_node *node)
@@ -257,6 +264,22 @@ static const tg_op_row rows[] = {
     {"truegraph::attention(Tensor query, Tensor key, Tensor value, Tensor? attn_mask, float scale, "
      "bool enable_gqa=False) -> Tensor",
      infer_attention, onnx_attention, .variant = WRITTEN_OUT},
+    {"aten::_scaled_dot_product_flash_attention(Tensor query, Tensor key, Tensor value, float "
+     "dropout_p=0., bool is_causal=False, bool return_debug_mask=False, *, float? scale=None) -> "
+     "(Tensor output, Tensor logsumexp, Tensor cum_seq_q, Tensor cum_seq_k, SymInt max_q, SymInt "
+     "max_k, Tensor rng_state, Tensor unused, Tensor debug_attn_mask)",
+     infer_cuda_attention, .variant = CUDA, .multiply_adds = count_attention},
+    {"aten::_scaled_dot_product_efficient_attention(Tensor query, Tensor key, Tensor value, "
+     "Tensor? attn_bias, bool compute_log_sumexp, float dropout_p=0., bool is_causal=False, *, "
+     "float? scale=None) -> (Tensor output, Tensor log_sumexp, Tensor philox_seed, Tensor "
+     "philox_offset)",
+     infer_cuda_attention, .variant = CUDA, .multiply_adds = count_attention},
+    {"aten::_scaled_dot_product_cudnn_attention(Tensor query, Tensor key, Tensor value, Tensor? "
+     "attn_bias, bool compute_log_sumexp, float dropout_p=0., bool is_causal=False, bool "
+     "return_debug_mask=False, *, float? scale=None) -> (Tensor output, Tensor logsumexp, Tensor "
+     "cum_seq_q, Tensor cum_seq_k, SymInt max_q, SymInt max_k, Tensor philox_seed, Tensor "
+     "philox_offset, Tensor debug_attn_mask)",
+     infer_cuda_attention, .variant = CUDA, .multiply_adds = count_attention},
 };
 
 TG_FAMILY(attention, "Attention", rows);

@@ -134,6 +134,12 @@ static void infer_batch_norm(tg_rule *rule)
         tg_rule_result_sized(rule, &channels, 1);
 }
 
+static void infer_gpu_batch_norm(tg_rule *rule)
+{
+    tg_rule_result_like(rule, tg_rule_type(rule, "input"));
+    tg_rule_opaque_results(rule, rule->node->op->return_count - 1);
+}
+
 static tg_value *normalize_by_running_statistics(tg_lower *lower)
 {
     const tg_type *input = tg_layer_type(lower->rule, "input", 2, TG_MAX_RANK);
@@ -376,6 +382,14 @@ static const tg_op_row rows[] = {
      "running_mean, Tensor? running_var, bool training, float momentum, float eps, bool "
      "cudnn_enabled) -> (Tensor, Tensor, Tensor, Tensor, int)",
      .flags = TG_OP_UPDATES_STATS},
+    {"aten::cudnn_batch_norm(Tensor input, Tensor weight, Tensor? bias, Tensor? running_mean, "
+     "Tensor? running_var, bool training, float exponential_average_factor, float epsilon) -> "
+     "(Tensor, Tensor, Tensor, Tensor)",
+     infer_gpu_batch_norm, .flags = TG_OP_UPDATES_STATS},
+    {"aten::miopen_batch_norm(Tensor input, Tensor weight, Tensor? bias, Tensor? running_mean, "
+     "Tensor? running_var, bool training, float exponential_average_factor, float epsilon) -> "
+     "(Tensor, Tensor, Tensor)",
+     infer_gpu_batch_norm, .flags = TG_OP_UPDATES_STATS},
     {"aten::instance_norm(Tensor input, Tensor? weight, Tensor? bias, Tensor? running_mean, "
      "Tensor? running_var, bool use_input_stats, float momentum, float eps, bool cudnn_enabled) -> "
      "Tensor",

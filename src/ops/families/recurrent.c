@@ -413,6 +413,18 @@ static void onnx_layers(tg_lower *lower)
     tg_onnx_return(lower, x);
 }
 
+static void infer_cudnn_layers(tg_rule *rule)
+{
+    const tg_type *input = tg_layer_type(rule, "input", 2, 3);
+    tg_sym directions = tg_sym_int(rule->ctx, 1 + tg_rule_flag(rule, "bidirectional"));
+    tg_rule_result_like(rule, input)->sizes[input->rank - 1] =
+        tg_sym_mul(rule->ctx, directions, tg_layer_size(rule, "hx", -1));
+    tg_rule_result_like(rule, tg_rule_type(rule, "hx"));
+    if (tg_rule_has(rule, "cx"))
+        tg_rule_result_like(rule, tg_rule_type(rule, "cx"));
+    tg_rule_opaque_results(rule, rule->node->op->return_count - rule->results.count);
+}
+
 #define LAYERS(cell) infer_layers, onnx_layers, .variant = (cell), .multiply_adds = count_recurrence
 #define CELL(cell)                                                                                 \
     add_state_results, onnx_cell, .variant = (cell), .multiply_adds = count_recurrence
@@ -448,6 +460,11 @@ static const tg_op_row rows[] = {
      "has_biases, int num_layers, float dropout, bool train, bool bidirectional) -> (Tensor, "
      "Tensor)",
      LAYERS(RNN_RELU)},
+    {"aten::_cudnn_rnn(Tensor input, Tensor[] weight, int weight_stride0, Tensor? weight_buf, "
+     "Tensor hx, Tensor? cx, int mode, SymInt hidden_size, SymInt proj_size, int num_layers, bool "
+     "batch_first, float dropout, bool train, bool bidirectional, SymInt[] batch_sizes, Tensor? "
+     "dropout_state) -> (Tensor, Tensor, Tensor, Tensor, Tensor)",
+     infer_cudnn_layers},
     {"aten::lstm_cell(Tensor input, Tensor[] hx, Tensor w_ih, Tensor w_hh, Tensor? b_ih=None, "
      "Tensor? b_hh=None) -> (Tensor, Tensor)",
      CELL(LSTM)},

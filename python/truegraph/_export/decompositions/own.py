@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ... import _torch
-from . import bins, convolutions, mathematics, matrices
+from . import accelerators, bins, convolutions, mathematics, matrices
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
@@ -47,6 +47,7 @@ _BY_NAME: dict[str, Function] = {
     "combinations": _combinations,
     "kron": _kron,
     "embedding_renorm": _embedding_renorm,
+    **accelerators.DECOMPOSITIONS,
     **bins.DECOMPOSITIONS,
     **convolutions.DECOMPOSITIONS,
     **mathematics.DECOMPOSITIONS,
