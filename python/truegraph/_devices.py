@@ -1,4 +1,4 @@
-"""What a capture needs of each kind of device: its generators, its precision, and waiting for it."""
+"""What truegraph needs of each kind of device: its generators, its precision, and to wait."""
 
 from __future__ import annotations
 

@@ -128,6 +128,9 @@ const char *tg_os_program_path(tg_arena *arena);
 /* What Python's interpreter is called here, without any `.exe`. */
 extern const char tg_os_python[];
 
+/* The directories in which an environment may have it, from that of its programs; ended by NULL. */
+extern const char *const tg_os_python_directories[];
+
 /* Runs a program in this one's place, with its streams, and ends with its status. `command` is the
  * program and its arguments, ended by NULL; a bare name is looked for on PATH. It returns only if
  * the program does not start: with ENOENT if there is none. */

@@ -169,11 +169,15 @@ def test_dot_is_run_from_the_path_with_its_streams(windows, tmp_path):
     assert drawn == "-Tsvg\n" + dot
 
 
-def test_export_hands_its_arguments_and_status_on(windows, tmp_path):
+@pytest.mark.parametrize("place", ["on path", "environment", "environment/Scripts"])
+def test_export_hands_its_arguments_and_status_on(windows, tmp_path, place):
+    for folder in ("on path", "environment/Scripts"):
+        (tmp_path / folder).mkdir(parents=True)
+    windows.command = ["wine", shutil.copy(WINDOWS_PROGRAM, tmp_path / "environment/Scripts")]
     assert "export needs Python" in windows.run("export", "m.pt2")[2]
-    source = Path(__file__).with_name("python.c")
-    subprocess.run(["x86_64-w64-mingw32-gcc", source, "-o", tmp_path / "python.exe"], check=True)
-    windows.environment = windows.environment | {"WINEPATH": f"Z:{tmp_path}"}
+    source, python = Path(__file__).with_name("python.c"), tmp_path / place / "python.exe"
+    subprocess.run(["x86_64-w64-mingw32-gcc", source, "-o", python], check=True)
+    windows.environment = windows.environment | {"WINEPATH": f"Z:{tmp_path}/on path"}
     words = ["a b", "", 'say "x"', "dir\\", 'a\\\\"b', "c:\\d"]
     status, output, _ = windows.run("export", *words)
     assert (status, output.splitlines()) == (7, ["-P", "-m", "truegraph._command", *words])

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _locations, _torch
-from . import branches, cudnn_layers, consumers, escapes, idioms, indexing, plain_ints
+from . import branches, consumers, cudnn_layers, escapes, idioms, indexing, plain_ints
 from .numbers import pinned
 from .wrapper import Wrapper, real
 

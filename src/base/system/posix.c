@@ -392,6 +392,7 @@ const char *tg_os_program_path(tg_arena *arena)
 }
 
 const char tg_os_python[] = "python3";
+const char *const tg_os_python_directories[] = {"", NULL};
 
 int tg_os_hand_over(tg_arena *arena, const char *const *command)
 {

@@ -589,6 +589,7 @@ const char *tg_os_program_path(tg_arena *arena)
 }
 
 const char tg_os_python[] = "python";
+const char *const tg_os_python_directories[] = {"", "../", NULL}; /* venv, and any other */
 
 static wchar_t *widened(tg_arena *arena, const char *text)
 {
