@@ -32,6 +32,7 @@ typedef struct tg_weight_recipe {
     bool is_transposed;      /* of a matrix */
     const float *row_scales; /* one for each index of the first axis; may be NULL */
     const char *note;        /* says the same in words */
+    const tg_node *joined;   /* NULL, or a Concat whose rows are transposed; `source` is first */
 } tg_weight_recipe;
 
 typedef struct tg_onnx_model {

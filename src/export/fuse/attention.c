@@ -13,7 +13,7 @@ typedef struct product {
 /* Whether the equation is that of a batched product, as "bhqd,bhkd->bhqk" is. */
 static bool read_equation(const char *equation, size_t rank, bool *is_transposed)
 {
-    char text[3 * TG_HEADS_RANK + sizeof ",->"] = {0};
+    char text[sizeof "bhqd,bhkd->bhqk"] = {0};
     size_t length = 0;
     for (; *equation && length < sizeof text - 1; equation++)
         if (*equation != ' ')
@@ -234,8 +234,8 @@ static bool read_scores(tg_fuser *fuser, tg_value *scores, const tg_type *type, 
     product p;
     a->scale = 1;
     scores = unscaled(fuser, scores, &a->scale);
-    if (!tg_is_step(fuser, scores) || !is_unwidened(fuser, &scores->type, type, a->value) ||
-        !read_product(fuser, scores, &p))
+    if (!scores || !tg_is_step(fuser, scores) ||
+        !is_unwidened(fuser, &scores->type, type, a->value) || !read_product(fuser, scores, &p))
         return false;
     a->query = unscaled(fuser, p.left, &a->scale);
     a->key = unscaled(fuser, p.right, &a->scale);
@@ -287,7 +287,7 @@ static tg_value *before_softmax(tg_fuser *fuser, tg_value *weights)
     tg_value *scores = tg_operand_at(fuser, node, 0);
     if (scores && scores->type.dtype == TG_F32 && dtype != TG_F32)
         scores = tg_cast_from(fuser, scores);
-    return tg_is_step(fuser, scores) && scores->type.dtype == dtype ? scores : NULL;
+    return scores && tg_is_step(fuser, scores) && scores->type.dtype == dtype ? scores : NULL;
 }
 
 bool tg_fuse_attention(tg_fuser *fuser)

@@ -114,6 +114,8 @@ bool tg_fuse_growing_cache(tg_fuser *fuser)
         return false;
     tg_context *ctx = fuser->ctx;
     const tg_node *rotation = band.is_causal ? common_rotation(fuser, query, keys.added) : NULL;
+    /* Only in the main graph does the writer store joined weights as one. */
+    bool may_pack = fuser->region == &fuser->graph->body && !fuser->options->weights_as_inputs;
     tg_arg args[] = {rotation ? rotation->args[ROTATED] : tg_arg_value(query),
                      rotation ? keys.added->node->args[ROTATED] : tg_arg_value(keys.added),
                      tg_arg_value(values.added),
@@ -127,7 +129,8 @@ bool tg_fuse_growing_cache(tg_fuser *fuser)
                      rotation ? rotation->args[COS] : tg_arg_none(),
                      rotation ? rotation->args[SIN] : tg_arg_none(),
                      rotation ? rotation->args[INTERLEAVED]
-                              : tg_arg_number(tg_sym_bool(ctx, false))};
+                              : tg_arg_number(tg_sym_bool(ctx, false)),
+                     tg_arg_number(tg_sym_bool(ctx, may_pack))};
     const char *op = band.is_causal ? "truegraph.causal_cached_attention.default"
                                     : "truegraph.cached_attention.default";
     /* The standard operator has the first of these arguments. */

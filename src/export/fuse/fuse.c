@@ -18,10 +18,8 @@ bool tg_has_layer_operators(const tg_fuser *fuser)
 
 static void add_missing_notes(tg_fuser *fuser)
 {
-    size_t count = fuser->graph->value_count - fuser->values.count;
-    tg_value_note *notes = TG_ARRAY(fuser->arena, tg_value_note, count);
-    for (size_t i = 0; i < count; i++)
-        TG_PUSH(fuser->arena, &fuser->values, &notes[i]);
+    while (fuser->values.count < fuser->graph->value_count)
+        TG_PUSH(fuser->arena, &fuser->values, TG_NEW(fuser->arena, tg_value_note));
 }
 
 tg_value *tg_fuse_emit(tg_fuser *fuser, const char *op, const tg_arg *args, size_t count,
@@ -185,6 +183,8 @@ tg_map tg_fuse(tg_graph *graph, const tg_host *host, const tg_lower_options *opt
                                         tg_fuse_fixed_cache};
     tg_arena *arena = tg_scratch(graph->ctx);
     tg_fuser fuser = {graph->ctx, arena, graph, host, options, opset, input_facts(graph, arena)};
+    fuser.values.capacity = graph->value_count;
+    fuser.values.items = TG_ARRAY(arena, tg_value_note *, graph->value_count);
     take_stock(&fuser);
     apply(&fuser, layers, TG_COUNT(layers));
     if (tg_has_layer_operators(&fuser))

@@ -146,7 +146,7 @@ static bool has_equal_members(tg_fuser *fuser, tg_value *table, layout wanted)
 {
     enum { FARTHEST = 16 };
     for (int i = 0; i < FARTHEST && table->node; i++) {
-        tg_value *members[2];
+        tg_value *members[2] = {0};
         if (members_of(fuser, table, members) == wanted)
             return tg_same_value(fuser, members[0], members[1]);
         if (tg_made_by(table, "repeat_interleave"))

@@ -106,20 +106,46 @@ static void follow_recipe(tg_export_pass *pass, tg_value *value, tg_weight_recip
                TG_COPY(pass->arena, tg_weight_recipe, &recipe, 1));
 }
 
+static bool is_own_matrix(const absorber *work, const tg_value *value)
+{
+    return is_plain_weight(work, value) && work->uses[value->id] == 1 && value->type.rank == 2;
+}
+
+/* Describes the transpose of a Concat of weights' rows; NULL if `value` is something else. */
+static const char *joined_note(const absorber *work, const tg_value *value)
+{
+    const tg_node *node = value->node;
+    if (!tg_onnx_is(node, "Concat") || work->uses[value->id] != 1 || value->type.rank != 2 ||
+        !tg_sym_is(tg_node_arg(node, "axis")->number, 0) || !tg_type_is_static(&value->type))
+        return NULL;
+    const char *note = "transposed, after joining";
+    for (size_t i = 0; input_at(node, i); i++) {
+        const tg_value *part = input_at(node, i);
+        if (!is_own_matrix(work, part) || !part->name || !tg_weight_size(part) ||
+            part->type.dtype != value->type.dtype || part->type.sizes[1] != value->type.sizes[1])
+            return NULL;
+        note = tg_format(work->pass->arena, "%s%s %s", note, i ? "," : "", part->name);
+    }
+    return note;
+}
+
 /* A runtime fuses and prepacks a MatMul whose second operand is a weight. */
 static void absorb_transpose(absorber *work, const tg_node *node)
 {
-    const tg_value *weight = input_at(node, 0);
+    const tg_value *matrix = input_at(node, 0);
     const tg_arg *order = tg_node_arg(node, "perm");
     tg_value *result = node->results[0];
-    if (!is_plain_weight(work, weight) || work->uses[weight->id] != 1 || weight->type.rank != 2 ||
-        work->is_output[result->id] || (order && !tg_sym_is(order->items[0].number, 1)) ||
-        weight->type.sizes[0]->hint.i > TG_TALLEST_TRANSPOSED)
+    const char *note = is_own_matrix(work, matrix) ? "transposed" : joined_note(work, matrix);
+    if (!note || work->is_output[result->id] || (order && !tg_sym_is(order->items[0].number, 1)) ||
+        matrix->type.sizes[0]->hint.i > TG_TALLEST_TRANSPOSED)
         return;
-    tg_sym sizes[] = {weight->type.sizes[1], weight->type.sizes[0]};
+    tg_sym sizes[] = {matrix->type.sizes[1], matrix->type.sizes[0]};
     tg_value_set_type(work->pass->model.graph, result,
-                      tg_tensor_type(weight->type.dtype, 2, sizes));
-    follow_recipe(work->pass, result, (tg_weight_recipe){weight, true, NULL, "transposed"});
+                      tg_tensor_type(matrix->type.dtype, 2, sizes));
+    const tg_node *joined = matrix->node;
+    follow_recipe(
+        work->pass, result,
+        (tg_weight_recipe){joined ? input_at(joined, 0) : matrix, true, NULL, note, joined});
 }
 
 static bool is_channel_vector(const absorber *work, const tg_value *value, tg_sym channels)

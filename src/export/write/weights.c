@@ -35,6 +35,7 @@ typedef struct strip {
     char *to;
     const char *from;
     size_t rows, columns, row_size;
+    size_t to_length; /* of a row at `to`, in elements */
 } strip;
 
 /* Each function below is meant for a constant width, which makes its copies plain moves. */
@@ -58,8 +59,8 @@ SPECIALIZED void transpose_tile(const strip *part, size_t row, size_t column, si
         memcpy(tile[i], from, TILE * width);
         PREFETCH(from + ahead);
     }
-    char *to = part->to + (column * rows + row) * width;
-    for (size_t j = 0; j < TILE; j++, to += rows * width) {
+    char *to = part->to + (column * part->to_length + row) * width;
+    for (size_t j = 0; j < TILE; j++, to += part->to_length * width) {
 #pragma GCC unroll 16
         for (size_t i = 0; i < TILE; i++)
             memcpy(to + i * width, tile[i] + j * width, width);
@@ -74,7 +75,7 @@ SPECIALIZED void transpose_with_width(const strip *part, size_t width)
             transpose_tile(part, row, column, width);
     for (size_t row = 0; row < part->rows; row++)
         for (size_t column = row < whole_rows ? whole_columns : 0; column < part->columns; column++)
-            memcpy(part->to + (column * part->rows + row) * width,
+            memcpy(part->to + (column * part->to_length + row) * width,
                    part->from + row * part->row_size + column * width, width);
 }
 
@@ -90,18 +91,33 @@ static void transpose_strip(const strip *part, size_t width)
         transpose_with_width(part, 1);
 }
 
-static void put_transposed(const stream *out, const char *data, const tg_type *type)
+typedef struct matrix {
+    const char *data;
+    size_t rows;
+} matrix;
+
+static matrix read_matrix(tg_context *ctx, const tg_host *host, const tg_value *weight)
+{
+    return (matrix){tg_weight_data(ctx, host, weight), (size_t)weight->type.sizes[0]->hint.i};
+}
+
+/* The transpose of some matrices, one on top of the next, which has this type. */
+static void put_transposed(const stream *out, const matrix *parts, size_t count,
+                           const tg_type *type)
 {
     size_t width = (size_t)tg_dtype_about(type->dtype)->bits / 8;
-    size_t rows = (size_t)type->sizes[0]->hint.i, columns = (size_t)type->sizes[1]->hint.i;
+    size_t columns = (size_t)type->sizes[0]->hint.i, rows = (size_t)type->sizes[1]->hint.i;
     size_t step = STRIP_SIZE / (rows * width) / TILE * TILE;
     if (!step)
         step = rows * width * TILE <= BLOCK_SIZE ? TILE : BLOCK_SIZE / (rows * width);
     for (size_t column = 0; column < columns; column += step) {
-        strip part = {out->writer->block, data + column * width, rows,
-                      columns - column < step ? columns - column : step, columns * width};
-        transpose_strip(&part, width);
-        put(out, part.to, part.columns * rows * width);
+        size_t taken = columns - column < step ? columns - column : step;
+        char *to = out->writer->block;
+        for (size_t i = 0; i < count; to += parts[i++].rows * width)
+            transpose_strip(&(strip){to, parts[i].data + column * width, parts[i].rows, taken,
+                                     columns * width, rows},
+                            width);
+        put(out, out->writer->block, taken * rows * width);
     }
 }
 
@@ -149,10 +165,16 @@ static void stream_weight(tg_context *ctx, void *state)
     }
     if (!writer->block)
         writer->block = tg_alloc_raw(writer->arena, BLOCK_SIZE, 1);
-    if (recipe->is_transposed)
-        put_transposed(out, data, &source->type);
-    else
+    if (!recipe->is_transposed) {
         put_scaled(out, data, recipe);
+        return;
+    }
+    size_t count = recipe->joined ? recipe->joined->arg_count - 1 : 1; /* the last is the axis */
+    matrix *parts = TG_ARRAY(tg_scratch(ctx), matrix, count);
+    parts[0] = (matrix){data, (size_t)source->type.sizes[0]->hint.i};
+    for (size_t i = 1; i < count; i++)
+        parts[i] = read_matrix(ctx, writer->host, recipe->joined->args[i].value);
+    put_transposed(out, parts, count, &out->weight->type);
 }
 
 void tg_onnx_stream_weight(tg_onnx_writer *writer, const tg_value *weight, tg_sink *sink)

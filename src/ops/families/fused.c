@@ -243,6 +243,49 @@ static tg_arg padded_table(tg_lower *lower, bool is_sin, tg_sym total)
     return tg_arg_value(tg_onnx_pad(lower, table, 2, 0, &none, &total, 1));
 }
 
+/* A linear layer as its lowering has written it, whose parameters the file holds. */
+typedef struct projection {
+    tg_value *x, *weight, *bias;
+} projection;
+
+static bool read_projection(const tg_value *y, projection *out)
+{
+    *out = (projection){0};
+    if (tg_onnx_is(y->node, "Add")) {
+        out->bias = y->node->args[1].value;
+        y = y->node->args[0].value;
+    }
+    const tg_node *transpose = tg_onnx_is(y->node, "MatMul") ? y->node->args[1].value->node : NULL;
+    if (!tg_onnx_is(transpose, "Transpose"))
+        return false;
+    out->x = y->node->args[0].value;
+    out->weight = transpose->args[0].value;
+    const tg_value *bias = out->bias;
+    return out->weight->origin == TG_ORIGIN_PARAMETER && out->weight->type.rank == 2 &&
+           out->x->type.rank == 3 &&
+           (!bias || (bias->origin == TG_ORIGIN_PARAMETER && bias->type.rank == 1 &&
+                      bias->type.sizes[0] == out->weight->type.sizes[0]));
+}
+
+/* Puts one product in the place of the query, and none in those of the key and the value, if all
+ * three are linear layers of one tensor. */
+static void pack_projections(tg_lower *lower, tg_arg parts[3])
+{
+    projection layers[3];
+    for (size_t i = 0; i < TG_COUNT(layers); i++)
+        if (!read_projection(parts[i].value, &layers[i]) || layers[i].x != layers[0].x ||
+            !layers[i].bias != !layers[0].bias ||
+            layers[i].weight->type.sizes[0] != parts[i].value->type.sizes[2])
+            return;
+    tg_value *weight =
+        tg_onnx_concat(lower, 0, TG_VALUES(layers[0].weight, layers[1].weight, layers[2].weight));
+    tg_value *bias = layers[0].bias;
+    if (bias)
+        bias = tg_onnx_concat(lower, 0, TG_VALUES(bias, layers[1].bias, layers[2].bias));
+    parts[0].value = tg_layer_linear(lower, layers[0].x, 3, weight, bias);
+    parts[1] = parts[2] = tg_arg_none();
+}
+
 /* Every row of the batch is given the whole length, and the model's own mask hides the padding.
  * With `query_seqlens`, the kernel takes several tokens after a past in a batch, and checks that
  * the past holds as many positions as it is told. */
@@ -290,9 +333,12 @@ static void onnx_group_query_attention(tg_lower *lower)
         attribute(lower, "do_rotary", tg_sym_int(ctx, rotates)),
         attribute(lower, "rotary_interleaved", tg_sym_int(ctx, tg_rule_flag(rule, "interleaved"))),
         attribute(lower, "local_window_size", tg_sym_int(ctx, window > 0 ? window : -1))};
+    const tg_sym *merged = args[QUERY].value->type.sizes;
+    if (tg_rule_flag(rule, "may_pack"))
+        pack_projections(lower, args);
     tg_node *node = ort_node(lower, "GroupQueryAttention", args, TG_COUNT(args), ATTENTION_RESULTS);
     tg_value *y = node->results[ATTENDED];
-    tg_onnx_declare(lower, y, args[QUERY].value->type.sizes, HEADS_RANK - 1);
+    tg_onnx_declare(lower, y, merged, HEADS_RANK - 1);
     tg_onnx_return(lower, split_with_gain(lower, y, mask.row_gain));
     tg_onnx_set(lower, PRESENT_KEY, node->results[PRESENT_KEY]);
     tg_onnx_set(lower, PRESENT_VALUE, node->results[PRESENT_VALUE]);
@@ -325,7 +371,8 @@ static const tg_op_row rows[] = {
     {"truegraph::cached_attention(" CACHED_OPERANDS ") -> (Tensor, Tensor, Tensor)", NULL,
      onnx_cached_attention},
     {"truegraph::causal_cached_attention(" CACHED_OPERANDS
-     ", SymInt past_length, int window, Tensor? cos, Tensor? sin, bool interleaved) -> "
+     ", SymInt past_length, int window, Tensor? cos, Tensor? sin, bool interleaved, bool may_pack) "
+     "-> "
      "(Tensor, Tensor, Tensor)",
      NULL, onnx_group_query_attention},
     {"truegraph::update_cache(Tensor cache, Tensor update, SymInt start) -> Tensor",

@@ -233,6 +233,22 @@ def test_a_decoder_has_one_node_for_each_layer_of_it(kind, options):
     assert file.ops.count("SkipSimplifiedLayerNormalization") == 2 and is_shared(file)
 
 
+@pytest.mark.parametrize("has_bias", [False, True])
+def test_three_projections_are_stored_as_one(has_bias):
+    model = Decoder("llama", 16, attention_bias=has_bias)
+    for weight in model.parameters():
+        nn.init.normal_(weight, std=0.3)
+    with ort_operators():
+        file = decoder_file(model)
+    (packed,) = [
+        weight
+        for name, weight in file.weights.items()
+        if "_proj.weight" in name and 128 in weight.dims
+    ]
+    assert packed.dims == [64, 128] and "k_proj.weight" in metadata(packed)["truegraph.stored"]
+    assert not any(name.endswith("k_proj.weight") for name in file.weights)
+
+
 def test_onnxscript_fuses_the_steps_of_the_default_opset():
     ir = pytest.importorskip("onnx_ir")
     fusions = pytest.importorskip("onnxscript.rewriter.ort_fusions")

@@ -92,6 +92,11 @@ def test_what_is_nearly_a_norm_stays(name):
     assert not NORMS & set(norm_file(NO_NORMS[name]).ops)
 
 
+def test_a_layer_norm_keeps_its_digits_far_from_zero():
+    function, x = NORM_FORMS["centred twice"][0], torch.randn(2, 8) + 1000
+    torch.testing.assert_close(Exported(function, x)(x), [function(x)], rtol=0, atol=2e-3)
+
+
 def test_two_draws_are_two_tensors():
     def noisy(x):
         return (x + torch.rand(8)) * torch.rsqrt(mean((x + torch.rand(8)) ** 2) + 0.1)
