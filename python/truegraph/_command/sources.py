@@ -32,9 +32,9 @@ def exporter(request: Request) -> tuple[Callable[[Job], None], bool]:
     """The function that exports the source, and whether it writes a folder."""
     source = request.source
     if os.path.isfile(source):
-        return _file_exporter(source), False
+        return _file_exporter(source), request.output.is_dir()
     if _FACTORY.fullmatch(source) and not os.path.isdir(source):
-        return functools.partial(_export_module, _from_factory), False
+        return functools.partial(_export_module, _from_factory), request.output.is_dir()
     is_name = _MODEL_NAME.fullmatch(source) and Path(source).suffix not in _FILE_SUFFIXES
     if not (is_name or os.path.isdir(source)):
         raise UsageError(f"there is no file or folder {source}")

@@ -92,8 +92,8 @@ def test_torchscript_is_exported_for_inference(export, is_traced):
 
 @pytest.mark.parametrize("factory", ["with_example", "with_keywords"])
 def test_a_factory_may_bring_its_example(export, factory):
-    export(f"{HERE}:{factory}", "-o", "net.onnx")
-    assert_is_net("net.onnx", batch=2)
+    export(f"{HERE}:{factory}", "-o", ".")
+    assert_is_net("model.onnx", batch=2)
 
 
 def test_inputs_go_by_name_if_the_model_has_those_names_and_otherwise_by_position(export):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import shutil
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ _REMOTE_CLASSES = "AutoModelForCausalLM", "AutoModelForSeq2SeqLM", "AutoModel"
 
 def load_model(request: Request) -> Model:
     source, is_trusted = request.source, request.trust_remote_code
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
     with loading(source):
         try:
             config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=is_trusted)
