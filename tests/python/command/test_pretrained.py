@@ -25,6 +25,8 @@ DECODERS = {
     "qwen3": DECODER,
     "gemma3_text": DECODER
     | {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]},
+    "lfm2": DECODER | {"layer_types": ["conv", "full_attention"]},
+    "qwen3_5_text": DECODER | LINEAR_ATTENTION,
     "gpt2": TOKENS | {"n_embd": 32, "n_layer": 1, "n_head": 4, "initializer_range": 0.3},
 }
 ENCODER = {**LAYERS, "num_attention_heads": 4, "num_hidden_layers": 1}
@@ -97,6 +99,16 @@ def test_quantizing_leaves_no_large_float_weight_and_a_tied_one_once(export, kin
         feed[f"past_key_values.{name}"] = torch.zeros(1, 2, 7 * shares_cache("out"), 8)
     found, wanted = run_file("out/model.onnx", **feed)["logits"], model(ids).logits
     assert torch.cosine_similarity(found, wanted, -1).mean() > (0.99 if kind == "int8" else 0.7)
+
+
+def test_the_two_steps_of_a_convolutional_decoder_share_their_quantized_weights(export):
+    saved("source", "lfm2", **DECODERS["lfm2"] | {"tie_word_embeddings": True})
+    export("source", "-o", "out", "--quantize", "int4")
+    weights = onnx.load("out/model.onnx").graph.initializer
+    assert len({weight.name for weight in weights}) == len(weights)
+    large = [weight for weight in weights if len(weight.raw_data) >= 1024 * 32 // 2]
+    assert [weight.data_type for weight in large] == [onnx.TensorProto.UINT8]
+    assert len(generated("out")) == 16
 
 
 def shares_cache(folder):
