@@ -3,6 +3,7 @@
 import shutil
 
 import pytest
+import torch
 import truegraph
 import viewed_models as models
 from graph_files import run
@@ -24,6 +25,17 @@ def test_a_picture_has_a_box_for_a_loop_and_two_for_a_branch(graph, tmp_path):
         ["else, if not (sum(...).item() > 0.0)", "m.py:5"],
     ]
     assert ["loop n times", "m.py:3, calls cell"] in Picture(graph, tmp_path, 1).boxes
+
+
+def test_a_captured_branch_has_its_comparison_and_line():
+    def signed(x):
+        if x.sum() > 0:
+            return x.sin()
+        return x.cos()
+
+    rows = models.table(truegraph.capture(signed, torch.ones(2), control_flow=True).summary())
+    line = f"test_control.py:{signed.__code__.co_firstlineno + 1}"
+    assert rows["if bool(sum(...) > 0)"][0] == rows["else, if not (bool(sum(...) > 0))"][0] == line
 
 
 def test_a_crowd_of_carried_values_is_one_box(tmp_path):
