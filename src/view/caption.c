@@ -107,7 +107,8 @@ const char *tg_shape_text(tg_arena *arena, const tg_type *type)
         tg_buffer_puts(&text, "scalar");
     for (int axis = 0; axis < type->rank; axis++) {
         tg_sym size = type->sizes[axis];
-        bool is_compound = size && size->count > 0 && type->rank > 1;
+        bool is_compound =
+            size && type->rank > 1 && (size->count > 0 || strchr(tg_sym_text(arena, size), ' '));
         tg_buffer_puts(&text, axis > 0 ? TIMES : "");
         tg_buffer_puts(&text, is_compound ? "(" : "");
         if (size)

@@ -34,8 +34,9 @@ typedef struct builder {
     tg_map bindings;
     tg_map groups; /* by scope, and the id of the place's group */
     int region_depth;
-    const tg_need *needs; /* by node id; NULL if no code is known to be dead */
-    bool *is_saving;      /* by node id: see find_savings */
+    const tg_need *needs;        /* by node id; NULL if no code is known to be dead */
+    const tg_need *branch_needs; /* the same, found when is_idle_branch first asks */
+    bool *is_saving;             /* by node id: see find_savings */
 
     /* The box being wired. */
     tg_box *reader;
@@ -271,11 +272,21 @@ static void note_number_binding(void *state, tg_sym symbol)
         b->has_symbols = true;
 }
 
+/* Such as a library's test of whether to warn: a branch that gives nothing and does nothing. */
+static bool is_idle_branch(builder *b, const tg_node *node)
+{
+    if (!tg_node_is_if(node) || node->result_count > 0 || b->region_depth > 0)
+        return false;
+    if (!b->branch_needs)
+        b->branch_needs = tg_find_live(b->diagram->graph, b->arena, TG_DROP_RANDOM, NULL).nodes;
+    return b->branch_needs[node->id] == TG_NEED_NOTHING;
+}
+
 /* A guard on data or on an int argument is a branch of the program. One on sizes is bookkeeping. */
 static bool is_shown(builder *b, const tg_node *node)
 {
     if (!tg_node_is_guard(node))
-        return true;
+        return !is_idle_branch(b, node);
     tg_sym condition = tg_node_condition(node);
     if (!condition)
         return false;

@@ -38,6 +38,15 @@ def test_a_captured_branch_has_its_comparison_and_line():
     assert rows["if bool(sum(...) > 0)"][0] == rows["else, if not (bool(sum(...) > 0))"][0] == line
 
 
+@pytest.mark.parametrize(("inside", "is_shown"), [("", False), ("guard n < 9\n", True)])
+def test_a_branch_without_results_shows_only_if_it_does_something(inside, is_shown, tmp_path):
+    text = (
+        "truegraph 2\nsymbol n = 3\ninput %x: f32[n]\n"
+        f"if n > 1 {{\n%0: f32[n] = sin(%x)\n{inside}}} else {{\n}}\noutput y = %x\n"
+    )
+    assert ("if n > 1" in models.with_control_flow(tmp_path, text).summary()) == is_shown
+
+
 def test_a_crowd_of_carried_values_is_one_box(tmp_path):
     results = ", ".join(f"%y{slot}: f32[n]" for slot in range(6))
     lines = [
