@@ -31,6 +31,31 @@ static tg_sym all_equal(py_recorder *recorder, PyObject *pairs)
     return all;
 }
 
+typedef struct emptiness {
+    tg_context *ctx;
+    tg_sym none_is_empty;
+} emptiness;
+
+static void add_axis(void *state, tg_sym symbol)
+{
+    emptiness *axes = state;
+    if (symbol->range.low != 1)
+        return;
+    tg_context *ctx = axes->ctx;
+    tg_sym own = test_as_written(ctx, Py_GT, symbol, tg_sym_int(ctx, 0), true);
+    axes->none_is_empty =
+        axes->none_is_empty ? tg_sym_as_written(ctx, TG_SYM_AND, axes->none_is_empty, own) : own;
+}
+
+/* The file checks it outside the block, whose own tests may be what decided it. */
+static tg_sym only_for_empty_axes(tg_context *ctx, tg_sym condition)
+{
+    emptiness axes = {ctx};
+    tg_sym_visit(tg_scratch(ctx), &(tg_map){0}, condition, add_axis, &axes);
+    return axes.none_is_empty ? tg_sym_as_written(ctx, TG_SYM_OR, condition, axes.none_is_empty)
+                              : NULL;
+}
+
 void py_note_decided(py_recorder *recorder, int comparison, tg_sym a, tg_sym b, bool outcome)
 {
     tg_context *ctx = recorder->context->ctx;
@@ -44,6 +69,8 @@ void py_note_decided(py_recorder *recorder, int comparison, tg_sym a, tg_sym b, 
         return;
     if (pairs != Py_None)
         condition = tg_sym_as_written(ctx, TG_SYM_OR, condition, all_equal(recorder, pairs));
+    if (recorder->core->block && !(condition = only_for_empty_axes(ctx, condition)))
+        return;
     tg_graph *graph = recorder->graph;
     for (size_t i = 0; i < graph->decided_tests.count; i++)
         if (graph->decided_tests.items[i].condition == condition)
