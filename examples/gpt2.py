@@ -1,35 +1,27 @@
-"""Continues a text with GPT-2 and its KV cache in ONNX Runtime, and compares with PyTorch.
+"""Exports GPT-2's `generate` as one file, and compares ONNX Runtime's tokens with PyTorch's.
 
 Usage: python examples/gpt2.py ["A prompt" ...]
 Needs transformers and onnxruntime.
 """
 
 import sys
-import tempfile
 
-import kv_cache
-import onnxruntime
+from one_file import exported, same_tokens
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
 NAME = "openai-community/gpt2"
-COUNT = 30
 
-prompts = sys.argv[1:] or ["The best way to learn a language is", "Once upon a time"]
+prompts = sys.argv[1:] or ["The best way to learn a language is", "Once upon a time", "Why"]
 tokenizer = AutoTokenizer.from_pretrained(NAME, padding_side="left")
 tokenizer.pad_token = tokenizer.eos_token
 model = AutoModelForCausalLM.from_pretrained(NAME).eval()
+model.generation_config.pad_token_id = tokenizer.pad_token_id
 
-with tempfile.TemporaryDirectory() as folder:
-    path = f"{folder}/gpt2.onnx"
-    kv_cache.export(model, path)
-    session = onnxruntime.InferenceSession(path)
+example = tokenizer(["Hello, my name is", "It was"], padding=True, return_tensors="pt")
+axes = {0: "batch", 1: "length"}
+dynamic = {"input_ids": axes, "attention_mask": axes, "max_new_tokens": "new"}
+session = exported(model, {**example, "max_new_tokens": 4}, dynamic)
 
 batch = tokenizer(prompts, padding=True, return_tensors="pt")
-tokens = kv_cache.generate(session, batch.input_ids.numpy(), batch.attention_mask.numpy(), COUNT)
-expected = model.generate(**batch, do_sample=False, max_new_tokens=COUNT, eos_token_id=None)
-
-for prompt, continuation in zip(prompts, tokenizer.batch_decode(tokens), strict=True):
-    print(repr(prompt + continuation))
-same = tokens == expected[:, -COUNT:].numpy()
-print(f"{same.sum()} of {same.size} tokens are the same as PyTorch's")
-sys.exit(0 if same.all() else 1)
+tokens = same_tokens(model, session, {**batch, "max_new_tokens": 30})
+print(*map(repr, tokenizer.batch_decode(tokens, skip_special_tokens=True)), sep="\n")

@@ -1,4 +1,4 @@
-"""Transcribes English speech with Whisper in ONNX Runtime, and compares with PyTorch.
+"""Exports Whisper's `generate` as one file, and transcribes English speech with it.
 
 Usage: python examples/whisper.py [SOUND.wav]     (16-bit PCM, up to 30 seconds)
 Needs transformers and onnxruntime; and for the default sound, a LibriVox reading, Debian's
@@ -7,18 +7,14 @@ pocketsphinx-testdata.
 
 import os
 import sys
-import tempfile
 import wave
 
 import numpy as np
-import onnxruntime
-import torch
-import truegraph
+from one_file import exported, same_tokens
 from transformers import WhisperForConditionalGeneration, WhisperProcessor
 
 NAME = "openai/whisper-tiny"
 SOUND = "/usr/share/pocketsphinx/test/data/librivox/sense_and_sensibility_01_austen_64kb-0870.wav"
-PROMPT = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
 RATE = 16000
 
 
@@ -35,45 +31,17 @@ def read_sound():
     return np.interp(np.arange(0, len(samples), rate / RATE), np.arange(len(samples)), samples)
 
 
-class Decoder(torch.nn.Module):
-    def __init__(self, model):
-        super().__init__()
-        self.model = model
-
-    def forward(self, tokens, heard):
-        return self.model(
-            encoder_outputs=(heard,), decoder_input_ids=tokens, use_cache=False
-        ).logits
-
-
-def exported(module, example, dynamic):
-    with tempfile.TemporaryDirectory() as folder:
-        path = f"{folder}/model.onnx"
-        truegraph.export_onnx(module.eval(), example, path, dynamic=dynamic)
-        return onnxruntime.InferenceSession(path)
-
-
 sound = read_sound()
 processor = WhisperProcessor.from_pretrained(NAME)
 model = WhisperForConditionalGeneration.from_pretrained(NAME).eval()
-features = processor(sound, sampling_rate=RATE, return_tensors="pt").input_features
-tokens = processor.tokenizer.convert_tokens_to_ids(PROMPT)
 
-encoder = exported(
-    model.get_encoder(), torch.zeros_like(features), {"input_features": {0: "batch"}}
-)
-(heard,) = encoder.run(None, {"input_features": features.numpy()})
-axes = {"tokens": {0: "batch", 1: "length"}, "heard": {0: "batch"}}
-decoder = exported(Decoder(model), (torch.tensor([tokens]), torch.from_numpy(heard)), axes)
 
-while tokens[-1] != model.config.eos_token_id and len(tokens) < model.config.max_target_positions:
-    (logits,) = decoder.run(None, {"tokens": np.array([tokens], np.int64), "heard": heard})
-    tokens.append(int(logits[0, -1].argmax()))
-with torch.no_grad():
-    expected = model(features, decoder_input_ids=torch.tensor([tokens[:-1]])).logits
+def call_for(samples):
+    features = processor(samples, sampling_rate=RATE, return_tensors="pt").input_features
+    return {"input_features": features, "language": "en", "task": "transcribe"}
 
-print(processor.decode(tokens, skip_special_tokens=True).strip())
-print(f"largest difference from PyTorch: {np.abs(logits - expected.numpy()).max():.1e}")
-torch.testing.assert_close(torch.from_numpy(logits), expected, rtol=1e-3, atol=1e-3)
-if expected[0, len(PROMPT) - 1 :].argmax(-1).tolist() != tokens[len(PROMPT) :]:
-    sys.exit("PyTorch chooses other tokens")
+
+session = exported(model, call_for(sound[: 2 * RATE]), {})
+
+tokens = same_tokens(model, session, call_for(sound))
+print(processor.decode(tokens[0], skip_special_tokens=True).strip())

@@ -128,6 +128,8 @@ class Recorder:
         """While set, a comparison or a bool result is given as a Bool, with no guard."""
     def synthesize(self, is_on: bool, /) -> bool:
         """While on, nodes are marked as not the user's. Returns the earlier setting."""
+    def is_literal(self, tensor: torch.Tensor, /) -> bool:
+        """Whether so far it follows from numbers in the model's code alone."""
     def guard_truth(self, condition: Any, is_assertion: bool, /) -> None: ...
     def guard_sites(self, block: int = ..., /) -> list[tuple[_Location, bool]]:
         """Of each guard right in the block or the body: its line, and if it is an assertion."""

@@ -54,7 +54,7 @@ tg_memory *tg_record_outside(tg_recorder *recorder, tg_value *value, const tg_ob
 /* What a node's operands have in common. */
 typedef struct operands {
     tg_recorder *recorder;
-    bool vary, are_constant, are_in_order, have_integers;
+    bool vary, are_constant, are_literal, are_in_order, have_integers;
     uintptr_t storage; /* to look for */
     tg_value *sharing; /* the first operand with that storage */
 } operands;
@@ -65,6 +65,7 @@ static void note_value(void *state, tg_value *value)
     const tg_memory *memory = tg_memory_of(all->recorder, value);
     all->vary |= !tg_type_is_static(&value->type);
     all->are_constant &= memory->is_constant && memory->root->is_constant;
+    all->are_literal &= memory->is_literal && memory->root->is_literal;
     all->are_in_order &= memory->is_in_order;
     all->have_integers |= tg_dtype_about(value->type.dtype)->category < TG_CATEGORY_FLOAT;
     if (!all->sharing && memory->storage == all->storage)
@@ -79,7 +80,7 @@ static void note_number(void *state, tg_sym number)
 
 static operands survey(tg_recorder *recorder, const tg_node *node, uintptr_t storage)
 {
-    operands all = {recorder, .are_constant = true, .are_in_order = true, .storage = storage};
+    operands all = {recorder, .are_constant = true, .are_literal = true, .are_in_order = true, .storage = storage};
     tg_node_visit(node, &(tg_visitor){note_value, note_number, &all});
     return all;
 }
@@ -226,9 +227,24 @@ static void note_count(tg_recorder *recorder, const tg_value *mask, tg_sym count
     memory->counted_at = recorder->write_count;
 }
 
+static bool gives_literals(const tg_node *node, const operands *all)
+{
+    unsigned unrepeatable = TG_OP_RANDOM | TG_OP_UNINITIALIZED;
+    return all->are_literal && !all->vary && !(node->op->flags & unrepeatable) &&
+           tg_equal(node->op->space, "aten");
+}
+
+typedef struct writing {
+    tg_recorder *recorder;
+    bool is_literal;
+} writing;
+
 static void note_written(void *state, tg_value *value)
 {
-    tg_memory_of(state, value)->root->is_constant = false;
+    const writing *write = state;
+    tg_memory *root = tg_memory_of(write->recorder, value)->root;
+    root->is_constant = false;
+    root->is_literal &= write->is_literal && root->block == write->recorder->block;
 }
 
 void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *results, size_t count)
@@ -245,6 +261,7 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
         tg_value *value = tg_node_add_result(recorder->graph, node, type);
         tg_memory *memory = tg_record_outside(recorder, value, observed);
         memory->is_constant = all.are_constant && !all.vary && !(node->op->flags & TG_OP_RANDOM);
+        memory->is_literal = gives_literals(node, &all);
         if (shape)
             memory->view = lasting_view(recorder, shape);
         if (all.sharing && observed->kind == TG_TYPE_TENSOR) {
@@ -258,9 +275,10 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
     if (first_fresh && shapes && shapes[0].counted)
         note_count(recorder, shapes[0].counted, first_fresh);
     recorder->write_count += tg_node_is_mutating(node);
+    writing write = {recorder, count > 0 && gives_literals(node, &all)};
     for (size_t i = 0; i < node->arg_count; i++)
         if (tg_node_writes(node, i))
-            tg_arg_visit(&node->args[i], &(tg_visitor){note_written, NULL, recorder});
+            tg_arg_visit(&node->args[i], &(tg_visitor){note_written, NULL, &write});
     tg_region_append(recorder->graph, recorder->graph->current, node);
 }
 

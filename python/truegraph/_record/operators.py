@@ -79,6 +79,8 @@ def _literal(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
 
 def _item(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     if not real(args[0]).is_complex():
+        if session.staging and session.staging.is_settled(args[0]):
+            return session.staging.settled(operator, args[0])
         return session.record(operator, *args)
     parts = session.record(aten.view_as_real.default, session.record(aten.clone.default, args[0]))
     escapes.guard_elements(session, parts)

@@ -30,6 +30,8 @@ class Staging(Protocol):
 
     def before_write(self, tensor: Tensor) -> None: ...
     def before_replace(self, tensor: Tensor) -> None: ...
+    def is_settled(self, tensor: Tensor) -> bool: ...
+    def settled(self, operator: _torch.Operator, tensor: Tensor) -> object: ...
     def on_guard(self) -> None: ...
     def on_pin(self) -> None: ...
 
@@ -283,10 +285,11 @@ class Session:
         """A wrapper's real tensor must have these sizes, since its symbols' hints have changed."""
         return stand_ins.fitted(tensor, sizes, must_copy)
 
-    def on_same_object(self, operand: Tensor, result: Wrapper) -> Tensor:
+    def on_same_object(self, operand: Tensor, result: Wrapper, is_by_layout: bool) -> Tensor:
         """In a plain call, the operator would have returned `operand` itself. Gives the result."""
         if self.identity.matters(operand):
-            self.recorder.strides(result)  # guards that the operator goes on returning it
+            if is_by_layout:
+                self.recorder.strides(result)  # guards that the operator goes on returning it
             return operand
         result._selves = getattr(operand, "_selves", None) or [weakref.ref(operand)]
         result._selves.append(weakref.ref(result))

@@ -19,7 +19,7 @@ from .. import _locations, _memory, _torch, _undo
 from .._findings import RatedFinding, Severity
 from .._locations import FileKind, Location, classify_file
 from .._record import source
-from .._record.numbers import Bool, is_symbolic
+from .._record.numbers import Bool, hint, is_symbolic
 from .._record.session import Session
 from .._record.wrapper import Wrapper, real
 from . import objects, sandbox
@@ -177,7 +177,10 @@ class Stager:
         if kind in (Wrapper, Tensor, torch.nn.Parameter):
             if real(value).numel() != 1:
                 return bool(value)
-            value = self.lazily(self.session.record, torch.ops.aten.is_nonzero.default, value)
+            is_nonzero = torch.ops.aten.is_nonzero.default
+            if self.is_settled(value):
+                return bool(self.settled(is_nonzero, value))
+            value = self.lazily(self.session.record, is_nonzero, value)
         elif kind is not Bool and is_symbolic(value):
             value = self.compare(operator.ne, value, 0)
         elif getattr(kind, "IS_STATE", False) and hasattr(kind, "length"):
@@ -186,6 +189,16 @@ class Stager:
             return bool(value)
         known = self.recorder.known_truth(value)
         return value if known is None else known
+
+    def is_settled(self, tensor: Tensor) -> bool:
+        """Whether the model's code alone gives its elements. In a loop, a pass may write to it."""
+        is_rewritten = bool(self.plan.functions)  # else all is to be as without staging
+        return is_rewritten and self.loop_depth == 0 and self.recorder.is_literal(tensor)
+
+    def settled(self, operator: _torch.Operator, tensor: Tensor) -> object:
+        """The plain number that it gives. The node is there for the check of aliases."""
+        with self.synthesizing():
+            return hint(self.lazily(self.session.record, operator, tensor))
 
     def negated(self, truth: Truth) -> Truth:
         return self.recorder.number(truth.node.sym_not()) if type(truth) is Bool else not truth

@@ -23,7 +23,7 @@ PyObject *py_serve_method(PyObject *self, PyObject *args, py_answer *answer);
 // clang-format off
 #define PY_REGION_METHODS(X) \
     X(known_truth) X(is_visible) X(guard_truth) X(guard_sites) X(hold_items) \
-    X(keep_conditions) X(synthesize) \
+    X(keep_conditions) X(synthesize) X(is_literal) \
     X(open_side) X(close_block) X(inline_block) \
     X(new_branch) X(join) X(cancel_branch) \
     X(new_loop) X(carry) X(open_pass) X(end_pass) X(end_loop) X(leave_loops)

@@ -127,7 +127,7 @@ METHOD(add_weight)
     int64_t bits = tg_dtype_about(observed.dtype)->bits;
     if (is_literal && tg_type_numel_hint(&value->type) <= (int64_t)SMALL_CONSTANT * 8 / bits)
         keep_bytes(recorder->context, value, tensor);
-    tg_record_outside(recorder->core, value, &observed);
+    tg_record_outside(recorder->core, value, &observed)->is_literal = is_literal;
     tg_map_put(recorder->arena, &recorder->tensors, py_own(recorder, Py_NewRef(tensor)), value);
     return py_temporary(ctx, PyLong_FromUnsignedLong(value->id));
 }

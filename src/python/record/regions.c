@@ -92,6 +92,14 @@ METHOD(synthesize)
     return was_on ? Py_True : Py_False;
 }
 
+METHOD(is_literal)
+{
+    PyObject *tensor = NULL;
+    PARSE("O", &tensor);
+    const tg_memory *memory = tg_memory_of(recorder->core, py_value_of(recorder, tensor, &tensor));
+    return memory->is_literal && memory->root->is_literal ? Py_True : Py_False;
+}
+
 METHOD(guard_truth)
 {
     PyObject *object = NULL;
