@@ -108,6 +108,17 @@ static bool is_from_outside(tg_recorder *recorder, tg_arg arg)
                                     : tg_number_is_portable(recorder, arg.number);
 }
 
+/* So that where `a and b` holds, `a` is known to. */
+static tg_sym with_its_premise(tg_context *ctx, const tg_branch *branch, const tg_sym pair[2],
+                               tg_sym joined)
+{
+    for (int side = 0; side < 2 && joined->kind == TG_NUMBER_BOOL; side++)
+        if (tg_sym_is_constant(pair[side]))
+            return pair[side]->hint.i ? tg_sym_or(ctx, branch->sides[side]->premise, joined)
+                                      : tg_sym_and(ctx, branch->sides[!side]->premise, joined);
+    return joined;
+}
+
 tg_arg tg_branch_join(tg_recorder *recorder, tg_branch *branch, const tg_part parts[2])
 {
     tg_arg args[2];
@@ -129,6 +140,7 @@ tg_arg tg_branch_join(tg_recorder *recorder, tg_branch *branch, const tg_part pa
     if (!number) {
         number = either(recorder, branch, pair, example.number, false);
         add_result(recorder, branch, args, tg_number_type(number));
+        number = with_its_premise(recorder->ctx, branch, pair, number);
     }
     return tg_arg_number(number);
 }

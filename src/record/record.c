@@ -80,7 +80,8 @@ static void note_number(void *state, tg_sym number)
 
 static operands survey(tg_recorder *recorder, const tg_node *node, uintptr_t storage)
 {
-    operands all = {recorder, .are_constant = true, .are_literal = true, .are_in_order = true, .storage = storage};
+    operands all = {recorder, .are_constant = true, .are_literal = true, .are_in_order = true,
+                    .storage = storage};
     tg_node_visit(node, &(tg_visitor){note_value, note_number, &all});
     return all;
 }

@@ -91,7 +91,7 @@ class ListStandIn:
         self._count, *sizes = tensor.shape
         self._type = ItemType(kind, tensor.dtype, tensor.device, tuple(sizes))
         with self._stager.synthesizing():
-            self._elements = tensor.flatten().clone()
+            self._elements = _flat(tensor).clone()
             self._sizes = torch.tensor(sizes, dtype=torch.int64).repeat(self._count)
         if kind is Tensor:
             self._stager.recorder.hold_items(self._site.number, self._elements, held)
@@ -114,7 +114,7 @@ class ListStandIn:
                     (1,), number, dtype=torch.float64 if self._type.kind is float else torch.int64
                 ).to(self._type.dtype)
             else:
-                flat = item.flatten()
+                flat = _flat(item)
             self._add(
                 1,
                 flat,
@@ -295,3 +295,8 @@ class ListStandIn:
 
 def _size_in(tensor: Tensor) -> Any:
     return applied("max", max, tensor.item(), 0)
+
+
+def _flat(tensor: Tensor) -> Tensor:
+    """`flatten` may return its operand, which the session would have to guard."""
+    return tensor.reshape(tensor.numel())

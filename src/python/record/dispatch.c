@@ -348,7 +348,8 @@ static PyObject *note_same_object(tg_context *ctx, call *c, PyObject *real, PyOb
     if (operand != real)
         return wrapper;
     int is_by_layout = PyList_Check(c->real[0]) || tg_layout_decides(c->node);
-    return py_temporary(ctx, PY_ASK_WITH(c->recorder, on_same_object, "OOi", given, wrapper, is_by_layout));
+    return py_temporary(
+        ctx, PY_ASK_WITH(c->recorder, on_same_object, "OOi", given, wrapper, is_by_layout));
 }
 
 static PyObject *wrap_result(tg_context *ctx, call *c, PyObject *object, tg_param_type type)
