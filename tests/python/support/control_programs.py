@@ -204,7 +204,8 @@ class _Writer:
 
 
 def source(seed):
-    lines = [*_Writer(seed).block(3, 0, False), RESULT]
+    count = 1 + (seed % 4 == 0) + (seed % 12 == 0)  # of outermost statements, which take the time
+    lines = [*_Writer(seed).block(count, 0, False), RESULT]
     return START + "".join(f"    {line}\n" for line in lines)
 
 
