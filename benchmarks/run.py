@@ -10,6 +10,7 @@ from pathlib import Path
 import breadth
 import costs
 import decoding
+import generation
 import page
 import peers
 import scaling
@@ -23,13 +24,14 @@ def main() -> None:
     parser.add_argument(
         "parts",
         nargs="*",
-        help=f"of {', '.join(SUBJECTS)}, costs, scaling, breadth, values, decoding and page",
+        help=f"of {', '.join(SUBJECTS)}, costs, scaling, breadth, values, decoding, generation, page",
     )
     options = parser.parse_args()
     parts = {name: partial(peers.compare, name) for name in SUBJECTS}
     parts |= {"costs": partial(costs.measure, options.program), "scaling": partial(scaling.measure)}
     parts["values"] = partial(costs.measure_values)
     parts["decoding"] = partial(decoding.measure)
+    parts["generation"] = partial(generation.measure)
     parts["breadth"] = partial(breadth.measure)
     parts["page"] = partial(page.measure)
     if unknown := set(options.parts) - parts.keys():

@@ -13,7 +13,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 @pytest.mark.filterwarnings("error::truegraph.GraphWarning")
 def test_the_readmes_program(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    exec(re.search(r"```python\n(.*?)```", PAGES[0].read_text(), re.DOTALL)[1], {})
+    exec(re.search(r"```python\n(import .*?)```", PAGES[0].read_text(), re.DOTALL)[1], {})
     assert "embed" in capsys.readouterr().out
     for path in ("runs/net", "net.onnx"):
         assert any(node.module == "embed" for node in truegraph.load(path).nodes)
