@@ -137,7 +137,7 @@ test-python: build ## Run the Python tests, the one in a browser too
 test-versions: build $(OLDEST_TORCH)/.installed ## Test capture and export on Python 3.14, torch 2.10
 	OMP_NUM_THREADS=1 LD_LIBRARY_PATH=$(abspath $(OLDEST_TORCH))/lib $(OLDEST_TORCH)/bin/python \
 		-m pytest -p no:cacheprovider --ignore tests/python/export/test_openvino.py \
-		$(addprefix tests/python/,test_torch.py call record script capture passes export ops)
+		$(addprefix tests/python/,test_torch.py call record staging script capture passes export ops)
 
 # The wheel is optimized, so the second build saves that time.
 test-install: dist ## Install the wheel, then the last commit, outside the checkout, and use each there

@@ -21,11 +21,7 @@ from subjects import SUBJECTS
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default="truegraph", help="the native program")
-    parser.add_argument(
-        "parts",
-        nargs="*",
-        help=f"of {', '.join(SUBJECTS)}, costs, scaling, breadth, values, decoding, generation, page",
-    )
+    parser.add_argument("parts", nargs="*", help="by default all; a wrong one lists them")
     options = parser.parse_args()
     parts = {name: partial(peers.compare, name) for name in SUBJECTS}
     parts |= {"costs": partial(costs.measure, options.program), "scaling": partial(scaling.measure)}

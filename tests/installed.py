@@ -44,4 +44,15 @@ program("draw", "model.onnx", "-o", "exported.html")
 for name in ("captured.html", "exported.html"):
     page = Path(name).read_text("utf-8")
     assert "<script" in page and "Linear" in page and page.rstrip().endswith("</html>"), name
+
+
+def halve_until_small(x):
+    while x.abs().max() > 1:
+        x = x / 2
+    return x
+
+
+truegraph.export_onnx(halve_until_small, x * 9, "loop.onnx", verify=True)
+assert "Loop" in [node.op.rpartition(".")[2] for node in truegraph.load("loop.onnx").nodes]
+program("draw", "loop.onnx", "-o", "loop.html")
 print(f"truegraph {package.version} works in {sys.prefix}")

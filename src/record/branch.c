@@ -1,4 +1,6 @@
 /* Merges what the two sides of a branch leave behind. */
+#include <assert.h>
+
 #include "ir/control.h"
 #include "ops/table.h"
 #include "record/blocks.h"
@@ -27,6 +29,7 @@ static tg_sym common_expression(tg_recorder *recorder, const tg_branch *branch,
                                 const tg_sym pair[2])
 {
     tg_context *ctx = recorder->ctx;
+    assert(pair[0] && pair[1]);
     if (pair[0] == pair[1])
         return tg_number_is_visible(recorder, pair[0]) ? pair[0] : NULL;
     bool is_portable[2];

@@ -133,7 +133,7 @@ static void label_control(tg_context *ctx, tg_map *labels, const tg_node *node)
     for (size_t i = 0; i < node->result_count; i++)
         label_of(ctx, labels, node->results[i]);
     const tg_region *first = tg_control_regions(node).items[0];
-    for (size_t i = 0; i < first->inputs.count; i++)
+    for (size_t i = 0; first && i < first->inputs.count; i++)
         label_of(ctx, labels, first->inputs.items[i]);
 }
 

@@ -69,7 +69,9 @@ void py_note_decided(py_recorder *recorder, int comparison, tg_sym a, tg_sym b, 
         return;
     if (pairs != Py_None)
         condition = tg_sym_as_written(ctx, TG_SYM_OR, condition, all_equal(recorder, pairs));
-    if (recorder->core->block && !(condition = only_for_empty_axes(ctx, condition)))
+    if (recorder->core->block)
+        condition = only_for_empty_axes(ctx, condition);
+    if (!condition)
         return;
     tg_graph *graph = recorder->graph;
     for (size_t i = 0; i < graph->decided_tests.count; i++)

@@ -47,6 +47,17 @@ def skips_the_right_operand(x):
     return x + 1 if len(x) > 2 and x[2, 0] > 0 else x - 1
 
 
+def needs_both_operands(x):
+    late = x[x > 20]
+    return late[-1] + x if late.numel() > 0 and late[-1] != 30 else x
+
+
+def repeats_its_test(x):
+    if len(x) % 3 == 1:
+        x = x + 1 if len(x) % 3 == 1 else x - 1
+    return x
+
+
 def _is_done(x):
     return bool(x.sum() < 0)
 
@@ -153,6 +164,8 @@ class WithABuffer(nn.Module):
         returns_early,
         counts_what_two_branches_did,
         skips_the_right_operand,
+        needs_both_operands,
+        repeats_its_test,
         branches_on_a_stored_result,
         keeps_an_unmerged_variable_unread,
         takes_the_rest_into_both_sides,

@@ -145,6 +145,29 @@ def test_a_loop_over_modules_stays_unrolled():
     assert (count(graph, "loop"), count(graph, "if")) == (0, 2)
 
 
+def test_a_loop_on_literals_alone_is_plain_python():
+    def counts_in_a_tensor(x):
+        done = torch.zeros(1)
+        while (done < 2).any():
+            x = x[: len(x) - int(done)] if x.sum() > 0 else x
+            done += 1
+        return x
+
+    graph = check_whole(counts_in_a_tensor)
+    assert (count(graph, "loop"), graph.guards) == (0, [])
+
+
+def test_a_literal_that_a_pass_writes_to_is_not_settled():
+    def toggles(x):
+        flag, total = torch.zeros(1), x[0]
+        for row in x:
+            total = total + row if flag.item() == 0 else total * 2
+            flag += 1
+        return total + flag.item()
+
+    check_whole(toggles)
+
+
 def sorts_its_list(x):
     sums = []
     for row in x:
