@@ -276,7 +276,9 @@ void tg_record_node(tg_recorder *recorder, tg_node *node, const tg_observed *res
     if (first_fresh && shapes && shapes[0].counted)
         note_count(recorder, shapes[0].counted, first_fresh);
     recorder->write_count += tg_node_is_mutating(node);
-    writing write = {recorder, count > 0 && gives_literals(node, &all)};
+    if (count == 0 && tg_node_is_mutating(node))
+        all = survey(recorder, node, 0);
+    writing write = {recorder, gives_literals(node, &all)};
     for (size_t i = 0; i < node->arg_count; i++)
         if (tg_node_writes(node, i))
             tg_arg_visit(&node->args[i], &(tg_visitor){note_written, NULL, &write});
