@@ -26,6 +26,7 @@ pinned = $(filter $(addsuffix ==%,$(1)),$(shell cat requirements-dev.txt))
 DENO := cd src/view/page && DENO_NO_UPDATE_CHECK=1 $(BIN)/deno
 RELEASE := build/release/site
 C_FILES = $(shell find examples include src tests -name '*.[ch]')
+WINDOWS_ONLY := %/windows.c tests/windows/%
 
 .PHONY: build release demo pictures bench dist test test-c test-python test-versions test-install \
 	test-cross fuzz lint lint-style lint-layers lint-types lint-page lint-c format help clean
@@ -178,7 +179,8 @@ lint-page: $(VENV)/.installed ## Check the page's script with Deno: format, lint
 
 lint-c: build/lint/build.ninja ## Check C_FILES, by default all, with clang-tidy
 	cmake --build build/lint --target build.ninja
-	@printf '%s\n' $(filter %.c,$(C_FILES)) | xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet \
+	@printf '%s\n' $(filter-out $(WINDOWS_ONLY),$(filter %.c,$(C_FILES))) | \
+		xargs -P $(JOBS) -n 4 $(BIN)/clang-tidy --quiet \
 		-p build/lint --extra-arg=-Xclang=-analyzer-config \
 		--extra-arg=-Xclang=max-nodes=$(ANALYZER_NODES)
 
