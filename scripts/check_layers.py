@@ -33,7 +33,7 @@ PYTHON_LEVELS = [
     ["_core"],
     ["_undo"],
     ["_torch"],
-    ["_devices", "_errors", "_fsdp"],
+    ["_devices", "_errors", "_quantization", "_fsdp"],
     ["_locations"],
     ["_findings"],
     ["_drawing"],

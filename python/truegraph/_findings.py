@@ -35,6 +35,7 @@ class Kind(enum.StrEnum):
     OVERLAPPING_WRITE = "overlapping-write"
     PINNED_SIZE = "pinned-size"
     PYTHON_STATE = "python-state"
+    QUANTIZATION = "quantization"
     UNINITIALIZED_READ = "uninitialized-read"
     UNKNOWN_NAME = "unknown-name"
     UNSTAGED = "unstaged"

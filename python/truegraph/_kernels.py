@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from . import _memory, _torch
+from . import _memory, _quantization, _torch
 from ._errors import UnsupportedError
 
 # The schema; whether the operator is random; whether its results' sizes depend on data.
@@ -46,6 +46,10 @@ def kernel(space: str, base: str, overload: str) -> Callable[..., Any]:
         return _memory.overlay
     if (space, base) == ("truegraph", "symbolic"):
         return call_forward
+    if space == "truegraph" and (
+        own := _quantization.OPERATORS.get(f"{base}.{overload}".strip("."))
+    ):
+        return _torch.kernel(own)
     packet = getattr(getattr(torch.ops, space), base, None)
     operator = getattr(packet, overload or "default", None)
     if operator is None:

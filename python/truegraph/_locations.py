@@ -44,6 +44,8 @@ _TORCH_MODELS = (_TORCH + "nn" + os.sep, _TORCH + "functional.py")
 
 @functools.lru_cache(maxsize=4096)
 def classify_file(name: str) -> FileKind:
+    if name == _TORCH + "_ops.py":  # its line would be the same for every call of `torch.ops`
+        return FileKind.OTHER
     if name.startswith(_TORCH):
         return FileKind.TORCH
     if name.startswith(_OWN_MODELS):

@@ -443,6 +443,48 @@ def slot_names(kind: type) -> tuple[str, ...]:
     return tuple(copyreg._slotnames(kind))  # type: ignore[attr-defined]
 
 
+# Quantization.
+
+# The attributes through which a converted layer holds its packed weights.
+PACKED_ATTRIBUTES = ("_packed_params", "_packed_weight", "_all_weight_values", "param")
+
+
+def is_unpacking(script: Any) -> bool:
+    """Whether this is a method of packed weights, which is C++ and has no TorchScript."""
+    if not isinstance(script, torch.ScriptMethod):
+        return False
+    kinds = ("__torch__.torch.classes.quantized.", "__torch__.torch.classes.rnn.")
+    return script.owner._type().qualified_name().startswith(kinds)
+
+
+def quantized_engine() -> str:
+    return torch.backends.quantized.engine
+
+
+def quantized_from(integers: Tensor, scale: Any, zero_point: Any, axis: int | None) -> Tensor:
+    if axis is None:
+        return torch._make_per_tensor_quantized_tensor(integers, float(scale), int(zero_point))
+    return torch._make_per_channel_quantized_tensor(integers, scale, zero_point, axis)
+
+
+def cell_of(packed: Any) -> list[tuple[Tensor, Tensor | None]]:
+    """The weight and the bias of each of the two products of a recurrent layer's cell."""
+    (*_, products), _ = packed.__getstate__()
+    return [product.unpack() for product in products]
+
+
+def pack_int4(integers: Tensor) -> Tensor:
+    return torch._convert_weight_to_int4pack_for_cpu(integers, 1)
+
+
+def inner_tensors(tensor: Tensor) -> list[str]:
+    """The attributes that hold the elements of a subclass, such as a weight of torchao."""
+    flatten = getattr(type(tensor), "__tensor_flatten__", None)
+    return (
+        flatten(tensor)[0] if flatten and not (is_distributed(tensor) or tensor.is_nested) else []
+    )
+
+
 # What models write for PyTorch's ONNX exporters.
 
 

@@ -44,9 +44,10 @@ typedef struct tg_onnx_model {
 /* The ONNX form of `graph`, which may write and is left as it is. The result lasts until the
  * innermost `tg_try` returns, and borrows the weights.
  *
- * Its findings are only the new ones: `restricted-input` for a guard on the sizes of inputs, and
- * `reduced-precision`. Its property `truegraph.guards` has a line for each guard. A guard's node
- * has a name that begins "truegraph_guard: ", and those that serve it "truegraph_guard/".
+ * Its findings are only the new ones: `restricted-input` for a guard on the sizes of inputs,
+ * `quantization` and `reduced-precision`. Its property `truegraph.guards` has a line for each
+ * guard. A guard's node has a name that begins "truegraph_guard: ", and those that serve it
+ * "truegraph_guard/".
  *
  * Fails with TG_UNSUPPORTED on a blocker, a dynamic size that the guards leave one value, a write
  * to inputs that overlap, and operators without a lowering, all of which the message lists. */

@@ -360,6 +360,9 @@ int64_t tg_type_numel_hint(const tg_type *type);
 /* The sizes of a tensor, of which unknown ones are NULL, or the expression of a number. */
 size_t tg_type_numbers(const tg_type *type, const tg_sym **out);
 
+/* Whether it has two or more axes of numbers of at most 8 bits, as a quantized weight has. */
+bool tg_type_is_narrow_matrix(const tg_type *type);
+
 bool tg_type_is_static(const tg_type *type);
 bool tg_type_same_sizes(const tg_type *a, const tg_type *b);
 

@@ -113,3 +113,10 @@ size_t tg_type_numbers(const tg_type *type, const tg_sym **out)
         return 1;
     return type->kind == TG_TYPE_TENSOR && type->rank > 0 ? (size_t)type->rank : 0;
 }
+
+bool tg_type_is_narrow_matrix(const tg_type *type)
+{
+    return type->kind == TG_TYPE_TENSOR && type->rank >= 2 &&
+           (tg_dtype_is_integer(type->dtype) || tg_dtype_is_float(type->dtype)) &&
+           tg_dtype_about(type->dtype)->bits <= 8;
+}

@@ -103,6 +103,9 @@ void tg_onnx_node_with_outputs(tg_lower *lower, const char *op, tg_onnx_attrs at
 #define TG_ONNX(lower, op, ...) tg_onnx_node(lower, op, TG_NO_ATTRS, TG_VALUES(__VA_ARGS__))
 #define TG_ONNX_WITH(lower, op, attrs, ...) tg_onnx_node(lower, op, attrs, TG_VALUES(__VA_ARGS__))
 
+/* A node like `node`, which has one output, on other inputs. */
+tg_value *tg_onnx_again(tg_lower *lower, const tg_node *node, tg_onnx_values inputs);
+
 /* A node as the user has spelled it out: `args` are its inputs and then its attributes, and the
  * types of its results are unknown. It is never shared or rewritten. The domain "" is ONNX's own,
  * for which `version` does not count. Items of lists must be in `tg_onnx_graph_arena`. */
@@ -243,6 +246,29 @@ tg_value *tg_onnx_put_slices(tg_lower *lower, tg_value *x, int axis, tg_value *i
 /* For each place below `length`, an i64[1], how many of the `marks` are at or before it. They are
  * a vector of places from 0 to `length`. */
 tg_value *tg_onnx_count_up(tg_lower *lower, tg_value *marks, tg_value *length);
+
+/* Quantization. */
+
+/* The operands and attributes of a QuantizeLinear or a DequantizeLinear. The scale's rank is known:
+ * 0, 1 for one along `axis`, or the tensor's own if there are blocks. */
+typedef struct tg_onnx_grid {
+    tg_value *scale, *zero_point;
+    int axis;
+    int64_t block;
+} tg_onnx_grid;
+
+tg_value *tg_onnx_quantize(tg_lower *lower, tg_value *x, tg_onnx_grid grid);
+tg_value *tg_onnx_dequantize(tg_lower *lower, tg_value *x, tg_onnx_grid grid);
+
+/* If a DequantizeLinear makes `x`, its integers, and their `grid`. Else NULL. */
+tg_value *tg_onnx_integers_of(const tg_value *x, tg_onnx_grid *grid);
+
+/* A dequantized matrix of weights, transposed while it is integers. NULL for any other `x`. */
+tg_value *tg_onnx_transpose_quantized(tg_lower *lower, const tg_value *x);
+
+/* A constant of a 4-bit type, from a byte for each element. */
+tg_value *tg_onnx_nibbles(tg_lower *lower, tg_dtype dtype, const tg_sym *sizes, int rank,
+                          const uint8_t *elements);
 
 /* For the pass that drives the builder. */
 

@@ -21,7 +21,8 @@ enum {
     NUMBERS = SIGNED | U32 | U64,
     INTEGERS = U8 | I8 | 1 << TG_I16 | I32 | I64 | 1 << TG_U16 | U32 | U64,
     MOVABLE = BOOL | INTEGERS | FLOATS,
-    ANY = MOVABLE | 1 << TG_BF16
+    ANY = MOVABLE | 1 << TG_BF16,
+    FLOAT8 = 1 << TG_F8E4M3FN | 1 << TG_F8E4M3FNUZ | 1 << TG_F8E5M2 | 1 << TG_F8E5M2FNUZ
 };
 
 #define FIRST 1U
@@ -82,12 +83,13 @@ static const tg_onnx_operator operators[] = {
     {"BitwiseXor", INTEGERS, EVERY, FIRST, TG_SIZES_BROADCAST, BOTH, .since = 18},
     {"BlackmanWindow", ANY, 0, 0, .dtype_attribute = "output_datatype", .result = TG_F32,
      .since = 17},
-    {"Cast", ANY, FIRST, 0, TG_SIZES_FIRST, BOTH, TG_ELEMENTS_CAST, .dtype_attribute = "to"},
+    {"Cast", ANY | FLOAT8, FIRST, 0, TG_SIZES_FIRST, BOTH, TG_ELEMENTS_CAST,
+     .dtype_attribute = "to"},
     {"CastLike", ANY, SECOND, FIRST, TG_SIZES_FIRST, READ, .since = 15},
     {"Ceil", FLOATS, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
     {"Celu", F32, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
     {"CenterCropPad", MOVABLE, FIRST, FIRST, .since = 18},
-    {"Clip", NUMBERS, EVERY, FIRST, TG_SIZES_ONTO_FIRST, BOTH},
+    {"Clip", NUMBERS | U8 | I8, EVERY, FIRST, TG_SIZES_ONTO_FIRST, BOTH},
     {"Col2Im", SINGLE, FIRST, FIRST, .since = 18},
     {"Compress", MOVABLE, FIRST, FIRST},
     {"Concat", ANY, EVERY, FIRST, TG_SIZES_CONCAT, BOTH, TG_ELEMENTS_CONCAT},
@@ -102,7 +104,7 @@ static const tg_onnx_operator operators[] = {
     {"DFT", FLOATS, FIRST, FIRST, .since = 17},
     {"DeformConv", FLOATS, EVERY, FIRST, .since = 19},
     {"DepthToSpace", FLOATS, FIRST, FIRST},
-    {"DequantizeLinear", SINGLE, SECOND, FIRST},
+    {"DequantizeLinear", SINGLE, SECOND, FIRST, TG_SIZES_FIRST, BOTH},
     {"Det", SINGLE, FIRST, FIRST},
     {"Div", NUMBERS, EVERY, FIRST, TG_SIZES_BROADCAST, BOTH},
     {"Dropout", F32 | F64, FIRST, FIRST, TG_SIZES_FIRST, BOTH, .flags = TG_ONNX_RANDOM},
@@ -138,7 +140,7 @@ static const tg_onnx_operator operators[] = {
     {"HardSigmoid", SINGLE, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
     {"HardSwish", SINGLE, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
     {"Hardmax", SINGLE, FIRST, FIRST, TG_SIZES_FIRST, READ},
-    {"Identity", ANY, FIRST, FIRST, TG_SIZES_FIRST, BOTH, TG_ELEMENTS_FIRST},
+    {"Identity", ANY | FLOAT8, FIRST, FIRST, TG_SIZES_FIRST, BOTH, TG_ELEMENTS_FIRST},
     {"If", ANY, 0, 0},
     {"InstanceNormalization", SINGLE, EVERY, FIRST, TG_SIZES_FIRST, BOTH},
     {"IsInf", F32 | F64, FIRST, 0, TG_SIZES_FIRST, BOTH, .result = TG_BOOL},
@@ -156,6 +158,7 @@ static const tg_onnx_operator operators[] = {
     {"LpNormalization", FLOATS, FIRST, FIRST, TG_SIZES_FIRST, BOTH},
     {"LpPool", SINGLE, FIRST, FIRST, TG_SIZES_POOL, READ},
     {"MatMul", SIGNED, EVERY, FIRST, TG_SIZES_MATMUL, BOTH},
+    {"MatMulInteger", U8 | I8, EVERY, 0, TG_SIZES_MATMUL, BOTH, .result = TG_I32},
     {"Max", NUMBERS, EVERY, FIRST, TG_SIZES_BROADCAST, BOTH},
     {"MaxPool", FLOATS | U8 | I8, FIRST, FIRST, TG_SIZES_POOL, READ},
     {"MaxRoiPool", SINGLE, EVERY, FIRST},
@@ -179,7 +182,7 @@ static const tg_onnx_operator operators[] = {
     {"PRelu", SINGLE, EVERY, FIRST, TG_SIZES_ONTO_FIRST, BOTH},
     {"Pad", NUMBERS | BOOL | U8 | I8, FIRST | THIRD, FIRST, TG_SIZES_PAD, READ},
     {"Pow", SIGNED, EVERY, FIRST, TG_SIZES_BROADCAST, BOTH},
-    {"QuantizeLinear", SINGLE, FIRST | SECOND, 0},
+    {"QuantizeLinear", SINGLE, FIRST | SECOND, 0, TG_SIZES_FIRST, BUILT},
     {"RMSNormalization", FLOATS, EVERY, FIRST, TG_SIZES_FIRST, BUILT, .since = 23},
     {"RNN", SINGLE, ~FIFTH, EVERY},
     {"RandomNormal", F32 | F64, 0, 0, .flags = TG_ONNX_RANDOM, .dtype_attribute = "dtype",
@@ -304,9 +307,10 @@ bool tg_onnx_is_default(const tg_op *op, const tg_arg *attribute)
 static int precision(tg_dtype dtype)
 {
     static const int digits[TG_DTYPE_COUNT] = {
-        [TG_BOOL] = 1, [TG_U8] = 8,   [TG_I8] = 7,   [TG_I16] = 15, [TG_I32] = 31,
-        [TG_I64] = 63, [TG_U16] = 16, [TG_U32] = 32, [TG_U64] = 64, [TG_F16] = 11,
-        [TG_BF16] = 8, [TG_F32] = 24, [TG_F64] = 53};
+        [TG_BOOL] = 1,   [TG_U8] = 8,        [TG_I8] = 7,   [TG_I16] = 15,     [TG_I32] = 31,
+        [TG_I64] = 63,   [TG_U16] = 16,      [TG_U32] = 32, [TG_U64] = 64,     [TG_F16] = 11,
+        [TG_BF16] = 8,   [TG_F32] = 24,      [TG_F64] = 53, [TG_F8E4M3FN] = 4, [TG_F8E4M3FNUZ] = 4,
+        [TG_F8E5M2] = 3, [TG_F8E5M2FNUZ] = 3};
     return digits[dtype];
 }
 

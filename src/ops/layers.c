@@ -1,5 +1,7 @@
 #include "ops/layers.h"
 
+#include "ops/integer_layers.h"
+
 const tg_type *tg_layer_type(const tg_rule *rule, const char *name, int low, int high)
 {
     const tg_type *type = tg_rule_type(rule, name);
@@ -121,14 +123,14 @@ tg_value *tg_layer_scale(tg_lower *lower, tg_value *x, tg_sym factor, tg_dtype d
 
 tg_value *tg_layer_linear(tg_lower *lower, tg_value *x, int rank, tg_value *weight, tg_value *bias)
 {
-    if (rank == 2 && tg_dtype_is_float(x->type.dtype))
+    if (rank == 2 && tg_dtype_is_float(x->type.dtype) && !tg_is_dequantized(weight))
         return TG_ONNX_WITH(lower, "Gemm", TG_ATTRS(TG_INT("transB", 1)), x, weight, bias);
     /* ONNX Runtime fuses the transpose wrongly when the other operand is a vector. */
     tg_value *y = rank == 1 ? tg_onnx_unsqueeze(lower, x, 0) : x;
-    y = TG_ONNX(lower, "MatMul", y, tg_onnx_move_axis(lower, weight, 2, 0, 1));
+    y = tg_integer_product(lower, y, tg_onnx_move_axis(lower, weight, 2, 0, 1));
     if (rank == 1)
         y = tg_onnx_squeeze(lower, y, 0);
-    return bias ? TG_ONNX(lower, "Add", y, bias) : y;
+    return bias ? tg_integer_add_bias(lower, y, bias) : y;
 }
 
 tg_value *tg_layer_dropout(tg_lower *lower, tg_value *x, double probability, tg_dtype dtype)

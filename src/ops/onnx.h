@@ -12,12 +12,24 @@
 #include "onnx/builder.h"
 #include "ops/shapes.h"
 
+/* The row-major elements of a tensor that is the same in every run of the file. */
+typedef struct tg_fixed {
+    const void *data; /* NULL if it is not, or they are not known */
+    size_t count;
+    tg_dtype dtype;
+    const char *name; /* of the weight that it comes from; may be NULL */
+} tg_fixed;
+
 /* How a node joins the ONNX graph: where its operands come from, and where its results go. */
 typedef struct tg_row_operands {
     tg_value *(*find)(void *state, tg_value *source);
     void *state;
     const bool *needed; /* for each result */
     tg_value **results;
+
+    /* For a value of the ONNX graph, and for one of the node's own. */
+    tg_fixed (*lowered_elements)(void *state, const tg_value *lowered);
+    tg_fixed (*source_elements)(void *state, const tg_value *source);
 } tg_row_operands;
 
 /* Runs the `to_onnx` of the node's row, which leaves its guards in `conditions`. Declines unless
@@ -45,6 +57,14 @@ bool tg_onnx_is_needed(const tg_lower *lower, size_t index);
 /* Sets a result, casting it to the declared element type. It must have the declared sizes. */
 void tg_onnx_set(tg_lower *lower, size_t index, tg_value *value);
 void tg_onnx_return(tg_lower *lower, tg_value *value); /* result 0 */
+
+/* The elements of an ONNX value, and of the node's first result, computed by the host if need be.
+ * Only of types that ir/element.h reads. They last until the node is lowered. */
+tg_fixed tg_onnx_fixed(tg_lower *lower, const tg_value *x);
+tg_fixed tg_onnx_fixed_result(tg_lower *lower);
+
+/* A lone element stands for every `index`. */
+double tg_fixed_element(tg_fixed tensor, size_t index);
 
 /* Steps that several families share. */
 

@@ -1,4 +1,5 @@
 /* The operands and results of the node that is being lowered. */
+#include "ir/element.h"
 #include "ops/onnx.h"
 
 static bool is_complex(const tg_arg *arg)
@@ -132,4 +133,32 @@ void tg_onnx_set(tg_lower *lower, size_t index, tg_value *value)
 void tg_onnx_return(tg_lower *lower, tg_value *value)
 {
     tg_onnx_set(lower, 0, value);
+}
+
+static bool has_plain_elements(const tg_type *type)
+{
+    return type->kind == TG_TYPE_TENSOR && type->rank != TG_RANK_UNKNOWN &&
+           tg_element_is_plain(type->dtype) && tg_type_is_static(type) &&
+           tg_type_numel_hint(type) > 0;
+}
+
+tg_fixed tg_onnx_fixed(tg_lower *lower, const tg_value *x)
+{
+    const tg_row_operands *operands = lower->operands;
+    return has_plain_elements(&x->type) ? operands->lowered_elements(operands->state, x)
+                                        : (tg_fixed){0};
+}
+
+tg_fixed tg_onnx_fixed_result(tg_lower *lower)
+{
+    const tg_row_operands *operands = lower->operands;
+    return has_plain_elements(tg_onnx_result_type(lower, 0))
+               ? operands->source_elements(operands->state, lower->node->results[0])
+               : (tg_fixed){0};
+}
+
+double tg_fixed_element(tg_fixed tensor, size_t index)
+{
+    size_t at = tensor.count == 1 ? 0 : index;
+    return tg_number_as_double(tg_element_read(tensor.dtype, tensor.data, at));
 }

@@ -30,7 +30,10 @@ enum {
     TG_TRAIT_FILLS = 1 << 11,      /* all of its first operand */
     TG_TRAIT_FILLS_PART = 1 << 12, /* some of it, from its last required positional argument */
     TG_TRAIT_ASSIGNS = 1 << 13,    /* fills it with its second argument */
-    TG_TRAIT_ZEROES = 1 << 14
+    TG_TRAIT_ZEROES = 1 << 14,
+
+    /* Export. */
+    TG_TRAIT_DEQUANTIZES = 1 << 20 /* gives floats that the file keeps as integers: never folded */
 };
 
 /* What a view does to each element, apart from moving it. */
@@ -62,6 +65,9 @@ typedef struct tg_op_row {
 
     /* Multiply-adds in the example, counted as torch.utils.flop_counter does. */
     int64_t (*multiply_adds)(const tg_node *node);
+
+    /* The first opset in which the node has its best form, if that may be past the default. */
+    int (*best_opset)(const tg_node *node);
 
     unsigned traits; /* TG_TRAIT_* */
     tg_recast recast;

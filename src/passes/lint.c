@@ -5,6 +5,7 @@
 #include "ir/control.h"
 #include "ir/wording.h"
 #include "passes/failure.h"
+#include "passes/from_weights.h"
 #include "passes/liveness.h"
 #include "passes/measured.h"
 
@@ -13,7 +14,8 @@ typedef struct linter {
     tg_arena *arena;
     tg_liveness live;
     tg_map bindings;
-    tg_map lines; /* where each kind of finding was reported */
+    const bool *from_weights; /* by value id; NULL until it is needed */
+    tg_map lines;             /* where each kind of finding was reported */
 } linter;
 
 static void report(const linter *lint, const char *kind, tg_severity severity, const char *subject,
@@ -181,6 +183,17 @@ static void report_value_branch(const linter *lint, const tg_node *guard)
                      condition, advice));
 }
 
+/* No input can break it, as with the switches and scales of a quantized model. */
+static void report_weight_branch(const linter *lint, const tg_node *guard)
+{
+    const char *condition = tg_guard_words(lint->arena, &lint->bindings, guard);
+    report(lint, "value-branch", TG_NOTE, condition, guard->site,
+           tg_format(lint->arena,
+                     "Python code depends on a weight's values, so the graph holds only while "
+                     "`%s`.",
+                     condition));
+}
+
 static void lint_node(linter *lint, const tg_node *node)
 {
     tg_need need = lint->live.nodes[node->id];
@@ -196,10 +209,17 @@ static void lint_node(linter *lint, const tg_node *node)
                          "`%s` reads memory that nothing has written. The graph has zeros there; "
                          "use torch.zeros if that is what you mean.",
                          node->op->base));
-    if (condition && condition->sources & TG_FROM_DATA &&
-        is_first_here(lint, node->flags & TG_NODE_ASSERTION ? "assertion" : "value-branch",
-                      node->site))
+    if (!condition || !(condition->sources & TG_FROM_DATA))
+        return;
+    if (!lint->from_weights)
+        lint->from_weights = tg_values_from_weights(lint->graph, lint->arena);
+    if (tg_is_from_weights(lint->arena, lint->from_weights, &lint->bindings, condition)) {
+        if (is_first_here(lint, "weight-branch", node->site))
+            report_weight_branch(lint, node);
+    } else if (is_first_here(lint, node->flags & TG_NODE_ASSERTION ? "assertion" : "value-branch",
+                             node->site)) {
         report_value_branch(lint, node);
+    }
 }
 
 /* The guard on values that left PyTorch is no branch of the user's, and has its own finding. */

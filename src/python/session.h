@@ -8,6 +8,8 @@
     X(adopt) \
     X(refuse_tensor) \
     X(on_refusal) \
+    X(has_parts) \
+    X(on_parts) \
     X(on_object) \
     X(before_write) \
     X(on_aliased_write) \

@@ -64,7 +64,7 @@ def export_onnx(
         input_names: Names for the first inputs, in place of their arguments' own. A name that is
             an input's own stays with that input.
         output_names: The same for the outputs.
-        opset_version: From 13 to 28; 20 by default.
+        opset_version: From 13 to 28; 20 by default, or 21 if quantized weights need it.
         external_data: Whether the weights go into a second file. By default they do past 2 GiB.
         state_as_inputs: Make the buffers that the call changes inputs as well as outputs.
         guards: Have the file check the conditions under which it is the model. With
@@ -185,6 +185,7 @@ class _Job:
         while True:
             call = self.call.with_dynamic(self.axes.dynamic)
             captured = self.last_capture = self._capture(call)
+            captured.program.check_runnable()
             graph = Graph(captured.graph, captured.program)
             functional = graph._functional
             if not self.axes.drop_pinned_automatic(functional):

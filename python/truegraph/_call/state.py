@@ -53,6 +53,7 @@ class State:
         self.layers = Layers()
         self.scripted: dict[Any, nn.Module] = {}  # by their compiled parts
         self.weights: list[Weight] = []
+        self.packed: dict[int, str] = {}  # the paths of quantized and packed weights, by hash
         self.generators: list[SavedGenerator] = []
         self._copies: list[Saved] = []
         self._holders: dict[int, Any] = {}  # how to find each container again later, by id
@@ -165,6 +166,11 @@ class State:
             self.weights.append((origin, name, tensor, handle))
             if type(tensor) is nn.Parameter or (tensor.requires_grad and tensor.is_leaf):
                 self._gradients.append(_Gradient.of(tensor))
+            if tensor.is_quantized:
+                self.packed[hash(tensor)] = name
+            for part in _torch.inner_tensors(tensor):
+                owner = None if holder is None else tables.Inside(holder, key, vars)
+                self._add_tensor(origin, f"{name}.{part}", getattr(tensor, part), owner, part)
         if holder is not None:
             places.append(Place(holder, key, name))
 
@@ -181,6 +187,8 @@ class State:
             type(value) is tuple and ATOMS.issuperset(map(type, value))
         ):
             return
+        elif type(value) is torch.ScriptObject:
+            self.packed.setdefault(hash(value), path)
         elif is_generator(value):
             self._seen.add(id(value))
             self.generators.append(SavedGenerator(value, path))

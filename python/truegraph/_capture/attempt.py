@@ -20,12 +20,22 @@ from .._errors import Error
 from .._findings import Kind, RatedFinding, Severity
 from .._record import opaque
 from .._record.numbers import SYMBOLIC, is_symbolic
+from .._record.quantization.tensor import is_quantized
 from .._record.session import Session
 from .._record.symbolic_builtins import SymbolicBuiltins
 from .._record.wrapper import Wrapper, real
 from .._staging.plan import Plan
 from .._staging.stager import Stager
-from . import backward, distributed, environment, failure, measuring, patches, training
+from . import (
+    backward,
+    distributed,
+    environment,
+    failure,
+    measuring,
+    patches,
+    quantized_ends,
+    training,
+)
 from .generators import Draws, Generators
 from .observer import Observer
 
@@ -118,7 +128,10 @@ class Attempt:
         if self._options.values:
             self._start_measuring(inputs)
         named = [
-            (one.name, distributed.like(one.value, given))
+            (
+                one.name,
+                quantized_ends.like(self.session, one.value, distributed.like(one.value, given)),
+            )
             for one, given in zip(self.call.inputs, inputs, strict=True)
         ]
         distributed.note_placements(self.session, (given for _, given in named))
@@ -192,7 +205,9 @@ class Attempt:
                 inputs.append(one.value)
                 continue
             local = self._local_part(one.value)
-            if not self.session.can_hold(real(local)) or (one.symbols and local is not one.value):
+            if not self.session.can_hold(real(local)) or (
+                one.symbols and _torch.is_distributed(one.value)
+            ):
                 self.session.refuse_tensor(one.value)
             tensor = plain_alias(local)
             sizes = [symbols.get(one.symbols.get(a, ""), n) for a, n in enumerate(tensor.shape)]
@@ -203,6 +218,9 @@ class Attempt:
 
     def _local_part(self, tensor: Tensor) -> Tensor:
         """Of an input or a result."""
+        if is_quantized(tensor):
+            self.program.refusal = quantized_ends.REFUSAL
+            return quantized_ends.integers(self.session, tensor)
         if _torch.is_distributed(tensor):
             self.program.refusal = distributed.REFUSAL
         return self.session.opaque.shown(self.session, distributed.local_part(self.session, tensor))

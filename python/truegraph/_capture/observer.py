@@ -36,6 +36,7 @@ class Observer:
     def add_new_weights(self) -> None:
         sharding.name_shards(self._state)
         weights = self._state.weights
+        self._session.unpacker.paths = self._state.packed
         with _torch.Aside():
             for origin, name, whole, place in weights[self._weight_count :]:
                 tensor = distributed.local_part(self._session, whole)
@@ -89,7 +90,8 @@ class Observer:
         interpreter = Interpreter(self._session, self._within_script)
 
         def call(script: Any, /, *args: Any, **kwargs: Any) -> Any:
-            run = interpreter.call if threading.get_ident() == self._thread else plain
+            is_walked = threading.get_ident() == self._thread and not _torch.is_unpacking(script)
+            run = interpreter.call if is_walked else plain
             return run(script, *args, **kwargs)
 
         return call

@@ -64,6 +64,7 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
     def leaf(path: trees.Path, value: Any) -> Leaf | None:
         if not isinstance(value, Tensor):
             return None
+        value = value.int_repr() if value.is_quantized else value
         tensors.append(session.journal.apart(_torch.local_part(value)))
         return Leaf(len(tensors) - 1)
 

@@ -12,9 +12,18 @@ from torch import Tensor
 
 from .. import _core
 from .._errors import Error
+from .._findings import Kind
 from .file import FileOptions
 
-_ONNX_BFLOAT16 = 16
+# The types that NumPy lacks, with ONNX's number and name for each.
+_NOT_IN_NUMPY = {
+    torch.bfloat16: (16, "tensor(bfloat16)"),
+    torch.float8_e4m3fn: (17, "tensor(float8e4m3fn)"),
+    torch.float8_e4m3fnuz: (18, "tensor(float8e4m3fnuz)"),
+    torch.float8_e5m2: (19, "tensor(float8e5m2)"),
+    torch.float8_e5m2fnuz: (20, "tensor(float8e5m2fnuz)"),
+}
+_BY_NAME = {name: dtype for dtype, (_, name) in _NOT_IN_NUMPY.items()}
 
 
 def as_stored(value: Any) -> Tensor:
@@ -56,16 +65,16 @@ class Session:
         return [self._from_runtime(output) for output in outputs]
 
     def _to_runtime(self, tensor: Tensor) -> Any:
-        if tensor.dtype is not torch.bfloat16:  # which NumPy lacks
+        if tensor.dtype not in _NOT_IN_NUMPY:
             return self._values.ortvalue_from_numpy(tensor.numpy())
-        bits = tensor.view(torch.int16).numpy()
-        return self._values.ortvalue_from_numpy_with_onnx_type(bits, _ONNX_BFLOAT16)
+        bits = tensor.view(torch.int16 if tensor.element_size() == 2 else torch.uint8).numpy()
+        return self._values.ortvalue_from_numpy_with_onnx_type(bits, _NOT_IN_NUMPY[tensor.dtype][0])
 
     @staticmethod
     def _from_runtime(value: Any) -> Tensor:
-        if value.data_type() != "tensor(bfloat16)":
+        if value.data_type() not in _BY_NAME:
             return torch.from_numpy(value.numpy().copy())
-        tensor = torch.empty(value.shape(), dtype=torch.bfloat16, device="cpu")
+        tensor = torch.empty(value.shape(), dtype=_BY_NAME[value.data_type()], device="cpu")
         if tensor.nbytes:
             ctypes.memmove(tensor.data_ptr(), value.data_ptr(), tensor.nbytes)
         return tensor
@@ -81,5 +90,6 @@ class Runtime(Session):
         path: str,
         failure: Callable[[str], Error] = Error,
     ) -> None:
-        options.write(graph, os.fsencode(path))
+        findings = options.write(graph, os.fsencode(path))
+        self.is_quantized = any(finding.kind == Kind.QUANTIZATION for finding in findings)
         super().__init__(path, failure, options.guards == "output")

@@ -10,6 +10,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from .. import _core, _devices, _torch, _undo
@@ -30,6 +31,7 @@ Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 _OTHER_SIZES = 2
 _MOST_TRIES = 48  # to reach the paths that are left
+_ROUNDING_SHARE = 1 / 32  # of an output's range: four steps of a grid of seven bits
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -124,12 +126,26 @@ class Replay:
         state = [t for t in targets.values() if not any(t is given for given in inputs)]
         return Replay(outputs, is_random, state)
 
-    def first_difference(self, found: Sequence[Tensor]) -> tuple[int, str] | None:
+    def first_difference(
+        self, found: Sequence[Tensor], *, is_quantized: bool = False
+    ) -> tuple[int, str] | None:
         for at, (got, want) in enumerate(zip(found, self.outputs, strict=True)):
             is_alike = self.is_random[at] and got.dtype == want.dtype
+            is_alike = is_alike or (is_quantized and _is_within_rounding(got, want))
             if not is_alike and (difference := plain_call.difference(got, want)):
                 return at, difference
         return None
+
+
+def _is_within_rounding(got: Tensor, want: Tensor) -> bool:
+    """Where one quantized value rounds the other way, so do some of those that follow from it."""
+    is_byte = want.dtype in (torch.int8, torch.uint8)
+    is_measure = (want.is_floating_point() or is_byte) and want.numel() > 0
+    if got.shape != want.shape or got.dtype != want.dtype or not is_measure:
+        return False
+    low, high = want.double().nan_to_num(0, 0, 0).aminmax()
+    allowed = max(float(high.clamp(min=0) - low.clamp(max=0)) * _ROUNDING_SHARE, is_byte)
+    return torch.allclose(got.double(), want.double(), 0, allowed, equal_nan=True)
 
 
 def failure(message: str, kind: type[Error] = Error) -> Error:
@@ -206,7 +222,7 @@ class _Trial:
         found = self._runtime.run([*inputs, *wanted.state], occasion)
         if len(found) != len(wanted.outputs):
             raise failure(f"{occasion}, there are {len(wanted.outputs)} outputs, not {len(found)}")
-        if difference := wanted.first_difference(found):
+        if difference := wanted.first_difference(found, is_quantized=self._runtime.is_quantized):
             output = f"the output `{names[difference[0]]}` {difference[1]}"
             raise failure(f"{occasion}, {output}.\n{self._first_culprit(inputs, occasion)}")
         for name, is_random in zip(names, wanted.is_random, strict=True):
@@ -221,7 +237,9 @@ class _Trial:
         difference = None
         if nodes:
             runtime = Runtime(probed, options, os.path.join(self._folder, "probes.onnx"), failure)
-            difference = Replay.of(probed, inputs).first_difference(runtime.run(inputs, occasion))
+            difference = Replay.of(probed, inputs).first_difference(
+                runtime.run(inputs, occasion), is_quantized=runtime.is_quantized
+            )
         if difference is None:
             return (
                 "No node differs when each is computed on its own: either ONNX Runtime fuses them "

@@ -14,6 +14,7 @@ from torch import Tensor
 from .. import _core, _kernels, _torch
 from . import escapes
 from .numbers import pinned
+from .quantization import operators as quantization
 from .wrapper import Wrapper, mapped, operands, real
 
 if TYPE_CHECKING:
@@ -239,6 +240,8 @@ def _special_for(operator: Any, space: str, name: str) -> Special | None:
     if traits["measures"]:
         return _measure
     if space == "aten" and (special := _SPECIALS.get(name) or _SPECIALS.get(operator.__name__)):
+        return special
+    if special := quantization.special_for(operator):
         return special
     if torch.Tag.inplace_view in operator.tags:
         return _view_in_place

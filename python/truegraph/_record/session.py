@@ -18,6 +18,9 @@ from .._findings import Kind, RatedFinding, Severity
 from . import branches, empty_axes, handlers, messages, races, running, stand_ins
 from .identity import Identity
 from .opaque import OpaqueTensorError, OpaqueTensors, kind_of
+from .quantization.operators import on_quantized
+from .quantization.packed import Unpacker
+from .quantization.tensor import is_quantized
 from .symbolic_builtins import SymbolicBuiltins
 from .wrapper import Wrapper, has_symbols, mapped, operands, real, unwrap, with_fixed_sizes
 
@@ -58,6 +61,7 @@ class Session:
         self.identity = Identity()
         self.opaque = OpaqueTensors()
         self.staging: Staging | None = None
+        self.unpacker = Unpacker()
         self._builtins = builtins
         self._known: set[int] = set()
         self._strangers: list[tuple[weakref.ref[Tensor], Any]] = []
@@ -91,6 +95,7 @@ class Session:
         self.opaque.clear()
         self.weights.clear()
         self.written.clear()
+        self.unpacker.clear()
         self.undo()
 
     def undo(self) -> None:
@@ -237,7 +242,7 @@ class Session:
 
     def refuse_tensor(self, tensor: Tensor) -> NoReturn:
         with _torch.Aside():
-            if _torch.has_own_dispatch(tensor):
+            if _torch.has_own_dispatch(tensor) and not tensor.is_quantized:
                 kind = type(tensor).__name__
             elif tensor.is_nested or tensor.is_quantized:
                 kind = "nested" if tensor.is_nested else "quantized"
@@ -262,6 +267,22 @@ class Session:
         result = self.opaque.call(self, operator, args, kwargs or {})
         self.refusal = earlier if result is NotImplemented else self.refusal
         return result
+
+    def has_parts(self, tensor: Tensor) -> bool:
+        """Whether the graph is to hold what this tensor is made of, in place of itself."""
+        with _torch.Aside():
+            parts = [getattr(tensor, name) for name in _torch.inner_tensors(tensor)]
+            are_held = (type(p) is Wrapper or self.knows(p) or self.has_parts(p) for p in parts)
+            return tensor.is_quantized or (bool(parts) and all(are_held))
+
+    def on_parts(
+        self, operator: _torch.Operator, args: Sequence[object], kwargs: Keywords | None
+    ) -> object:
+        """An operand `has_parts`. NotImplemented has its class compute on those, in our sight."""
+        with _torch.Aside():
+            if not any(map(is_quantized, operands(args))):
+                return NotImplemented
+        return on_quantized(self, operator, args, kwargs)
 
     def before_write(self, tensor: Tensor, value: int | None, may_grow: bool = False) -> bool:
         """Saves memory from outside the run. `value` owns it, if the graph knows of the write.

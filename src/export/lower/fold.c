@@ -1,7 +1,8 @@
 /* Has the host compute what depends on weights alone.
  *
  * Parameters stay as they are, under their names. What comes from buffers and constants is folded
- * if it is small, and only when a node that is not folded reads it. */
+ * if it is small, and only when a node that is not folded reads it. Quantized weights stay narrow.
+ */
 #include "export/lower/pass.h"
 
 enum { SMALL = 1024, NO_LARGER_THAN_OPERAND = 65536 }; /* in elements */
@@ -10,6 +11,7 @@ typedef struct operand_survey {
     tg_source_graph *source;
     tg_constancy constancy;
     int64_t largest;
+    int64_t narrow_count; /* of the elements of the largest matrix of 8-bit numbers */
 } operand_survey;
 
 static void survey_value(void *state, tg_value *value)
@@ -19,6 +21,8 @@ static void survey_value(void *state, tg_value *value)
     int64_t numel = own == TG_FOLDABLE ? tg_type_numel_hint(&value->type) : 0;
     survey->constancy = own < survey->constancy ? own : survey->constancy;
     survey->largest = numel > survey->largest ? numel : survey->largest;
+    if (tg_type_is_narrow_matrix(&value->type) && numel > survey->narrow_count)
+        survey->narrow_count = numel;
 }
 
 static void survey_number(void *state, tg_sym number)
@@ -100,7 +104,9 @@ bool tg_fold(tg_source_graph *source, const tg_node *node)
             continue;
         has_tensor = true;
         int64_t numel = tg_type_numel_hint(type);
-        if (numel < 0 || numel > limit)
+        bool widens = survey.narrow_count > 1 && numel >= survey.narrow_count &&
+                      tg_dtype_about(type->dtype)->bits > 8;
+        if (numel < 0 || numel > limit || widens || node->op->traits & TG_TRAIT_DEQUANTIZES)
             survey.constancy = TG_FIXED;
     }
     set_constancy(source, node, survey.constancy);
@@ -146,4 +152,32 @@ tg_value *tg_fold_constant(tg_source_graph *source, const tg_value *value)
     if (weight && !constant->name && tg_type_numel_hint(&constant->type) > 1)
         constant->name = tg_intern(pass->ctx, tg_format(pass->arena, "%s.folded", weight));
     return constant;
+}
+
+tg_fixed tg_fold_elements(tg_source_graph *source, const tg_value *value)
+{
+    tg_export_pass *pass = source->pass;
+    if (source->constancy[value->id] == TG_VARIES || !source->frame)
+        return (tg_fixed){0};
+    tg_fixed elements = {NULL, (size_t)tg_type_numel_hint(&value->type), value->type.dtype,
+                         source_name(value)};
+    if (!value->node) {
+        elements.data = tg_weight_data(pass->ctx, pass->host, value);
+        return elements;
+    }
+    evaluate(source, value->node);
+    size_t size;
+    elements.data = tg_host_bytes(pass->host, source->frame->objects[value->id], &size);
+    return elements;
+}
+
+tg_fixed tg_fold_lowered_elements(tg_source_graph *source, const tg_value *lowered)
+{
+    const tg_type *type = &lowered->type;
+    if (lowered->origin == TG_ORIGIN_CONSTANT && lowered->data)
+        return (tg_fixed){lowered->data, (size_t)tg_type_numel_hint(type), type->dtype,
+                          lowered->name};
+    const tg_value *value = tg_map_get(&source->pass->fixed, lowered);
+    bool is_alike = value && value->type.dtype == type->dtype && tg_type_is_static(&value->type);
+    return is_alike && !source->outer ? tg_fold_elements(source, value) : (tg_fixed){0};
 }

@@ -54,6 +54,8 @@ tg_value *tg_lowered_value(tg_source_graph *source, const tg_value *value)
     if (!source->lowered[value->id])
         source->lowered[value->id] =
             value->node ? tg_fold_constant(source, value) : import_weight(source->pass, value);
+    if (!source->outer && source->constancy[value->id] != TG_VARIES)
+        tg_map_put(source->pass->arena, &source->pass->fixed, source->lowered[value->id], value);
     return source->lowered[value->id];
 }
 
@@ -72,6 +74,16 @@ static tg_value *operand(void *source, tg_value *value)
     return tg_lowered_value(source, value);
 }
 
+static tg_fixed lowered_elements(void *source, const tg_value *value)
+{
+    return tg_fold_lowered_elements(source, value);
+}
+
+static tg_fixed source_elements(void *source, const tg_value *value)
+{
+    return tg_fold_elements(source, value);
+}
+
 static void by_row(tg_context *ctx, void *state)
 {
     (void)ctx;
@@ -81,7 +93,8 @@ static void by_row(tg_context *ctx, void *state)
     if (!row || !row->to_onnx)
         return;
     tg_export_pass *pass = job->source->pass;
-    tg_row_operands operands = {operand, job->source, job->needed, job->results};
+    tg_row_operands operands = {operand,      job->source,      job->needed,
+                                job->results, lowered_elements, source_elements};
     tg_onnx_run_row(pass->lower, node, pass->region->conditions, &operands);
     tg_guards_take(pass, node->op);
     job->is_done = true;
@@ -286,6 +299,18 @@ static tg_graph *prepare(const tg_graph *graph, const tg_host *host)
     return functional;
 }
 
+static int default_opset(const tg_graph *graph)
+{
+    int opset = TG_OPSET_DEFAULT;
+    tg_node_list nodes = tg_control_flatten(&graph->body, tg_scratch(graph->ctx));
+    for (size_t i = 0; i < nodes.count; i++) {
+        const tg_op_row *row = nodes.items[i]->op->row;
+        int best = row && row->best_opset ? row->best_opset(nodes.items[i]) : 0;
+        opset = best > opset ? best : opset;
+    }
+    return opset;
+}
+
 tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
                                const tg_lower_options *options)
 {
@@ -295,6 +320,7 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
         tg_fail(ctx, TG_UNSUPPORTED, "opset %d is not supported; use one from %d to %d", opset,
                 TG_OPSET_FIRST, TG_OPSET_LAST);
     tg_graph *functional = prepare(graph, host);
+    opset = options->opset ? opset : default_opset(functional);
     tg_export_pass pass = {.ctx = ctx, .arena = tg_scratch(ctx), .host = host, .options = options};
     /* A fusion could swallow an operator that the user wants computed in another way. */
     if (!options->has_decompositions)
@@ -314,6 +340,7 @@ tg_onnx_model tg_lower_to_onnx(const tg_graph *graph, const tg_host *host,
     tg_guards_add_decided(&pass, graph);
     tg_lower_outputs(source);
     tg_onnx_schedule(pass.lower, (tg_onnx_values){0}, (tg_onnx_values){0});
+    tg_report_quantization(&pass);
     if (!options->weights_as_inputs)
         tg_absorb_into_weights(&pass);
     tg_guards_report(&pass);

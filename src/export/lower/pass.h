@@ -50,6 +50,7 @@ typedef struct tg_export_pass {
     tg_env settled;       /* the symbols whose values come from weights alone */
     tg_names names;       /* of inputs and outputs */
     tg_map shared_caches; /* see tg_fuse */
+    tg_map fixed;         /* an ONNX value that never varies, to the value of the model's graph */
 
     tg_file_region *region;           /* that is being lowered */
     TG_VEC(tg_file_region *) regions; /* all, each before those inside it */
@@ -118,6 +119,10 @@ bool tg_fold_anyway(const tg_source_graph *source, const tg_node *node);
 /* Computes a folded value. */
 tg_value *tg_fold_constant(tg_source_graph *source, const tg_value *value);
 
+/* The elements of a value of the source graph, and of one of the ONNX graph. */
+tg_fixed tg_fold_elements(tg_source_graph *source, const tg_value *value);
+tg_fixed tg_fold_lowered_elements(tg_source_graph *source, const tg_value *lowered);
+
 /* interface.c */
 
 void tg_lower_inputs(tg_source_graph *source);
@@ -163,6 +168,11 @@ tg_value *tg_guards_chain(tg_export_pass *pass, tg_value *token);
 
 /* Makes the main graph's, and has all that follows a guard wait for it. Schedules the graph. */
 void tg_guards_finish(tg_export_pass *pass);
+
+/* quantized.c */
+
+/* Adds the findings. Needs: a scheduled graph, whose weights have no recipes yet. */
+void tg_report_quantization(const tg_export_pass *pass);
 
 /* unsupported.c */
 

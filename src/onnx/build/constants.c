@@ -26,7 +26,7 @@ tg_value *tg_onnx_data(tg_lower *lower, tg_dtype dtype, const tg_sym *sizes, int
 {
     tg_onnx_builder *builder = lower->builder;
     tg_type type = tg_tensor_type(dtype, rank, sizes);
-    size_t size = count_elements(sizes, rank) * (size_t)tg_dtype_about(dtype)->bits / 8;
+    size_t size = (count_elements(sizes, rank) * (size_t)tg_dtype_about(dtype)->bits + 7) / 8;
     uint64_t hash = tg_hash_bytes(dtype, data, size);
     for (int i = 0; i < rank; i++)
         hash = tg_hash_mix(hash, (uint64_t)sizes[i]->hint.i);
@@ -78,6 +78,9 @@ tg_value *tg_onnx_constant(tg_lower *lower, tg_dtype dtype, const int64_t *sizes
 
 bool tg_onnx_is_literal(const tg_value *value)
 {
+    /* A copy in another type would be a wider weight. */
+    if (value->name && tg_type_is_narrow_matrix(&value->type))
+        return false;
     return value->origin == TG_ORIGIN_CONSTANT && value->data &&
            value->data_size <= LITERAL_BYTES && tg_element_is_plain(value->type.dtype) &&
            value->type.dtype != TG_U64;

@@ -311,3 +311,17 @@ void tg_onnx_node_with_outputs(tg_lower *lower, const char *op, tg_onnx_attrs at
     request wanted = make_request(lower, op, attrs, inputs);
     emit(lower, &wanted, dtypes, outputs, count);
 }
+
+tg_value *tg_onnx_again(tg_lower *lower, const tg_node *node, tg_onnx_values inputs)
+{
+    request wanted = make_request(lower, node->op->base, TG_NO_ATTRS, inputs);
+    tg_arg *args = TG_ARRAY(lower->arena, tg_arg, wanted.input_count + node->arg_count);
+    memcpy(args, wanted.args, wanted.input_count * sizeof *args);
+    wanted.args = args;
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (node->args[i].name)
+            args[wanted.arg_count++] = node->args[i];
+    tg_value *result;
+    emit(lower, &wanted, &node->results[0]->type.dtype, &result, 1);
+    return result;
+}

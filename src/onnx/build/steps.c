@@ -41,16 +41,41 @@ static tg_value *declare_spliced(tg_lower *lower, tg_value *result, const tg_val
     return tg_onnx_declare(lower, result, spliced, (size_t)rank);
 }
 
+static bool is_float8(tg_dtype dtype)
+{
+    return tg_dtype_is_float(dtype) && tg_dtype_about(dtype)->bits == 8;
+}
+
+static tg_value *cast_float8(tg_lower *lower, tg_value *x, tg_dtype dtype)
+{
+    enum { FLOAT8_OPSET = 19 };
+    if (x->type.dtype == TG_F8E8M0 || dtype == TG_F8E8M0)
+        tg_onnx_decline(lower, "a cast of float8_e8m0fnu");
+    if (lower->opset < FLOAT8_OPSET)
+        tg_onnx_decline(lower, "a cast of float8 needs opset %d or later", FLOAT8_OPSET);
+    /* PyTorch rounds once from float32, and stops at the largest number only in e4m3fn. */
+    if (x->type.dtype != TG_F32 && dtype != TG_F32)
+        x = tg_onnx_cast(lower, x, TG_F32);
+    if (!is_float8(x->type.dtype) && !is_float8(dtype))
+        return TG_ONNX_WITH(lower, "Cast", TG_ATTRS(TG_INT("to", tg_dtype_about(dtype)->onnx)), x);
+    tg_onnx_attr overflow =
+        is_float8(dtype) && dtype != TG_F8E4M3FN ? TG_INT("saturate", 0) : (tg_onnx_attr){0};
+    return TG_ONNX_WITH(lower, "Cast",
+                        TG_ATTRS(TG_INT("to", tg_dtype_about(dtype)->onnx), overflow), x);
+}
+
 tg_value *tg_onnx_cast(tg_lower *lower, tg_value *x, tg_dtype dtype)
 {
     dtype = tg_dtype_real(dtype);
     if (!x || !dtype || x->type.dtype == dtype)
         return x;
-    if (tg_onnx_is_literal(x))
+    if (tg_onnx_is_literal(x) && !is_float8(dtype))
         return tg_onnx_cast_literal(lower, x, dtype);
     if (tg_onnx_is(x->node, "Cast") &&
         tg_onnx_cast_is_exact(first_input(x)->type.dtype, x->type.dtype))
         return tg_onnx_cast(lower, first_input(x), dtype);
+    if (is_float8(x->type.dtype) || is_float8(dtype))
+        return cast_float8(lower, x, dtype);
     if (!tg_onnx_working_dtype(tg_onnx_operator_named("Cast"), dtype, false))
         tg_onnx_decline(lower, "a cast to %s", tg_dtype_about(dtype)->name);
     return TG_ONNX_WITH(lower, "Cast", TG_ATTRS(TG_INT("to", tg_dtype_about(dtype)->onnx)), x);
@@ -143,6 +168,12 @@ tg_value *tg_onnx_filled(tg_lower *lower, tg_dtype dtype, double fill, tg_value 
 
 tg_value *tg_onnx_transpose(tg_lower *lower, tg_value *x, const int64_t *order, size_t rank)
 {
+    bool swaps = rank == 2 && wrap_axis((int)order[0], 2) == 1;
+    bool is_rounded = tg_onnx_is(x->node, "Cast");
+    tg_value *weight =
+        swaps ? tg_onnx_transpose_quantized(lower, is_rounded ? first_input(x) : x) : NULL;
+    if (weight)
+        return tg_onnx_cast(lower, weight, x->type.dtype);
     const tg_arg *earlier = tg_onnx_is(x->node, "Transpose") ? tg_node_arg(x->node, "perm") : NULL;
     if (earlier && earlier->count != rank)
         earlier = NULL;

@@ -1,4 +1,5 @@
 /* Convolutions. */
+#include "ops/integer_layers.h"
 #include "ops/layers.h"
 
 enum { FORWARD, TRANSPOSED };
@@ -234,7 +235,7 @@ static void onnx_convolution(tg_lower *lower)
     convolution conv = read_convolution(lower->rule);
     tg_dtype dtype = tg_onnx_result_type(lower, 0)->dtype;
     tg_value *x = tg_onnx_input_as(lower, "input", dtype);
-    tg_value *weight = tg_onnx_input_as(lower, "weight", dtype);
+    tg_value *weight = tg_integer_weight(lower, x, tg_onnx_input_as(lower, "weight", dtype));
     tg_value *bias = tg_onnx_input_as(lower, "bias", dtype);
     if (!conv.is_batched)
         x = tg_onnx_unsqueeze(lower, x, 0);

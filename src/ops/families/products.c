@@ -1,4 +1,5 @@
 /* Matrix products. */
+#include "ops/integer_layers.h"
 #include "ops/layers.h"
 
 /* A row's variant says what its factors are called. */
@@ -43,9 +44,9 @@ static int64_t count_product(const tg_node *node)
 static tg_value *multiply_reals(tg_lower *lower, tg_value *const operands[2],
                                 const bool is_vector[2])
 {
-    tg_value *y = TG_ONNX(lower, "MatMul",
-                          is_vector[0] ? tg_onnx_unsqueeze(lower, operands[0], 0) : operands[0],
-                          is_vector[1] ? tg_onnx_unsqueeze(lower, operands[1], 1) : operands[1]);
+    tg_value *y = tg_integer_product(
+        lower, is_vector[0] ? tg_onnx_unsqueeze(lower, operands[0], 0) : operands[0],
+        is_vector[1] ? tg_onnx_unsqueeze(lower, operands[1], 1) : operands[1]);
     if (lower->row->variant == SUMMED_BATCHES)
         return tg_onnx_reduce(lower, "ReduceSum", y, (int64_t[]){0}, 1, false);
     if (is_vector[0])
@@ -88,6 +89,15 @@ static void onnx_product(tg_lower *lower)
     tg_onnx_return(lower, multiply(lower, factors[variant].left, factors[variant].right));
 }
 
+static void onnx_integer_product(tg_lower *lower)
+{
+    if (tg_layer_is_empty(lower->rule, "self") || tg_layer_is_empty(lower->rule, "mat2"))
+        tg_onnx_return(lower, tg_layer_zero_result(lower));
+    else
+        tg_onnx_return(lower, TG_ONNX(lower, "MatMulInteger", tg_onnx_input(lower, "self"),
+                                      tg_onnx_input(lower, "mat2")));
+}
+
 static bool is_zero(tg_lower *lower, const char *name)
 {
     tg_sym number = tg_rule_sym(lower->rule, name);
@@ -124,9 +134,10 @@ static void onnx_addmm(tg_lower *lower)
         onnx_add_product(lower);
         return;
     }
-    tg_onnx_return(lower, TG_ONNX(lower, "Gemm", tg_onnx_input_as(lower, "mat1", dtype),
-                                  tg_onnx_input_as(lower, "mat2", dtype),
-                                  tg_onnx_input_as(lower, "self", dtype)));
+    tg_value *x = tg_onnx_input_as(lower, "mat1", dtype);
+    tg_value *weight = tg_integer_weight(lower, x, tg_onnx_input_as(lower, "mat2", dtype));
+    tg_onnx_return(lower,
+                   TG_ONNX(lower, "Gemm", x, weight, tg_onnx_input_as(lower, "self", dtype)));
 }
 
 static void infer_linear(tg_rule *rule)
@@ -255,7 +266,7 @@ static const tg_op_row rows[] = {
     {"aten::linalg_matmul(Tensor self, Tensor other) -> Tensor", .alias_of = "aten::matmul"},
     {"aten::mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2),
      .flags = TG_OP_COMPLEX},
-    {"aten::_int_mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2)},
+    {"aten::_int_mm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_integer_product, SELF_MAT2)},
     {"aten::bmm(Tensor self, Tensor mat2) -> Tensor", PRODUCT(onnx_product, SELF_MAT2),
      .flags = TG_OP_COMPLEX},
     {"aten::mv(Tensor self, Tensor vec) -> Tensor", PRODUCT(onnx_product, SELF_VEC),

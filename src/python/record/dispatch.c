@@ -420,11 +420,34 @@ static bool is_spurious_detach(const call *c)
            maker->arg_count > 0 && maker->op->params[0].type != TG_PARAM_TENSOR;
 }
 
+/* Whether a tensor that the graph has not met is made of others, which the graph can hold. */
+static bool has_tensor_of_parts(py_recorder *recorder, PyObject *object)
+{
+    tg_context *ctx = recorder->context->ctx;
+    const py_state *state = recorder->context->state;
+    bool is_list = PyList_Check(object);
+    if (is_list || PyTuple_Check(object)) {
+        for (Py_ssize_t i = 0; i < (is_list ? PyList_Size : PyTuple_Size)(object); i++)
+            if (has_tensor_of_parts(recorder,
+                                    (is_list ? PyList_GetItem : PyTuple_GetItem)(object, i)))
+                return true;
+        return false;
+    }
+    if ((PyObject *)Py_TYPE(object) == state->Wrapper || PyLong_CheckExact(object) ||
+        !py_is(object, state->Tensor) || tg_map_get(&recorder->tensors, object))
+        return false;
+    return py_temporary(ctx, PY_ASK_WITH(recorder, has_parts, "O", object)) == Py_True;
+}
+
 static void record_call(tg_context *ctx, void *state)
 {
     call *c = state;
     py_recorder *recorder = c->recorder;
     const operator_info *info = c->info = info_for(recorder, c->function);
+    if (c->allows_special && has_tensor_of_parts(recorder, c->args)) {
+        hand_over(ctx, c, PY_SESSION_METHOD(recorder, on_parts));
+        return;
+    }
     if (info->special && c->allows_special) {
         c->result = py_check(
             ctx, PyObject_CallFunctionObjArgs(info->special, recorder->session, c->function,

@@ -257,7 +257,7 @@ def test_meta_model():
     ("program", "name"),
     [
         (lambda x: x.view(torch.bits16).view(torch.float32), "bits16"),
-        (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.qint8).dequantize(), "quantized"),
+        (lambda x: torch.quantize_per_tensor(x, 0.1, 0, torch.quint4x2).dequantize(), "quint4x2"),
         (lambda x: out_dtype(torch.ops.aten.mul.Tensor, torch.float64, x, x), "out_dtype"),
         (lambda x: x.clone().apply_(abs), "apply_"),
     ],

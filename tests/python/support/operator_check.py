@@ -34,8 +34,10 @@ EVERY_DTYPE = (*FLOATS, *INTEGERS, torch.bool)
 OLDEST_OPSET, DEFAULT_OPSET, NEWEST_OPSET = 13, 20, 28
 EVERY_OPSET = tuple(range(OLDEST_OPSET, NEWEST_OPSET + 1))
 
-# ONNX Runtime has these only up to opset 21.
-LOST_KERNELS = re.compile(r"Random\w+|Bernoulli|Multinomial|RoiAlign|MaxRoiPool")
+# ONNX Runtime has these only up to opset 21, and the first two not in the newest.
+LOST_KERNELS = re.compile(
+    r"(Q|Deq)uantizeLinear|Random\w+|Bernoulli|Multinomial|RoiAlign|MaxRoiPool"
+)
 
 TOLERANCES = {torch.float16: 1e-2, torch.bfloat16: 5e-2}
 

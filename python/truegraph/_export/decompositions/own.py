@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ... import _torch
-from . import accelerators, bins, convolutions, mathematics, matrices
+from . import accelerators, bins, convolutions, mathematics, matrices, quantization
 
 aten = torch.ops.aten
 Function = Callable[..., Any]
@@ -52,6 +52,7 @@ _BY_NAME: dict[str, Function] = {
     **convolutions.DECOMPOSITIONS,
     **mathematics.DECOMPOSITIONS,
     **matrices.DECOMPOSITIONS,
+    **quantization.DECOMPOSITIONS,
 }
 
 

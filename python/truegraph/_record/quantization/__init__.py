@@ -1,0 +1,1 @@
+"""Quantized tensors, layers and observers, recorded as operators on ordinary tensors."""
