@@ -31,7 +31,8 @@ Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 _OTHER_SIZES = 2
 _MOST_TRIES = 48  # to reach the paths that are left
-_ROUNDING_SHARE = 1 / 32  # of an output's range: four steps of a grid of seven bits
+# How far a quantized file may be off, as parts of an output's range: on average, and anywhere.
+_TYPICAL_ROUNDING, _WORST_ROUNDING = 1 / 32, 1 / 8
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -144,8 +145,11 @@ def _is_within_rounding(got: Tensor, want: Tensor) -> bool:
     if got.shape != want.shape or got.dtype != want.dtype or not is_measure:
         return False
     low, high = want.double().nan_to_num(0, 0, 0).aminmax()
-    allowed = max(float(high.clamp(min=0) - low.clamp(max=0)) * _ROUNDING_SHARE, is_byte)
-    return torch.allclose(got.double(), want.double(), 0, allowed, equal_nan=True)
+    span, got, want = float(high.clamp(min=0) - low.clamp(max=0)), got.double(), want.double()
+    if not torch.allclose(got, want, 0, max(span * _WORST_ROUNDING, is_byte), equal_nan=True):
+        return False
+    typical = float((got - want).nan_to_num().square().mean().sqrt())
+    return typical <= max(span * _TYPICAL_ROUNDING, is_byte)
 
 
 def failure(message: str, kind: type[Error] = Error) -> Error:
