@@ -14,14 +14,17 @@ import torch
 from .._locations import FileKind, classify_file
 from .._record.numbers import Bool, is_symbolic
 from .._record.symbolic_builtins import symbolic
+from .._record.wrapper import Wrapper
 from . import branches, loops, sandbox, sequences
 from .branches import Work
 from .lists import ListStandIn
+from .pieces import Pieces, bounds_of, holds_ints
 from .sites import Site
 from .stager import Stager, current
 from .values import NUMBER_KINDS, IntOrTensor, index_in, is_tensor
 
 aten = torch.ops.aten
+_STAND_INS = (ListStandIn, Pieces)
 
 
 class _Call(NamedTuple):
@@ -55,8 +58,8 @@ def prepare(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Callable
     kinds = {*map(type, args), *map(type, kwargs.values())}
     if Bool in kinds and not _is_users(function):
         return lambda: _for_each_outcome(stager, site, function, args, kwargs)
-    if ListStandIn in kinds and _is_torchs(function):
-        args = tuple(list(one) if type(one) is ListStandIn else one for one in args)
+    if not kinds.isdisjoint(_STAND_INS) and _is_torchs(function):
+        args = tuple(list(one) if type(one) in _STAND_INS else one for one in args)
     # No profile function hears of what a `partial` calls.
     if type(function) is types.BuiltinFunctionType and sandbox.confinement.is_on:
         sandbox.check_native_call(function, sys._getframe(1))
@@ -146,24 +149,77 @@ def _to_list(call: _Call) -> Work | None:
     return lambda: ListStandIn.of_rows(call.stager, call.site, tensor.to("cpu", wide), kind)
 
 
-def _on_stand_in(method: Callable[..., Any], *options: str) -> Handler:
+def _on_stand_in(method: str, *options: str) -> Handler:
     def handle(call: _Call) -> Work | None:
         if (
             not call.args
-            or type(call.args[0]) is not ListStandIn
+            or type(call.args[0]) not in _STAND_INS
+            or not hasattr(type(call.args[0]), method)
             or call.kwargs.keys() - set(options)
             or len(call.args) > 1 + len(options)
         ):
             return None
-        return functools.partial(method, *call.args, **call.kwargs)
+        return functools.partial(getattr(call.args[0], method), *call.args[1:], **call.kwargs)
 
     return handle
+
+
+def _operands(call: _Call, count: int) -> tuple[Any, ...] | None:
+    """A tensor, further arguments to make up the count, and a valid `dim`."""
+    args = call.args if len(call.args) > count else (*call.args, call.kwargs.get("dim", 0))
+    if (
+        len(args) != count + 1
+        or call.kwargs.keys() - ({"dim"} if len(call.args) == count else set())
+        or type(args[0]) not in (Wrapper, torch.Tensor, torch.nn.Parameter)
+        or type(args[-1]) is not int
+        or not -args[0].ndim <= args[-1] < args[0].ndim
+        or call.site.key in call.stager.plan.refused
+    ):
+        return None
+    return args
+
+
+def _unbind(call: _Call, kind: type = tuple) -> Work | None:
+    match _operands(call, 1):
+        case (tensor, dim) if is_symbolic(tensor.shape[dim]):
+            return lambda: Pieces(call.stager, call.site, kind, tensor, dim, None)
+    return None
+
+
+def _split(call: _Call) -> Work | None:
+    if (operands := _operands(call, 2)) is None:
+        return None
+    tensor, cut, dim = operands
+    if type(cut) is ListStandIn and holds_ints(cut):
+        cut = bounds_of(call.stager, cut.as_tensor(torch.int64), tensor.shape[dim])
+        if cut is None:
+            return None
+    elif not (
+        type(cut) is int
+        and cut > 0
+        and is_symbolic(tensor.shape[dim])
+        and call.function.__name__ == "split"
+    ):
+        return None
+    return lambda: Pieces(call.stager, call.site, tuple, tensor, dim, cut)
+
+
+def _collection(call: _Call) -> Work | None:
+    """`list` and `tuple`."""
+    if len(call.args) != 1 or call.kwargs:
+        return None
+    if type(call.args[0]) is Pieces:
+        is_refused = call.site.key in call.stager.plan.refused
+        return None if is_refused else lambda: call.args[0].converted(call.site, call.function)
+    if type(call.args[0]) is ListStandIn and call.function is list:
+        return call.args[0].copy
+    return _unbind(call, call.function)
 
 
 def _sum(call: _Call) -> Work | None:
     source = (
         sequences.indexed(call.args[0])
-        if len(call.args) == 1 and type(call.args[0]) is ListStandIn
+        if len(call.args) == 1 and type(call.args[0]) in _STAND_INS
         else None
     )
     if source is None:
@@ -219,6 +275,9 @@ _EQUAL, _ALL_CLOSE = _predicate(aten.equal.default), _predicate(aten.allclose.de
 _METHODS: dict[str, Handler] = {
     "item": _item,
     "tolist": _to_list,
+    "split": _split,
+    "split_with_sizes": _split,
+    "unbind": _unbind,
     "equal": _EQUAL,
     "allclose": _ALL_CLOSE,
     "is_nonzero": _bool,
@@ -229,18 +288,21 @@ _FUNCTIONS: dict[int, Handler] = {
         (bool, _bool),
         (int, _conversion),
         (float, _conversion),
-        (len, _on_stand_in(ListStandIn.length)),
-        (list, _on_stand_in(ListStandIn.copy)),
+        (len, _on_stand_in("length")),
+        (list, _collection),
+        (tuple, _collection),
+        (torch.split, _split),
+        (torch.unbind, _unbind),
         (sum, _sum),
         (min, _extreme(min, operator.lt)),
         (max, _extreme(max, operator.gt)),
         (torch.equal, _EQUAL),
         (torch.allclose, _ALL_CLOSE),
-        (torch.stack, _on_stand_in(ListStandIn.stacked, "dim")),
-        (torch.cat, _on_stand_in(ListStandIn.concatenated, "dim")),
-        (torch.concat, _on_stand_in(ListStandIn.concatenated, "dim")),
-        (torch.tensor, _on_stand_in(ListStandIn.as_tensor, "dtype", "device")),
-        (torch.as_tensor, _on_stand_in(ListStandIn.as_tensor, "dtype", "device")),
+        (torch.stack, _on_stand_in("stacked", "dim")),
+        (torch.cat, _on_stand_in("concatenated", "dim")),
+        (torch.concat, _on_stand_in("concatenated", "dim")),
+        (torch.tensor, _on_stand_in("as_tensor", "dtype", "device")),
+        (torch.as_tensor, _on_stand_in("as_tensor", "dtype", "device")),
     )
     for meaning in (function, symbolic(function))
 }

@@ -16,6 +16,7 @@ from .._locations import FileKind, classify_file
 from .._record.numbers import applied, hint, is_symbolic
 from .._record.symbolic_builtins import symbolic
 from .lists import ListStandIn
+from .pieces import Pieces
 from .values import NUMBER_KINDS, is_tensor
 
 # Walking these has no effect, and no other code can tell how far it has gone.
@@ -55,6 +56,8 @@ def indexed(iterable: Any) -> Indexed | None:
         return _range(iterable.start, iterable.stop, iterable.step)
     if kind is ListStandIn:
         return _items(iterable)
+    if kind is Pieces:
+        return Indexed(iterable.length(), iterable.item_at)
     return _unbound(iterable) if is_tensor(iterable) and iterable.ndim else None
 
 
