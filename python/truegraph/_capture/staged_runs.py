@@ -73,6 +73,7 @@ def _run(
 ) -> tuple[_core.Graph | None, Callable[[bool], str | None]]:
     """The graph, and a function that changes the plan after a failure, or says why it cannot."""
     plan = stager.plan
+    plan.searches.clear()
     try:
         graph = attempt.run()
         return graph, lambda has_news: None

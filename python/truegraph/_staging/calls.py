@@ -216,6 +216,26 @@ def _collection(call: _Call) -> Work | None:
     return _unbind(call, call.function)
 
 
+def _nonzero(call: _Call) -> Work | None:
+    """Notes the length of a vector that is searched, for a loop over what is found."""
+    mask: Any = call.args[0] if len(call.args) == 1 else None
+    if not is_tensor(mask) or mask.ndim != 1 or is_symbolic(mask.shape[0]):
+        return None
+    search = functools.partial(
+        call.function,
+        *call.args[is_tensor(getattr(call.function, "__self__", None)) :],
+        **call.kwargs,
+    )
+
+    def noted() -> Any:
+        found = search()
+        indices = found[0] if type(found) is tuple else found
+        call.stager.plan.searches.append((indices.shape[0], mask.shape[0]))
+        return found
+
+    return noted
+
+
 def _sum(call: _Call) -> Work | None:
     source = (
         sequences.indexed(call.args[0])
@@ -278,6 +298,7 @@ _METHODS: dict[str, Handler] = {
     "split": _split,
     "split_with_sizes": _split,
     "unbind": _unbind,
+    "nonzero": _nonzero,
     "equal": _EQUAL,
     "allclose": _ALL_CLOSE,
     "is_nonzero": _bool,
@@ -293,6 +314,8 @@ _FUNCTIONS: dict[int, Handler] = {
         (tuple, _collection),
         (torch.split, _split),
         (torch.unbind, _unbind),
+        (torch.nonzero, _nonzero),
+        (torch.where, _nonzero),
         (sum, _sum),
         (min, _extreme(min, operator.lt)),
         (max, _extreme(max, operator.gt)),

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, Literal
+
+import torch
+from torch import Tensor
 
 from .. import _torch
 from .._errors import Error
@@ -20,6 +24,7 @@ from .values import Truth
 _MOST_PEELS = 2
 _MOST_PASSES = 24  # each is more general than the last, so few are ever needed
 _LEAST_ROLLED = 4  # fewer passes of a fixed count are unrolled, with a branch around each
+_MOST_CHOICES = 256  # of indices that get a branch each
 _MOST_IMAGINED = 64  # a loop off the example's path is run for its results only if it is this short
 
 
@@ -32,6 +37,7 @@ class Loop:
     step: Callable[[Any], object]
     goes_on: Callable[[], Truth]
     roots: tuple[Callable[..., object], ...]  # the functions of the model's code behind those
+    by_value: Callable[[], bool] | None = None  # another way to run it; False if there is none
 
 
 def run(stager: Stager, loop: Loop) -> None:
@@ -76,6 +82,8 @@ def _roll_or_peel(stager: Stager, loop: Loop, index: int, goes_on: Truth, peels:
         reason = str(obstacle)
         may_peel = isinstance(obstacle, Conflict) and peels < _MOST_PEELS
     if not may_peel:
+        if index == 0 and loop.by_value and loop.by_value():
+            return None
         if loop.count is None or is_symbolic(loop.count):
             stager.keep_guard(loop.site, reason)
         return _unroll(stager, loop, index, goes_on)
@@ -125,6 +133,52 @@ def each_pass(
         goes_on = stager.truth(
             branches.branch(stager, site, goes_on, make_pass, lambda: False, loop.roots)
         )
+
+
+def each_index(stager: Stager, loop: Loop, indices: Tensor) -> bool:
+    """For a loop over what `nonzero` found: a branch for each index that it could have found.
+
+    The body gets a constant, so it can choose a module by it. Returns False if it has done nothing.
+    """
+    sizes = [
+        size
+        for count, size in stager.plan.searches
+        if stager.are_known_equal(count, indices.shape[0])
+    ]
+    site = loop.site.part("loop over indices")
+    if (
+        not sizes
+        or sizes[-1] > _MOST_CHOICES
+        or indices.dtype is not torch.int64
+        or any(is_symbolic(size) or size != 1 for size in indices.shape[1:])
+        or site.key in stager.plan.refused
+    ):
+        return False
+    stager.staged[site.number] = site
+    with stager.synthesizing():
+        flat = indices.reshape(indices.shape[0]).clone()
+        # So a write to the indices or to one of them, which share memory in Python, is noticed.
+        stager.recorder.hold_items(site.number, flat, indices)
+        is_found = (flat[:, None] == torch.arange(sizes[-1], device=flat.device)).any(0)
+        is_ascending = (flat[1:] > flat[:-1]).all() & (is_found.sum() == flat.shape[0])
+    if not stager.decided(stager.truth(is_ascending)):
+        return False
+    goes_on: Truth = True
+    for at in range(sizes[-1]):
+
+        def make_pass(at: int = at) -> Truth:
+            with stager.synthesizing():
+                index = torch.full(indices.shape[1:], at, device=flat.device)
+                stager.recorder.hold_items(site.number, index, indices)
+                flat.clone()  # a read, after the passes before
+            loop.step(index)
+            return loop.goes_on()
+
+        with stager.synthesizing():
+            test = stager.both(goes_on, stager.truth(is_found[at]))
+        skipped = functools.partial(stager.truth, goes_on)
+        goes_on = stager.truth(branches.branch(stager, site, test, make_pass, skipped, loop.roots))
+    return True
 
 
 def _roll(

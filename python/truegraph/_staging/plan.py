@@ -28,6 +28,9 @@ class Plan:
         )  # branches that are merged only at the end of their block
         self.functions: dict[FunctionType, CodeType] = {}  # to be rewritten, with their own code
         self.longest_run = 0.0  # in seconds
+        self.searches: list[
+            tuple[object, int]
+        ] = []  # of this run: how many found, and among how many
         self._lines: set[Location] = set()
         self._all_functions: dict[str, list[FunctionType]] = {}
 

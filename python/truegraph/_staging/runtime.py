@@ -186,12 +186,13 @@ def for_loop(
         loops.each_pass(stager, loop, iter(iterable), True, sequences.can_look_ahead(iterable))
         return
     item_at = source.item
-    loops.run(
-        stager,
-        loops.Loop(
-            site, source.count, lambda at: body(item_at(at)), goes_on, (body, goes_on, item_at)
-        ),
+    loop = loops.Loop(
+        site, source.count, lambda at: body(item_at(at)), goes_on, (body, goes_on, item_at)
     )
+    if values.is_tensor(iterable) and is_symbolic(source.count):
+        by_value = loops.Loop(site, None, body, goes_on, (body, goes_on))
+        loop.by_value = lambda: loops.each_index(stager, by_value, iterable)
+    loops.run(stager, loop)
 
 
 def iterated(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
