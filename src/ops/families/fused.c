@@ -256,7 +256,7 @@ static bool read_projection(const tg_value *y, projection *out)
         y = y->node->args[0].value;
     }
     const tg_node *transpose = tg_onnx_is(y->node, "MatMul") ? y->node->args[1].value->node : NULL;
-    if (!tg_onnx_is(transpose, "Transpose"))
+    if (!transpose || !tg_onnx_is(transpose, "Transpose"))
         return false;
     out->x = y->node->args[0].value;
     out->weight = transpose->args[0].value;
