@@ -17,7 +17,7 @@ static double setting(const tg_node *node, const char *name, double absent)
 
 static bool is_any_of(const tg_node *node, const char *const *ops, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; node && i < count; i++)
         if (tg_onnx_is(node, ops[i]))
             return true;
     return false;
@@ -379,6 +379,8 @@ tg_value *tg_integer_layer(tg_lower *lower, tg_value *y)
 {
     const tg_node *activation = IS_ANY_OF(y->node, "Relu", "Clip") ? y->node : NULL;
     tg_value *sums = activation ? input_at(activation, 0) : y;
+    if (!sums->node)
+        return y;
     const tg_node *layer = layer_before(sums);
     if (!layer && !IS_ANY_OF(sums->node, "Add", "Mul"))
         return y;

@@ -25,7 +25,7 @@ tg_value *tg_onnx_dequantize(tg_lower *lower, tg_value *x, tg_onnx_grid grid)
 tg_value *tg_onnx_integers_of(const tg_value *x, tg_onnx_grid *grid)
 {
     const tg_node *node = x ? x->node : NULL;
-    if (!tg_onnx_is(node, "DequantizeLinear"))
+    if (!node || !tg_onnx_is(node, "DequantizeLinear"))
         return NULL;
     const tg_arg *axis = tg_node_arg(node, "axis"), *block = tg_node_arg(node, "block_size");
     *grid = (tg_onnx_grid){node->args[1].value, node->args[2].value,
