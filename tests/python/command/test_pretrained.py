@@ -27,6 +27,7 @@ DECODERS = {
     | {"sliding_window": 4, "layer_types": ["sliding_attention", "full_attention"]},
     "lfm2": DECODER | {"layer_types": ["conv", "full_attention"]},
     "qwen3_5_text": DECODER | LINEAR_ATTENTION,
+    "mamba": TOKENS | LAYERS | {"state_size": 4, "initializer_range": 1.0, "num_hidden_layers": 1},
     "gpt2": TOKENS | {"n_embd": 32, "n_layer": 1, "n_head": 4, "initializer_range": 0.3},
 }
 ENCODER = {**LAYERS, "num_attention_heads": 4, "num_hidden_layers": 1}

@@ -49,8 +49,16 @@ class Step(nn.Module):
 
     def _read(self, past: list[Layer], text: dict[str, Tensor]) -> dict[str, Any]:
         cache = self.structure.filled(past)
-        logits = self.model(**text, **{self.keyword: cache}, use_cache=True).logits
+        logits = _continue(self.model, self.keyword, cache, text).logits
         return {"logits": logits, "present": caches.tensors_of(cache)}
+
+
+def _continue(model: Model, keyword: str, cache: Any, text: dict[str, Tensor]) -> Any:
+    """A model that keeps no keys takes a mask of the new tokens alone."""
+    has_keys = cache is None or any("key" in layer for layer in caches.tensors_of(cache))
+    if not has_keys and "attention_mask" in text:
+        text = text | {"attention_mask": text["attention_mask"][:, -text["input_ids"].size(1) :]}
+    return model(**text, **{keyword: cache}, use_cache=True)
 
 
 def _one_token(text: dict[str, Tensor]) -> dict[str, Tensor]:
@@ -142,7 +150,7 @@ def _logits_of_model(model: Model, keyword: str) -> list[Tensor]:
     """With the cache that it makes itself."""
     found, cache = [], None
     for _, start, text, is_token in _calls(model):
-        result = model(**text, **{keyword: cache if start else None}, use_cache=True)
+        result = _continue(model, keyword, cache if start else None, text)
         cache = result[keyword]
         found.append(result.logits[is_token])
     return found
