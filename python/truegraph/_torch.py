@@ -304,6 +304,18 @@ def _is_exporting() -> bool:
     return bool(torch.compiler._is_exporting_flag)
 
 
+def _is_dynamo_compiling() -> bool:
+    # TorchScript compiles only the first side.
+    if torch.jit.is_scripting():  # type: ignore[attr-defined]
+        return False
+    else:
+        return bool(torch.compiler._truegraph_in_control_flow)  # type: ignore[attr-defined]
+
+
+# Dynamo knows this function by its identity, so only its code may change.
+DYNAMO_FLAG = vars(torch.compiler), "_truegraph_in_control_flow"
+DYNAMO_FLAG_READER = torch.compiler.is_dynamo_compiling, "__code__", _is_dynamo_compiling.__code__
+
 # The functions that read COMPILER_FLAGS, each with code that takes any object for its flag.
 COMPILER_FLAG_READERS = (
     (torch.compiler.is_compiling, _is_compiling.__code__),

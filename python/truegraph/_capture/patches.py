@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import itertools
+import sys
 import threading
 import warnings
 from collections.abc import Callable, Generator, Iterable, MutableMapping, Sequence
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 
-from .. import _core, _devices, _fsdp, _locations, _torch, _undo
+from .. import _core, _devices, _fsdp, _torch, _undo
 from .._call.arguments import input_device, unwrapped
 from .._record import export_hooks
 from .._record.symbolic_builtins import SymbolicBuiltins
@@ -131,13 +132,19 @@ def _for_higher_order() -> list[Patch]:
         own = higher_order.OPERATORS.get(operator.name())
         return own(*args) if own else plain(operator, *args, **kwargs)
 
-    def is_compiling() -> bool:
-        return _locations.caller().f_globals.get("__name__") in _torch.CONTROL_FLOW_MODULES
-
     return [
         _in_run(_torch.HigherOrderOperator, "__call__", call),
-        _in_run(torch.compiler, "is_dynamo_compiling", is_compiling),
+        _global(*_torch.DYNAMO_FLAG, _InControlFlow()),
+        _attribute(*_torch.DYNAMO_FLAG_READER),
     ]
+
+
+class _InControlFlow(_InRun):
+    """True for the run's calls of `is_dynamo_compiling` that come from those operators."""
+
+    def __bool__(self) -> bool:
+        asker = sys._getframe(2).f_globals.get("__name__")
+        return asker in _torch.CONTROL_FLOW_MODULES and super().__bool__()
 
 
 def _for_dtensors() -> list[Patch]:

@@ -141,7 +141,8 @@ def test_add_graph_warns_of_what_matters(kind, tmp_path):
 def test_export_warns_of_what_matters_or_refuses(kind):
     refusal = pytest.raises(truegraph.UnsupportedError, match=r"test_findings.py:\d+")
     with shown() as caught, refusal if kind in REFUSED_BY_EXPORT else contextlib.nullcontext():
-        truegraph.export_onnx(Faulty(kind), example(), io.BytesIO(), dynamic=BOTH)
+        options = {"dynamic": BOTH, "control_flow": False}
+        truegraph.export_onnx(Faulty(kind), example(), io.BytesIO(), **options)
     is_silent = kind in NOTES | REFUSED_BY_EXPORT
     assert [str(w.message).partition(":")[0] for w in caught] == ([] if is_silent else [kind])
 

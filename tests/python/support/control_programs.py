@@ -233,8 +233,8 @@ def check(seed, with_file):
     assert not [one for one in graph.findings if "other results" in one.message]
     try:
         session = agreement.session_of(graph) if with_file else None
-    except truegraph.UnsupportedError as error:
-        assert "declared dynamic" in str(error)
+    except truegraph.UnsupportedError:
+        assert any(one.kind == "pinned-size" for one in graph.findings)
         session = None
     is_whole = True
     for turn in range(len(ROWS)):
