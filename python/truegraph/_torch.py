@@ -276,6 +276,11 @@ def _push_dispatch_mode_back(mode: object, count: int) -> None:
         push_dispatch_mode(mode)
 
 
+def flex_attention_in_steps(*args: Any, **kwargs: Any) -> Any:
+    """The kernel that its higher-order operator has in eager mode, which is made of others."""
+    return sys.modules["torch._higher_order_ops.flex_attention"].sdpa_dense(*args, **kwargs)
+
+
 def is_tensor_check(code: CodeType) -> bool:
     """Whether this is `torch._check_tensor_all`, which raises unless the value it reads is true."""
     return code is torch._check_tensor_all_with.__code__

@@ -306,7 +306,8 @@ class Attempt:
             entries: list[tuple[Any, Tree]] = []
             for name, (tensor, gradient) in gradients.items():
                 target, _ = self._recorder.identify(tensor)
-                index = self._output(f"{name}.grad", "gradient", gradient, target)
+                shown = self.session.opaque.shown(self.session, gradient)
+                index = self._output(f"{name}.grad", "gradient", shown, target)
                 entries.append((name, Leaf(index)))
             tree = trees.Branch(tuple, [(0, tree), (1, trees.Branch(dict, entries, []))], [])
         self.program.result = tree

@@ -161,6 +161,8 @@ class Observer:
 
     def higher_order(self, plain: Callable[..., Any]) -> Callable[..., Any]:
         def call(operator: Any, /, *args: Any, **kwargs: Any) -> Any:
+            if threading.get_ident() == self._thread and operator.name() == "flex_attention":
+                return _torch.flex_attention_in_steps(*args, **kwargs)
             # The second is an `autograd.Function` under `torch.func`.
             is_known = operator.name() in OPERATORS or operator.name() == "custom_function_call"
             if threading.get_ident() == self._thread and not is_known:

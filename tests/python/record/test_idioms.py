@@ -9,6 +9,7 @@ from exported import BATCH, Exported
 from replay_check import check_replay
 from torch import nn
 from torch.distributions import Categorical, Normal
+from torch.nn.attention.flex_attention import create_block_mask, flex_attention
 from torch.nn.utils.rnn import pack_padded_sequence
 
 FILTERS, BIAS, TABLE = torch.randn(3, 1, 2), torch.randn(2), torch.randn(1, 1, 4, 4)
@@ -133,6 +134,16 @@ def test_exports_for_every_size(name):
     file = Exported(PROGRAMS[name], torch.randn(6, 3), dynamic=BATCH)
     for size in (1, 2, 7, 12):
         file.assert_computes(PROGRAMS[name], torch.randn(size, 3))
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_flex_attention_is_the_steps_that_it_takes_in_eager_mode():
+    def attend(x):
+        heads, bias = x[None, None], x[:, 0].sin()
+        causal = create_block_mask(lambda b, h, i, j: i >= j, None, None, 6, 6, "cpu")
+        return flex_attention(heads, heads, heads, lambda s, b, h, i, j: s + bias[j], causal)
+
+    Exported(attend, torch.randn(6, 4)).assert_computes(attend, torch.randn(6, 4))
 
 
 def test_forces_are_the_gradient_of_an_energy_of_pairs():

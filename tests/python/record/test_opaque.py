@@ -114,6 +114,12 @@ def test_an_input_may_be_one(make, tmp_path):
     assert_drawn_only(tmp_path, lambda x: x.relu() * 2, make(torch.randn(6, 3)))
 
 
+def test_a_sparse_gradient_is_drawn():
+    graph = truegraph.capture(nn.Embedding(5, 3, sparse=True), torch.tensor([1, 2]), backward=True)
+    assert "gradient weight.grad" in str(graph)
+    assert [one.kind for one in graph.findings] == ["opaque-tensor"]
+
+
 def test_a_weight_of_a_subclass_keeps_its_name():
     model = nn.Module()
     model.register_buffer("table", Boxed(torch.ones(3)))
