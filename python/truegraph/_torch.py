@@ -101,6 +101,9 @@ def is_composite(operator: Operator) -> bool:
     return _has_kernel(operator, "CompositeImplicitAutograd")
 
 
+PRINT_OPTIONS = torch._tensor_str.PRINT_OPTS
+
+
 def is_autocast_on_with_mps() -> bool:
     return _C._is_any_autocast_enabled() or torch.is_autocast_enabled("mps")
 

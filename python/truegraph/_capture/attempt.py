@@ -112,6 +112,8 @@ class Attempt:
         """Leaves the model and the arguments as they were, also when it raises."""
         with _undo.Scope():
             _undo.later(self.state.restore_generators)
+            if self.stager:
+                _undo.later(self.stager.clean_up)
             with self.session:
                 graph = self._record()
         for finding in self.session.findings + self.session.lost_edges():

@@ -148,6 +148,8 @@ def _asks_autograd(plain: Callable[..., Any]) -> Handler:
     def ask(session: Session, tensor: Tensor) -> Any:
         if session.has_enabled_grad and not session.has_autograd and type(tensor) is Wrapper:
             raise NeedsAutograd
+        if session.staging:
+            session.staging.on_identity(tensor, _locations.caller())
         return plain(tensor)
 
     return ask

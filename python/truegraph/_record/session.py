@@ -7,6 +7,7 @@ import functools
 import sys
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from types import FrameType
 from typing import Any, NoReturn, Protocol
 
 import torch
@@ -35,6 +36,7 @@ class Staging(Protocol):
     def before_replace(self, tensor: Tensor) -> None: ...
     def is_settled(self, tensor: Tensor) -> bool: ...
     def settled(self, operator: _torch.Operator, tensor: Tensor) -> object: ...
+    def on_identity(self, tensor: Tensor, asker: FrameType) -> None: ...
     def on_guard(self) -> None: ...
     def on_pin(self) -> None: ...
 
@@ -117,9 +119,7 @@ class Session:
             yield
         if self.refusal:  # the model caught it
             raise self.refusal
-        for tensor, before, finding in self._watched:
-            if not torch.allclose(tensor, before, rtol=0, atol=0, equal_nan=True):
-                self.findings.append(finding)
+        self.findings += self.broken_watches()
 
     @contextlib.contextmanager
     def following(self, arguments: Iterable[Any]) -> Iterator[None]:
@@ -163,6 +163,13 @@ class Session:
         location = self.recorder.location()
         finding = RatedFinding(Kind.ESCAPED_VALUE, subject, message, location, Severity.BLOCKER)
         self._watched.append((tensor, before, finding))
+
+    def broken_watches(self) -> list[RatedFinding]:
+        return [
+            finding
+            for tensor, before, finding in self._watched
+            if not torch.allclose(tensor, before, rtol=0, atol=0, equal_nan=True)
+        ]
 
     # Tensors from outside.
 

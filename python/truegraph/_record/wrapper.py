@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import weakref
 from collections.abc import Callable
 from operator import attrgetter
@@ -61,6 +62,12 @@ class Wrapper(Tensor):
     @property
     def nbytes(self) -> Any:  # type: ignore[override]
         return self.numel() * self._link.dtype.itemsize
+
+    def __hash__(self) -> int:
+        session = self._link.recorder.session
+        if session is not None and session.staging:
+            session.staging.on_identity(self, sys._getframe(1))
+        return id(self)
 
     def __copy__(self) -> Tensor:
         return self.detach()

@@ -11,11 +11,12 @@ from typing import Any, NamedTuple
 
 import torch
 
+from .. import _locations
 from .._locations import FileKind, classify_file
 from .._record.numbers import Bool, is_symbolic
 from .._record.symbolic_builtins import symbolic
 from .._record.wrapper import Wrapper
-from . import branches, loops, sandbox, sequences
+from . import branches, loops, opaque, sandbox, sequences
 from .branches import Work
 from .lists import ListStandIn
 from .pieces import Pieces, bounds_of, holds_ints
@@ -93,6 +94,24 @@ def _for_each_outcome(
         return prepare(site, function, *given, **named)()
 
     return branches.branch(stager, site, flag, lambda: call(True), lambda: call(False))
+
+
+def _identity(call: _Call) -> None:
+    """`isinstance` tells a merged tensor from what it stands for only by `Parameter`."""
+    kinds = call.args[-1] if call.function is isinstance and call.args else torch.nn.Parameter
+    if any(kind is torch.nn.Parameter for kind in (kinds if type(kinds) is tuple else (kinds,))):
+        for operand in call.args:
+            call.stager.on_identity(operand, _locations.caller())
+
+
+def _next(call: _Call) -> None:
+    """An iterator of Python's own cannot be set back."""
+    if call.args and opaque.is_native_iterator(type(call.args[0])):
+        for snapshot in reversed(call.stager.snapshots):
+            if call.args[0] in snapshot:
+                call.stager.abandon(
+                    snapshot.site, "it advances an iterator that was made before it"
+                )
 
 
 def _bool(call: _Call) -> Work | None:
@@ -306,6 +325,8 @@ _METHODS: dict[str, Handler] = {
 _FUNCTIONS: dict[int, Handler] = {
     id(meaning): handler
     for function, handler in (
+        *((asking, _identity) for asking in (id, isinstance, operator.is_, operator.is_not)),
+        (next, _next),
         (bool, _bool),
         (int, _conversion),
         (float, _conversion),

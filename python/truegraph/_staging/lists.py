@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, MutableSequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -291,6 +291,9 @@ class ListStandIn:
 
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __mul__ = __rmul__ = _unsupported  # type: ignore[assignment]
     __setitem__ = __delitem__ = __repr__ = __reduce_ex__ = _unsupported
+
+
+MutableSequence.register(ListStandIn)  # so that `match` takes it for one
 
 
 def _size_in(tensor: Tensor) -> Any:

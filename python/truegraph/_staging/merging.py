@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import operator
 import types
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -53,7 +55,20 @@ def put_stand_in(stager: Stager, need: NeedsStandIn) -> None:
     for parent in entry.parents:
         now = objects.read(parent.holder)
         replaced = [stand_in if value is entry.holder else value for value in now.values]
+        labels = {now.label(at) for at, value in enumerate(replaced) if value is stand_in}
+        stager.at_end.append(functools.partial(_put_back, parent.holder, labels, entry.holder))
         objects.write(parent.holder, now._replace(values=replaced))
+
+
+def _put_back(holder: object, labels: set[str], original: object) -> None:
+    """The holder may outlive the capture, which a stand-in cannot."""
+    now = objects.read(holder)
+    restored = [
+        original if type(value) is ListStandIn and now.label(at) in labels else value
+        for at, value in enumerate(now.values)
+    ]
+    if any(map(operator.is_not, restored, now.values)):
+        objects.write(holder, now._replace(values=restored))
 
 
 def may_outlive_path(value: object, snapshot: Snapshot) -> bool:
@@ -95,9 +110,30 @@ class Merger:
         for key, marker in lost.items():
             merged[key] = snapshot.entries[key].before._replace(values=[marker])
         try:
-            return merged, self._value(*(side.result for side in self._sides))
+            result = self._value(*(side.result for side in self._sides))
         except Conflict as conflict:
             raise Conflict(f"its result is {conflict}") from None
+        for key in self._replaced & snapshot.entries.keys():
+            self._retire(key, merged, result)
+        return merged, result
+
+    def _retire(self, key: int, merged: Changes, result: object) -> None:
+        """A new object has taken this one's place, so no code may come upon this one again."""
+        snapshot, entry = self._snapshot, self._snapshot.entries[key]
+        reason = f"`{snapshot.name_of(key)}` has a second name on only one path"
+        gone = {key}
+        while nature(type(entry.parents[0].holder)) is not Nature.MUTABLE:
+            entry = entry.parents[0]
+            gone.add(id(entry.holder))
+        owner = entry.parents[0]
+        if self._reaches([result], gone):
+            raise Conflict(reason)
+        for at, contents in ({id(owner.holder): owner.before} | merged).items():
+            if at in self._replaced or not self._reaches(contents.values, gone):
+                continue
+            if at not in snapshot.variables:
+                raise Conflict(reason)
+            merged[at] = contents._replace(values=[Lost(self._site, reason)])
 
     def _contents(self, side: int, holder: object) -> Contents:
         entry = self._snapshot.entries.get(id(holder))

@@ -6,12 +6,12 @@ import collections
 import enum
 import functools
 import gc
-import itertools
 import operator
-import random
 import sys
+import threading
 import types
-from collections.abc import Callable, Iterator, Sequence
+import weakref
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,11 +19,10 @@ import torch
 
 from .. import _locations, _torch
 from .._call import trees
-from .sites import Refusal
+from . import opaque
 from .values import IntOrTensor, Marker, is_same
 
 _WRITTEN_IN_PYTHON = 1 << 9  # Py_TPFLAGS_HEAPTYPE
-_MOST_ARRAY_BYTES = 1 << 24  # a larger NumPy array is taken for a table that does not change
 _MACHINERY = frozenset(
     "_io _thread abc asyncio concurrent contextvars importlib inspect logging multiprocessing "
     "pathlib queue re threading typing weakref".split()
@@ -84,19 +83,18 @@ def _nature(kind: type) -> Nature:
         | types.FunctionType
         | types.MethodType
         | types.BuiltinMethodType
-        | functools.partial,
+        | functools.partial
+        | weakref.ref,
     ):
         return Nature.FIXED
-    if (
-        issubclass(kind, set | bytearray | random.Random)
-        or _is_native_iterator(kind)
-        or _is_numpy_state(kind)
-    ):
+    if opaque.is_opaque(kind):
         return Nature.OPAQUE
     if issubclass(kind, torch.Tensor | type):
         return Nature.MUTABLE
     if root == "truegraph":
         return Nature.MUTABLE if getattr(kind, "IS_STATE", False) else Nature.INERT
+    if issubclass(kind, threading.local | weakref.WeakKeyDictionary | weakref.WeakValueDictionary):
+        return Nature.MUTABLE
     if (
         issubclass(kind, enum.Enum | types.ModuleType)
         or root in _MACHINERY
@@ -113,26 +111,11 @@ def _has_attributes(kind: type) -> bool:
     return bool(kind.__dictoffset__ or _torch.slot_names(kind))
 
 
-def _is_native_iterator(kind: type) -> bool:
-    return issubclass(kind, Iterator) and kind.__module__ in (
-        "builtins",
-        "itertools",
-        "collections",
-        "_collections",
-    )
-
-
-def _is_numpy_state(kind: type) -> bool:
-    return kind.__module__.startswith("numpy") and kind.__name__ in (
-        "ndarray",
-        "RandomState",
-        "Generator",
-    )
-
-
 def is_users_module(module: types.ModuleType) -> bool:
     file = vars(module).get("__file__")
-    return file is not None and _locations.classify_file(file) is _locations.FileKind.USER
+    if file is None:  # a notebook's, or one that the user has made
+        return vars(module).get("__spec__") is None and not module.__name__.startswith("torch.")
+    return _locations.classify_file(file) is _locations.FileKind.USER
 
 
 def _users_classes(kind: type) -> tuple[type, ...]:
@@ -207,6 +190,8 @@ def _referred(holder: Any) -> list[Any]:
         return [holder.__self__, holder.__func__]
     if kind is types.BuiltinMethodType:
         return [holder.__self__]
+    if issubclass(kind, weakref.ref):
+        return [weakref.ref.__call__(holder)]
     if kind is slice:
         return [holder.start, holder.stop, holder.step]
     if issubclass(kind, functools.partial):
@@ -214,7 +199,7 @@ def _referred(holder: Any) -> list[Any]:
     if (
         kind is types.GeneratorType
         or issubclass(kind, set | frozenset)
-        or _is_native_iterator(kind)
+        or opaque.is_native_iterator(kind)
     ):
         return [one for one in gc.get_referents(holder) if type(one) is not types.FrameType]
     return []
@@ -229,9 +214,11 @@ def write(holder: Any, contents: Contents) -> None:
         if contents.values[0] is Marker.UNBOUND:
             del holder.cell_contents
     elif kind is Globals:
-        holder.scope.update(attributes)
-        for name in [name for name, value in attributes if value is Marker.UNBOUND]:
-            del holder.scope[name]
+        for name, value in attributes:
+            if value is not Marker.UNBOUND:
+                holder.scope[name] = value
+            elif not issubclass(type(holder.scope.get(name)), types.ModuleType):  # imports last
+                holder.scope.pop(name, None)
     elif issubclass(kind, type):
         for name in _class_state(holder).keys() - set(contents.names):
             delattr(holder, name)
@@ -284,42 +271,3 @@ def rebuilt(like: Any, contents: Contents) -> Any:
     if kind is not tuple:
         write(made, contents)
     return made
-
-
-def fingerprint(holder: Any) -> object:
-    """Of an opaque object: equal for as long as it is unchanged."""
-    kind = type(holder)
-    if issubclass(kind, set):
-        return set(holder)
-    if kind is bytearray:
-        return bytes(holder)
-    if issubclass(kind, random.Random):
-        return holder.getstate()
-    if kind.__name__ == "ndarray":
-        return holder.tobytes() if holder.nbytes <= _MOST_ARRAY_BYTES else None
-    if kind.__name__ == "RandomState":
-        return repr(
-            [part.tobytes() if hasattr(part, "tobytes") else part for part in holder.get_state()]
-        )
-    if kind.__name__ == "Generator":
-        return repr(holder.bit_generator.state)
-    if kind in (itertools.count, itertools.repeat):
-        return repr(holder) if kind is itertools.count else operator.length_hint(holder)
-    if kind.__module__ == "itertools":
-        raise Refusal(f"it can reach an `itertools.{kind.__name__}`, whose state cannot be read")
-    return operator.length_hint(holder, -1)
-
-
-def restorer(holder: Any, before: Any) -> Callable[[], object]:
-    """Puts an opaque object back as its fingerprint says, as far as that can be done."""
-    kind = type(holder)
-    if issubclass(kind, set):
-        return lambda: (holder.intersection_update(before), holder.update(before))
-    if kind is bytearray:
-        return functools.partial(holder.__setitem__, slice(None), before)
-    if issubclass(kind, random.Random):
-        return functools.partial(holder.setstate, before)
-    if kind.__name__ == "ndarray" and not holder.dtype.hasobject:
-        elements = sys.modules["numpy"].frombuffer(before, holder.dtype)
-        return functools.partial(holder.__setitem__, ..., elements.reshape(holder.shape))
-    return lambda: None

@@ -122,6 +122,14 @@ def _assign(target: str, value: ast.expr | bool, like: ast.AST) -> ast.stmt:
     return placed(ast.Assign([ast.Name(target, ast.Store())], given), like)
 
 
+def _has_inner_truth(pattern: ast.pattern) -> bool:
+    """Such a pattern tests with `is`, which a symbolic condition fails."""
+    return any(
+        isinstance(one, ast.MatchSingleton) and one.value is not None and one is not pattern
+        for one in ast.walk(pattern)
+    )
+
+
 @dataclass(frozen=True)
 class _Place:
     is_in_closure: bool = False
@@ -407,6 +415,8 @@ class _Function:
             visit(item)
         for case in getattr(node, "cases", ()):
             case.guard = case.guard and visit(case.guard)
+            if _has_inner_truth(case.pattern):
+                raise CannotRewrite("it matches a part of a value against True or False")
         if isinstance(node, ast.Match):
             node.subject = call("plain", node.subject, node.subject)
         if not isinstance(node, ast.Try | ast.TryStar):

@@ -28,7 +28,10 @@ _PURE_MODULES = frozenset(
 _NATIVE = (MethodDescriptorType, ClassMethodDescriptorType)
 _PURE_FUNCTIONS = frozenset({os.fspath, os.getpid, os.getcwd, os.stat, os.cpu_count})
 _ACTING_FUNCTIONS = frozenset(
-    "input breakpoint tofile dump start_new_thread start_joinable_thread interrupt_main".split()
+    """
+    input breakpoint tofile dump start_new_thread start_joinable_thread interrupt_main sleep
+    _set_float32_matmul_precision set_flush_denormal
+    """.split()
 )
 _ACTING_EVENTS = (
     "os.",
@@ -42,11 +45,13 @@ _ACTING_EVENTS = (
 )
 _LOOKING_EVENTS = ("os.listdir", "os.scandir", "os.walk")
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT
-# Python code that hands work to C++, to another thread or to another process.
+# Python code that sets up logging, or deals with C++, another thread or another process.
 _ACTING_CODE = {
     "torch.serialization": ("save",),
     "torch.jit._serialization": ("save",),
     "torch.jit._script": ("save",),
+    "logging": ("setLevel", "addHandler", "removeHandler"),
+    "threading": ("set", "clear", "wait", "join"),
     "queue": ("put", "get"),
     "concurrent.futures.thread": ("submit",),
     "concurrent.futures.process": ("submit",),
@@ -165,6 +170,8 @@ def mutings() -> list[tuple[object, str, object]]:
             if (stream := getattr(sys, name))
         ),
         (logging.Logger, "handle", _unless_confined(logging.Logger.handle, lambda: None)),
+        # `logging.warning` calls this, which works only once.
+        (logging, "basicConfig", _unless_confined(logging.basicConfig, lambda: None)),
         # A warning that was not shown must not count as shown.
         (
             warnings,

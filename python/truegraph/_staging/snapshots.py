@@ -2,20 +2,28 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import types
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .._call.trees import ATOMS
-from . import objects
+from . import objects, opaque
 from .objects import Contents, Globals, Nature, nature
 from .sites import Refusal, Site
 from .values import Partial
 
 _MOST_OBJECTS = 300_000
+_IMPORT = dis.opmap["IMPORT_NAME"]
 
 Changes = dict[int, Contents]  # by the id of the object
+
+
+def _names_in(code: types.CodeType) -> tuple[str, ...]:
+    """With those in quotes, as for `setattr` and `globals()`."""
+    quoted = [one for one in code.co_consts if type(one) is str and one.isidentifier()]
+    return tuple(dict.fromkeys([*code.co_names, *quoted]))
 
 
 class Entry:
@@ -41,6 +49,7 @@ class Snapshot:
         self._opaque: list[tuple[Entry, object]] = []
         self._watched: set[int] = set()
         self._classes: list[type] = []
+        self._modules: dict[int, types.ModuleType] = {}  # that it can reach, by id
         for root in roots:
             if type(root) is types.FunctionType:
                 cells = zip(root.__code__.co_freevars, root.__closure__ or (), strict=True)
@@ -55,17 +64,23 @@ class Snapshot:
         if id(code) in self._watched:
             return
         self._watched.add(id(code))
-        modules = [
-            scope[name] for name in code.co_names if type(scope.get(name)) is types.ModuleType
-        ]
-        scopes = [scope, *(vars(module) for module in modules if objects.is_users_module(module))]
-        self._walk([Globals(one, code.co_names) for one in scopes], is_global=True)
+        names = _names_in(code)
+        self._walk([Globals(scope, names)], is_global=True)
+        # It may get at a module through a variable, an attribute, or an `import` of its own.
+        imported = (sys.modules.get(name) for name in names if _IMPORT in code.co_code[::2])
+        self._modules |= {id(one): one for one in imported if type(one) is types.ModuleType}
+        done: set[int] = set()
+        while waiting := self._modules.keys() - done:
+            done |= waiting
+            modules = filter(objects.is_users_module, [self._modules[key] for key in waiting])
+            scopes = [vars(module) for module in modules]
+            self._walk([Globals(one, names) for one in scopes if one is not scope], is_global=True)
         self._walk(self._classes, is_global=True)
 
     def _walk(self, roots: Iterable[object], is_global: bool) -> None:
         entries = self.entries
         waiting = [self._add(root, is_global) for root in list(roots) if id(root) not in entries]
-        if is_global:
+        if roots is self._classes:
             self._classes = []
         while waiting:
             parent = waiting.pop()
@@ -76,6 +91,8 @@ class Snapshot:
                 while type(value) is Partial:
                     value = value.value
                 kind = type(value)
+                if kind is types.ModuleType:
+                    self._modules[id(value)] = value
                 if kind in ATOMS or nature(kind) is Nature.INERT:
                     continue
                 entry = entries.get(id(value))
@@ -97,7 +114,7 @@ class Snapshot:
         elif kind is types.GeneratorType and holder.gi_frame is not None:
             self.generator_frames.append(holder.gi_frame)
         elif nature(kind) is Nature.OPAQUE:
-            self._opaque.append((entry, objects.fingerprint(holder)))
+            self._opaque.append((entry, opaque.fingerprint(holder)))
         return entry
 
     def __contains__(self, value: object) -> bool:
@@ -115,7 +132,7 @@ class Snapshot:
         return (
             (entry, before)
             for entry, before in self._opaque
-            if objects.fingerprint(entry.holder) != before
+            if opaque.fingerprint(entry.holder) != before
         )
 
     def restore(self, changes: Changes) -> None:
@@ -139,7 +156,11 @@ class Snapshot:
 
     def is_owned(self, value: object) -> bool:
         """Whether one place alone refers to the object, so that another can take its place."""
-        return self.is_private(value) and len(self.entries[id(value)].parents) == 1
+        parents = self.entries[id(value)].parents
+        if not self.is_private(value) or len(parents) != 1:
+            return False
+        holder = parents[0].holder  # whoever has a tuple has its items
+        return nature(type(holder)) is Nature.MUTABLE or self.is_owned(holder)
 
     def _references_to(self, value: object) -> int:
         kept = (contents for changes in self.kept for contents in changes.values())

@@ -9,7 +9,7 @@ import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from types import CodeType
+from types import CodeType, FrameType
 from typing import Any, Protocol
 
 import torch
@@ -22,7 +22,7 @@ from .._record import source
 from .._record.numbers import Bool, hint, is_symbolic
 from .._record.session import Session
 from .._record.wrapper import Wrapper, real
-from . import objects, sandbox
+from . import objects, opaque, sandbox, settings
 from .plan import Plan
 from .sites import Abandon, Key, Refusal, Restart, Site
 from .snapshots import Snapshot
@@ -30,6 +30,7 @@ from .values import IntOrTensor, Truth
 from .watching import Watcher
 
 SECONDS_FOR_A_SIDE = 15.0  # and twenty times the longest run so far
+_DEEPEST = 24  # Protobuf's readers stop at 100 levels, and each `If` or `Loop` takes three
 _REPEATS = 4  # of a guard, after which a run that will be repeated anyway is cut short
 
 
@@ -52,7 +53,7 @@ class Checkpoint:
         self._session = stager.session
         self.journal = _memory.Journal()
         self._finding_count = len(self._session.findings)
-        self.modes = _modes()
+        self.settings = settings.read()
         with _torch.Aside():
             self.random = stager.random_state()
             self._generators = {
@@ -60,6 +61,7 @@ class Checkpoint:
             }
 
     def rewind(self) -> None:
+        settings.restore(self.settings)
         with _torch.Aside():
             self.journal.restore()
             self.random.restore()
@@ -99,10 +101,6 @@ def _forget_stale_variables() -> None:
         frame = frame.f_back
 
 
-def _modes() -> tuple[object, ...]:
-    return torch.is_grad_enabled(), torch.get_default_dtype(), _torch.is_autocast_on()
-
-
 class Stager:
     def __init__(
         self, session: Session, plan: Plan, random_state: Callable[[], RandomState]
@@ -117,6 +115,7 @@ class Stager:
         self.wanted: set[Location] = set()  # lines whose functions should be rewritten
         self.merged: dict[int, tuple[Tensor, Site]] = {}  # tensors that stand for several, by id
         self.abandoned: Abandon | None = None  # kept, in case the model catches it
+        self.at_end: list[Callable[[], None]] = []  # steps for `clean_up`
         self._imagining: list[Site] = []
         self._guard_counts: collections.Counter[Location] = collections.Counter()
         self.watcher = Watcher(self.snapshots, self.abandon)
@@ -145,6 +144,12 @@ class Stager:
     def _stop(self) -> None:
         self.session.staging = current.stager = None
         self.merged.clear()
+
+    def clean_up(self) -> None:
+        """Once the graph has all that it takes from the model's state."""
+        while self.at_end:
+            self.at_end[-1]()
+            self.at_end.pop()
 
     @property
     def lines_to_rewrite(self) -> set[Location]:
@@ -243,6 +248,8 @@ class Stager:
 
     @contextlib.contextmanager
     def snapshot(self, site: Site, roots: Sequence[Callable[..., object]]) -> Iterator[Snapshot]:
+        if len(self.snapshots) == _DEEPEST:
+            raise Refusal(f"it is inside {_DEEPEST} others")
         self.watcher.start()
         _forget_stale_variables()
         self.snapshots.append(Snapshot(site, roots, self.snapshots))
@@ -265,17 +272,24 @@ class Stager:
         self, site: Site, snapshot: Snapshot, checkpoint: Checkpoint
     ) -> dict[int, objects.Contents]:
         """What a side or a pass has changed. Abandons the statement if that cannot be merged."""
-        for entry, before in snapshot.changed_opaque():
-            name = snapshot.name_of(id(entry.holder))
-            if self.is_imagining:
-                objects.restorer(entry.holder, before)()
-            self.abandon(site, f"it changes `{name}`, a {type(entry.holder).__name__}")
+        changes, changed_opaque = snapshot.changes(), list(snapshot.changed_opaque())
         with _torch.Aside():
-            if checkpoint.random.python_has_drawn():
-                self.abandon(site, "it draws from Python's or NumPy's generator")
-        if checkpoint.modes != _modes():
-            self.abandon(site, "it changes a setting of PyTorch")
-        return snapshot.changes()
+            if changed_opaque:
+                holder = changed_opaque[0][0].holder
+                reason = f"it changes `{snapshot.name_of(id(holder))}`, a {type(holder).__name__}"
+            elif checkpoint.random.python_has_drawn():
+                reason = "it draws from Python's or NumPy's generator"
+            elif checkpoint.settings != settings.read():
+                reason = "it changes a setting of PyTorch or Python"
+            elif self.is_imagining and self.session.broken_watches():
+                reason = "it writes to memory that an array shares"
+            else:
+                return changes
+        if self.is_imagining:
+            snapshot.restore(changes)
+            for entry, before in changed_opaque:
+                opaque.restore(entry.holder, before)
+        return self.abandon(site, reason)
 
     @contextlib.contextmanager
     def imagining(self, site: Site) -> Iterator[None]:
@@ -358,6 +372,11 @@ class Stager:
                 self.merged[id(tensor)][1],
                 "the shape or the `data` of a tensor from it is changed in place",
             )
+
+    def on_identity(self, tensor: Tensor, asker: FrameType) -> None:
+        """The code asks for something that belongs to the object, and not to its value."""
+        if id(tensor) in self.merged and classify_file(asker.f_code.co_filename) is FileKind.USER:
+            self.abandon(self.merged[id(tensor)][1], "the model asks which tensor it has given")
 
     def on_guard(self) -> None:
         if line := self._line_to_rewrite():

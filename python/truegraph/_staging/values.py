@@ -14,7 +14,7 @@ from torch import Tensor
 from .._call.arguments import same_constant
 from .._call.trees import ATOMS
 from .._record.numbers import Bool, Float, Int
-from .._record.wrapper import Wrapper
+from .._record.wrapper import OWN_ATTRIBUTES, Wrapper
 from .sites import Abandon, Conflict, Site
 
 Truth = bool | Bool
@@ -123,7 +123,9 @@ def check_leaves(a: Any, b: Any) -> None:
     if not all(map(is_leaf, given)) or len(set(map(_leaf_type, given))) > 1:
         raise conflict(a, b)
     for value in filter(is_tensor, given):
-        has_attributes = any(not name.startswith("_") for name in vars(value))
+        # Libraries leave private marks on weights. Only the model puts one on what it computes.
+        names = vars(value).keys() - OWN_ATTRIBUTES
+        has_attributes = any(type(value) is Wrapper or not name.startswith("_") for name in names)
         if type(value) not in (Wrapper, Tensor, torch.nn.Parameter) or has_attributes:
             raise Conflict("a tensor with a class or attributes of its own")
 

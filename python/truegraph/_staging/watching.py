@@ -107,16 +107,21 @@ def _may_lead_to_merged(value: object) -> bool:
 
 @functools.lru_cache(maxsize=4096)
 def _identity_tests(code: CodeType) -> tuple[tuple[int, str | None], ...]:
-    """Each line with an `is` that could tell a merged value from what it stands for.
+    """Each line with an `is` or an `id` that could tell a merged value from what it stands for.
 
     If the right operand is a global, its name comes with it.
     """
-    if _IS not in code.co_code[::2] or "__create_fn__" in code.co_qualname:
+    may_test = _IS in code.co_code[::2] or "id" in code.co_names
+    if not may_test or "__create_fn__" in code.co_qualname:
         return ()
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     found = []
     for at, step in enumerate(steps):
-        if step.opcode != _IS or not step.positions or not step.positions.lineno:
+        if not step.positions or not step.positions.lineno:
+            continue
+        if (step.opname, step.argval) == ("LOAD_GLOBAL", "id"):
+            found.append((step.positions.lineno, None))
+        if step.opcode != _IS:
             continue
         operand = steps[at - 1]
         if operand.opname == "LOAD_CONST" and type(operand.argval) is not bool:

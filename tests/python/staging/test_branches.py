@@ -2,6 +2,7 @@ import contextlib
 import dataclasses
 import functools
 
+import agreement
 import pytest
 import torch
 import torch.nn.functional as F
@@ -304,7 +305,7 @@ def catches_its_own_raise(x):
     [
         (assigns_a_global, "`_calls` is assigned on one path"),
         (differs_in_rank, "rank 2 on one path"),
-        (advances_an_iterator, "changes `numbers`"),
+        (advances_an_iterator, "advances an iterator"),
         (reads_values_on_the_other_side, "escaped-value"),
         (catches_its_own_raise, "raises KeyError"),
     ],
@@ -331,3 +332,16 @@ def test_the_finding_names_the_statement():
 def test_it_is_off_by_default_for_a_capture():
     graph = truegraph.capture(on_a_size, rows(4), dynamic={"x": {0: "n"}})
     assert (count(graph, "if"), len(graph.guards)) == (0, 1)
+
+
+def test_branches_nest_only_as_deep_as_a_file_can():
+    def counts_up(x, left=40):
+        return x if left == 0 or x.sum() > 1000 else counts_up(x + 1, left - 1)
+
+    def model(x):
+        return counts_up(x)
+
+    graph = staged(model)
+    assert "inside 24 others" in reasons(graph)
+    (got,) = agreement.run_file(agreement.session_of(graph), *rows(4)).values()
+    torch.testing.assert_close(got, model(*rows(4)))

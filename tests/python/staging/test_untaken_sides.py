@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import threading
+import types
 import warnings
 
 import pytest
@@ -106,3 +107,55 @@ def test_its_writes_to_tensors_and_generators_are_undone():
     staged(writes, rows(4))
     assert not table.any()
     assert torch.equal(torch.get_rng_state(), state)
+
+
+SETTINGS = {
+    "threads": (lambda: torch.set_num_threads(torch.get_num_threads() + 1), torch.get_num_threads),
+    "anomalies": (lambda: torch.autograd.set_detect_anomaly(True), torch.is_anomaly_enabled),
+    "printing": (lambda: torch.set_printoptions(precision=1), lambda: repr(torch.tensor(0.123))),
+    "precision": (
+        lambda: torch.set_float32_matmul_precision("medium"),
+        torch.get_float32_matmul_precision,
+    ),
+    "logging": (lambda: logging.getLogger("model").setLevel(1), lambda: LOGGER.level),
+}
+LOGGER = logging.getLogger("model")
+
+
+@pytest.mark.parametrize(("change", "read"), SETTINGS.values(), ids=SETTINGS)
+def test_it_changes_no_setting(change, read):
+    def debugs(x):
+        if x.sum() < 0:
+            change()
+        return x + 1
+
+    before = read()
+    check_guarded(debugs, "keeps its guard")
+    assert read() == before
+
+
+@pytest.mark.parametrize("make", [iter, lambda items: (item for item in items)])
+def test_it_takes_nothing_from_an_iterator(make):
+    items = make([1, 2])
+
+    def takes(x):
+        return x * next(items) if x.sum() < 0 else x
+
+    check_guarded(takes, "advances an iterator")
+    assert list(items) == [1, 2]
+
+
+def test_all_that_it_changed_is_undone_when_it_is_given_up():
+    holder = types.SimpleNamespace()
+    holder.notes = lambda seen=set(), again=set(), order=[]: (seen, again, order)
+
+    def notes(x):
+        if x.sum() < 0:
+            seen, again, order = holder.notes()
+            seen.add(1)
+            again.add(1)
+            order.append(1)
+        return x + 1
+
+    check_guarded(notes, "a set")
+    assert holder.notes() == (set(), set(), [])

@@ -60,3 +60,17 @@ def check_guarded(model, reason, stopped=CALLS[1], example=CALLS[0]):
     with pytest.raises(truegraph.GuardError):
         graph.run(*stopped)
     return graph
+
+
+def check_never_wrong(model, examples=CALLS[:2]):
+    """Whichever side the example takes, each call gets eager PyTorch's result or a GuardError."""
+    for example in examples:
+        graph = staged(model, example)
+        for call in CALLS:
+            try:
+                got = graph.run(*copy.deepcopy(call))
+            except truegraph.GuardError:
+                assert call is not example
+                continue
+            with torch.no_grad():
+                assert_same(got, model(*copy.deepcopy(call)))
