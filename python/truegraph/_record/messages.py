@@ -10,21 +10,34 @@ import ast
 import logging
 import sys
 import types
-from types import FrameType
+from types import CodeType, FrameType
 
 from .. import _locations
 from . import running, source
 from .text_flow import Flow
 
 _CONVERSIONS = ("__repr__", "__str__", "__format__")
+_REDIRECTING = frozenset({"redirect_stdout", "redirect_stderr", "stdout", "stderr"})
+_READING = frozenset({"getvalue", "read", "readline", "readlines"})
 
 
 def is_for_message() -> bool:
     """Whether the nearest code that may be a model's wants text only to show it."""
+    if any(_collects_output(one.f_code) for one in running.model_frames(sys._getframe(1))):
+        return False
     if _locations.caller().f_code is logging.LogRecord.getMessage.__code__:
         return True
     frame = next(running.model_frames(sys._getframe(1)), None)
     return frame is not None and _makes_message(frame)
+
+
+def _collects_output(code: CodeType) -> bool:
+    """Whether the function may read back what is printed or warned of while it runs."""
+    names = code.co_names
+    if not _REDIRECTING.isdisjoint(names) and not _READING.isdisjoint(names):
+        return True
+    keywords = (constant for constant in code.co_consts if type(constant) is tuple)
+    return "catch_warnings" in names and any("record" in words for words in keywords)
 
 
 def _flow(here: running.Running) -> Flow:
@@ -42,8 +55,17 @@ def _makes_message(frame: FrameType) -> bool:
     if here is None:
         return False
     if running.operation(frame) in running.FORMATTING:
-        return _flow(here).is_only_shown(here.node)
+        return not _may_be_a_width(here) and _flow(here).is_only_shown(here.node)
     return _flow(here).makes_message(here.node)
+
+
+def _may_be_a_width(here: running.Running) -> bool:
+    """As in `f"{name:{n}}"`, where the number decides whether there is any text."""
+    parts = (*here.scope.tree.around(here.node), *ast.walk(here.node))
+    styles = [part.format_spec for part in parts if isinstance(part, ast.FormattedValue)]
+    return any(
+        isinstance(part, ast.FormattedValue) for one in styles if one for part in ast.walk(one)
+    )
 
 
 def _result_is_only_shown(frame: FrameType) -> bool:

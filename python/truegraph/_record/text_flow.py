@@ -44,6 +44,7 @@ _HOLDERS = (
     *(ast.FormattedValue, ast.JoinedStr, ast.Tuple, ast.List, ast.Starred, ast.keyword),
     *(ast.BoolOp, ast.IfExp, ast.ListComp, ast.GeneratorExp),
 )
+_GIVING_THE_ERROR = ("format_exc", "exc_info", "exception")
 _SEE_ALL_VARIABLES = ("locals", "vars", "eval", "exec")
 _MAX_DEPTH = 4
 
@@ -224,7 +225,17 @@ class Flow:
             return self.is_only_shown(call)
         if isinstance(call.func, ast.Attribute) and call.func.attr in _LIST_METHODS:
             return self._may_extend(call.func.value)
+        if isinstance(argument, ast.Starred) and self._may_spread_text(argument):
+            return False
         return self._parameter_is_only_shown(call, argument, callee)
+
+    def _may_spread_text(self, starred: ast.Starred) -> bool:
+        """Then its length would decide which parameters get a value. `*args` has a fixed one."""
+        function = self._function_of(starred)
+        if function is None:  # rebuilt from the bytecode, where a star marks an unknown position
+            return False
+        extra = function.args.vararg
+        return extra is None or ast.unparse(starred.value) != extra.arg
 
     def _is_raised(self, call: ast.Call, callee: object) -> bool:
         """As in `raise error_type(message)`."""
@@ -259,11 +270,17 @@ class Flow:
 
     def handlers_only_show(self, function: ast.AST) -> bool:
         """Whether the function does nothing else with the exceptions that it catches."""
-        return all(
-            self.variable_is_only_shown(function, node.name)
-            for node in ast.walk(function)
-            if isinstance(node, ast.ExceptHandler) and node.name
-        )
+        return all(self._only_shows_caught(function, node) for node in ast.walk(function))
+
+    def _only_shows_caught(self, function: ast.AST, node: ast.AST) -> bool:
+        match node:
+            case ast.ExceptHandler(name=str() as name):
+                return self.variable_is_only_shown(function, name)
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name)) if name in _GIVING_THE_ERROR:
+                is_followed = (node, name) in self.followed
+                self.followed.add((node, name))
+                return is_followed or self.is_only_shown(node)
+        return True
 
 
 def _receivers(parameters: ast.arguments, call: ast.Call, passed: ast.AST, bound: int) -> list[str]:

@@ -1,10 +1,12 @@
 """Text of a size or a tensor leaves a guard, unless it is at most shown."""
 
+import contextlib
 import functools
 import io
 import logging
 import sys
 import textwrap
+import traceback
 import warnings
 
 import pytest
@@ -89,6 +91,7 @@ KEPT = [
     "log(repr(Box(x)))",
     "log(ValueError(f'{n}').args)",
     "try:\n    complain(False, text=f'{n}')\nexcept ValueError as error:\n    log(str(error))",
+    "if f'{str():{n - 4}}':\n    log('long')",
     "if str(n) == '4':\n    print('four')",
 ]
 
@@ -113,6 +116,42 @@ def test_text_that_is_only_shown_leaves_no_guard(body, tmp_path):
 @pytest.mark.parametrize("body", KEPT)
 def test_text_that_may_be_read_is_guarded(body, tmp_path):
     assert guards_of(body, tmp_path / "model.py") == ["batch == 4"]
+
+
+def reads_the_output(x):
+    with contextlib.redirect_stdout(io.StringIO()) as output:
+        print(x.size(0))
+    return x * len(output.getvalue())
+
+
+def reads_the_warnings(x):
+    with warnings.catch_warnings(record=True) as seen:
+        warnings.simplefilter("always")
+        warnings.warn(f"{x.size(0)}", stacklevel=1)
+    return x * len(str(seen[0].message))
+
+
+def reads_the_traceback(x):
+    try:
+        raise ValueError(f"{x.size(0)} rows")
+    except ValueError:
+        return x * ("4 rows" in traceback.format_exc())
+
+
+def is_long(first, *others):
+    return 1 if others else 0
+
+
+def spreads_the_digits(x):
+    return x * is_long(*str(x.size(0)))
+
+
+@pytest.mark.parametrize(
+    "program", [reads_the_output, reads_the_warnings, reads_the_traceback, spreads_the_digits]
+)
+def test_text_that_comes_back_another_way_is_guarded(program):
+    graph = truegraph.capture(program, torch.ones(4), dynamic=BATCH)
+    assert [guard.condition for guard in graph.guards] == ["batch == 4"]
 
 
 @pytest.mark.parametrize("body", DIRECT + DIRECTLY_KEPT)
