@@ -23,7 +23,7 @@ from .wrapper import OWN_ATTRIBUTES, Wrapper
 _TELLING = frozenset(
     """
     id setattr is_set_to t_ transpose_ squeeze_ unsqueeze_ swapaxes_ swapdims_ resize_ resize_as_
-    as_strided_ set_
+    as_strided_ set_ is_ is_not data_ptr untyped_storage _base _is_view requires_grad_ detach_
     """.split()
 )
 _NO_TENSORS = ("dtype", "device", "layout", "__class__")

@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 
 import pytest
 import torch
@@ -96,6 +97,12 @@ def reshapes_afterwards(x):
     return x
 
 
+def flags_afterwards(x):
+    columns = (x + 1).t()
+    columns.contiguous().requires_grad_()
+    return x + columns.requires_grad
+
+
 def asks_contiguous(x):
     columns = x.t()
     return x + (columns.contiguous() is columns)
@@ -114,9 +121,11 @@ def asks_politely(x):
         lambda x: x + (crop(x) is x),
         lambda x: x + same(crop(x), x),
         lambda x: x + (id(crop(x)) == id(x)),
+        lambda x: x + operator.is_(crop(x), x),
         tags_before,
         tags_afterwards,
         reshapes_afterwards,
+        flags_afterwards,
         asks_contiguous,
         asks_politely,
     ],
@@ -126,6 +135,12 @@ def test_identity_that_depends_on_a_size_is_guarded(program, example, other):
     graph = check_replay(program, (torch.ones(example, 2),), dynamic=BATCH)
     with pytest.raises(truegraph.GuardError):
         graph.run(torch.ones(other, 2))
+
+
+def test_asking_for_a_base_keeps_the_guard():
+    graph = truegraph.capture(lambda x: x + (crop(x)._base is None), torch.ones(2), dynamic=BATCH)
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.ones(5))
 
 
 def test_an_operator_with_nothing_to_do_returns_its_operand():
