@@ -76,6 +76,10 @@ def _diag(session: Session, input: Tensor, diagonal: int = 0, **options: Any) ->
 
 def _arange(session: Session, *args: Any, **options: Any) -> Tensor:
     dtype = options.get("dtype")
+    if len(args) == 1 and "end" in options:
+        args = (*args, options.pop("end"))
+    if len(args) == 2 and "step" in options:
+        args = (*args, options.pop("step"))
     start, end, step = (*args, 1)[:3] if len(args) > 1 else (0, *(args or [None]), 1)
     is_fraction = type(end) is Float or (type(end) is float and math.isfinite(end) and end % 1)
     if is_fraction and dtype in _INTEGERS and isinstance(start, int) and isinstance(step, int):

@@ -103,6 +103,7 @@ PROGRAMS = {
     "resized_outputs": resized_outputs,
     "range_to_a_fraction": lambda x: x[torch.arange(x.size(0) / 2, dtype=torch.long)],
     "steps_to_a_fraction": lambda x: torch.arange(1, -x.size(0) / 2, -2, dtype=torch.int32),
+    "named_step": lambda x: torch.arange(1, -x.size(0) / 2, step=-1, dtype=torch.int32),
     "diagonal": lambda x: (x @ x.T).diagonal(x.size(0) // 2 - 2),
     "diag_of_a_matrix": lambda x: torch.diag(x.repeat(2, 1) @ x.T, -len(x)),
     "diag_of_a_vector": lambda x: x[0].diag(x.size(0) - 4),
@@ -144,6 +145,14 @@ def test_flex_attention_is_the_steps_that_it_takes_in_eager_mode():
         return flex_attention(heads, heads, heads, lambda s, b, h, i, j: s + bias[j], causal)
 
     Exported(attend, torch.randn(6, 4)).assert_computes(attend, torch.randn(6, 4))
+
+
+def test_a_start_before_a_named_end_is_not_rounded_as_an_end():
+    def program(x):
+        return torch.arange(x.size(0) / 2, end=9, dtype=torch.int32)
+
+    graph = truegraph.capture(program, torch.ones(6), dynamic=BATCH)
+    assert graph.run(torch.ones(3)).tolist() == program(torch.ones(3)).tolist()
 
 
 def test_forces_are_the_gradient_of_an_energy_of_pairs():
