@@ -7,6 +7,7 @@ well, nothing can tell when the tensor is passed in its place.
 from __future__ import annotations
 
 import ast
+import dis
 import enum
 import itertools
 from types import FrameType
@@ -21,6 +22,7 @@ OLD_CONSTRUCTORS = {
     for kind in ("", "Bool", "Byte", "Char", "Short", "Int", "Long", "Half", "Float", "Double")
 }
 _MAKERS = (torch.tensor, torch.as_tensor, *OLD_CONSTRUCTORS.values())
+_ITERATING = (list, tuple, enumerate, zip, reversed, sorted, sum, map, iter, *_MAKERS)
 _REPEATING = (ast.For, ast.While, ast.comprehension)
 
 
@@ -53,6 +55,25 @@ def _takes_places(node: ast.AST, scope: scopes.Scope) -> bool:
         case ast.Call(function, [first, *_]) if first is node:
             return any(scope.meaning(function) is maker for maker in _MAKERS)
     return False
+
+
+def is_only_iterated(frame: FrameType) -> bool:
+    """Whether nothing but its items is taken from the result of the running call."""
+    here = running.expression(frame)
+    if here is None:
+        later = (step for step in dis.get_instructions(frame.f_code) if step.offset > frame.f_lasti)
+        return next(step.opname for step in later if step.opname != "CALL") == "GET_ITER"
+    uses = _uses(here.node, here)
+    return bool(uses) and all(_takes_items(use, here.scope) for use in uses)
+
+
+def _takes_items(node: ast.AST, scope: scopes.Scope) -> bool:
+    match parent := scope.tree.parents[node]:
+        case ast.For() | ast.comprehension():
+            return parent.iter is node
+        case ast.Call(function) if function is not node:
+            return any(scope.meaning(function) is one for one in _ITERATING)
+    return isinstance(parent, ast.Starred)
 
 
 def are_lengths(frame: FrameType, method: str) -> bool:

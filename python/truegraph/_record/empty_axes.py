@@ -20,12 +20,18 @@ from .symbolic_builtins import symbolic
 from .wrapper import Wrapper
 
 Pairs = list[tuple[object, object]]
-_ASKING_FOR_THE_MODEL = ("truegraph._record.numbers", "truegraph._record.symbolic_builtins")
+_ASKING_FOR_THE_MODEL = (
+    *(f"truegraph._record.{name}" for name in ("numbers", "symbolic_builtins", "libraries")),
+    "torch.overrides",
+)
+_EXTREMES = (torch.sym_min.__code__, torch.sym_max.__code__)
 
 
 def agreement(frame: FrameType) -> Pairs | None:
     """Numbers that, if equal, make both outcomes of the running test agree; None if none do."""
-    while frame.f_back and frame.f_globals.get("__name__") in _ASKING_FOR_THE_MODEL:
+    while frame.f_back and (
+        frame.f_globals.get("__name__") in _ASKING_FOR_THE_MODEL or frame.f_code in _EXTREMES
+    ):
         frame = frame.f_back
     package = frame.f_globals.get("__package__")
     if package == "truegraph._script":

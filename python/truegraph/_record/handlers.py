@@ -6,7 +6,7 @@ import ast
 import contextlib
 import itertools
 import sys
-from types import FrameType
+from types import FrameType, FunctionType
 
 from . import running, scopes, source
 
@@ -15,7 +15,16 @@ _ERRORS = (ZeroDivisionError, OverflowError, ValueError)
 
 def may_catch() -> bool:
     frames = running.model_frames(sys._getframe(1))
-    return any(frame.f_code.co_exceptiontable and _may_catch(frame) for frame in frames)
+    return any(
+        _is_managed(frame) or (frame.f_code.co_exceptiontable and _may_catch(frame))
+        for frame in frames
+    )
+
+
+def _is_managed(frame: FrameType) -> bool:
+    """Whether the function is decorated with a context manager."""
+    caller = frame.f_back
+    return caller is not None and caller.f_code.co_qualname.startswith("ContextDecorator.")
 
 
 def is_in_try(frame: FrameType) -> bool:
@@ -35,19 +44,28 @@ def _may_catch(frame: FrameType) -> bool:
     for inner, outer in itertools.pairwise(path):
         if outer is here.function:
             return False
-        if isinstance(outer, ast.Try | ast.TryStar) and inner in outer.body:
-            if any(_goes_on(handler, here.scope) for handler in outer.handlers):
+        if isinstance(outer, ast.Try | ast.TryStar):
+            handlers = outer.handlers if inner in outer.body else []
+            if any(map(_leaves, outer.finalbody)) or any(_goes_on(h, here.scope) for h in handlers):
                 return True
-        elif isinstance(outer, ast.With) and any(_suppresses(i, here.scope) for i in outer.items):
+        elif isinstance(outer, ast.With) and any(_may_suppress(i, here.scope) for i in outer.items):
             return True
     return here.function is None  # rebuilt from the bytecode, which shows no handlers
 
 
+def _leaves(block: ast.AST) -> bool:
+    return any(isinstance(node, ast.Return | ast.Break | ast.Continue) for node in ast.walk(block))
+
+
+def _raises_again(handler: ast.ExceptHandler) -> bool:
+    """Only the same error counts: another kind may be one that a caller catches."""
+    raised = [node.exc for node in ast.walk(handler) if isinstance(node, ast.Raise)]
+    is_same = all(error is None or ast.unparse(error) == handler.name for error in raised)
+    return is_same and isinstance(handler.body[-1], ast.Raise) and not _leaves(handler)
+
+
 def _goes_on(handler: ast.ExceptHandler, scope: scopes.Scope) -> bool:
-    leaves = any(
-        isinstance(node, ast.Return | ast.Break | ast.Continue) for node in ast.walk(handler)
-    )
-    if isinstance(handler.body[-1], ast.Raise) and not leaves:
+    if _raises_again(handler):
         return False
     if handler.type is None:
         return True
@@ -56,6 +74,10 @@ def _goes_on(handler: ast.ExceptHandler, scope: scopes.Scope) -> bool:
     return any(not isinstance(k, type) or issubclass(e, k) for k in kinds for e in _ERRORS)
 
 
-def _suppresses(item: ast.withitem, scope: scopes.Scope) -> bool:
+def _may_suppress(item: ast.withitem, scope: scopes.Scope) -> bool:
+    """Any context manager may, but PyTorch's, such as `no_grad` and `autocast`, do not."""
     manager = item.context_expr
-    return isinstance(manager, ast.Call) and scope.meaning(manager.func) is contextlib.suppress
+    maker = scope.meaning(manager.func) if isinstance(manager, ast.Call) else None
+    if not isinstance(maker, type | FunctionType):
+        return True
+    return maker is not contextlib.nullcontext and str(maker.__module__).split(".")[0] != "torch"

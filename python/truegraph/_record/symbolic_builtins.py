@@ -135,7 +135,8 @@ def _range(*args: Any) -> Any:
         return [Range(start, count, step, is_list=True)]
     if way is consumers.Places.DIRECTLY or _is_index(sys._getframe(1)):
         return Range(start, count, step)
-    if is_symbolic(start) or is_symbolic(step):
+    has_symbols = is_symbolic(start) or is_symbolic(step)
+    if has_symbols and consumers.is_only_iterated(_locations.caller()):
         return tuple(start + turn * step for turn in range(count))
     return range(start, start + int(count) * step, step)
 

@@ -98,6 +98,28 @@ static void require(py_recorder *recorder, int comparison, tg_sym a, tg_sym b)
         py_note_decided(recorder, comparison, a, b, true);
 }
 
+/* Python raises for a negative power of 0 and for a float that overflows, and `math.pow` also for a
+ * root of a negative number. */
+static void guard_power(py_recorder *recorder, tg_sym base, tg_sym exponent)
+{
+    tg_context *ctx = recorder->context->ctx;
+    tg_sym zero = tg_sym_int(ctx, 0);
+    double base_now = tg_number_as_double(base->hint);
+    double exponent_now = tg_number_as_double(exponent->hint);
+    if (exponent->range.low < 0 && base_now != 0)
+        require(recorder, Py_NE, base, zero);
+    bool is_whole = exponent->kind != TG_NUMBER_FLOAT ||
+                    (tg_sym_is_constant(exponent) && exponent_now == floor(exponent_now));
+    if (!is_whole && base_now >= 0)
+        require(recorder, Py_GE, base, zero);
+    bool is_float = base->kind == TG_NUMBER_FLOAT || exponent->kind == TG_NUMBER_FLOAT;
+    bool may_overflow = is_float && (!tg_sym_is_constant(exponent) || fabs(exponent_now) > 1);
+    if (may_overflow && isfinite(pow(base_now, exponent_now))) {
+        tg_sym size = tg_sym_unary(ctx, TG_SYM_ABS, py_sym_pow(recorder, base, exponent));
+        require(recorder, Py_LT, size, tg_sym_float(ctx, INFINITY));
+    }
+}
+
 void py_guard_domain(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b)
 {
     tg_context *ctx = recorder->context->ctx;
@@ -111,8 +133,7 @@ void py_guard_domain(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b)
         require(recorder, Py_NE, b, zero);
         break;
     case TG_SYM_POW:
-        if (b->range.low < 0 && tg_number_as_double(a->hint) != 0)
-            require(recorder, Py_NE, a, zero);
+        guard_power(recorder, a, b);
         break;
     case TG_SYM_SQRT:
         require(recorder, Py_GE, a, zero);

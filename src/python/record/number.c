@@ -341,8 +341,19 @@ static tg_sym extremum(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b)
     return result;
 }
 
+static tg_sym magnitude(py_recorder *recorder, tg_sym a)
+{
+    tg_context *ctx = recorder->context->ctx;
+    tg_sym result = tg_sym_unary(ctx, TG_SYM_ABS, a);
+    if (result == a || result == tg_sym_neg(ctx, a))
+        py_note_decided(recorder, result == a ? Py_GE : Py_LE, a, tg_sym_int(ctx, 0), true);
+    return result;
+}
+
 static tg_sym named_operation(const operation *op, tg_sym a, tg_sym b)
 {
+    if (op->code == TG_SYM_ABS)
+        return magnitude(op->recorder, a);
     return op->b ? extremum(op->recorder, (tg_sym_op)op->code, a, b)
                  : tg_sym_unary(op->recorder->context->ctx, (tg_sym_op)op->code, a);
 }

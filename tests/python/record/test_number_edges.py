@@ -28,6 +28,37 @@ def suppressed(x):
     return x + 1
 
 
+@contextlib.contextmanager
+def ignoring_division():
+    with contextlib.suppress(ZeroDivisionError):
+        yield
+
+
+def managed(x):
+    with ignoring_division():
+        x = x / (1 / (x.size(0) - 1))
+    return x + 1
+
+
+@ignoring_division()
+def inverse(n):
+    return 1 / n
+
+
+def translated(n):
+    try:
+        return 1 / (n - 1)
+    except ZeroDivisionError as error:
+        raise KeyError(n) from error
+
+
+def returns_finally(x):
+    try:
+        x = x * (1 / (x.size(0) - 1))
+    finally:
+        return x  # noqa: B012
+
+
 # Each with sizes at which it is right, and one at which it must stop.
 GUARDED = {
     "mixed_max": (lambda x: x.long() * max(1.0, x.size(0) // 5), [4, 9], 12),
@@ -41,6 +72,16 @@ GUARDED = {
     "negative_power": (caught(lambda n: (n - 1) ** -0.5), [4, 2], 1),
     "logarithm": (caught(lambda n: math.log(n - 1), ValueError), [4, 2], 1),
     "suppressed": (suppressed, [4, 2], 1),
+    "own_manager": (managed, [4, 2], 1),
+    "decorated": (lambda x: x * (inverse(len(x) - 1) or 5), [4, 2], 1),
+    "another_error": (caught(translated, KeyError), [4, 2], 1),
+    "finally": (returns_finally, [4, 2], 1),
+    "root": (caught(lambda n: math.pow(n - 3, 0.5), ValueError), [4, 3], 2),
+    "float_overflow": (caught(lambda n: 1 / 1e10**n), [4, 30], 31),
+    "empty_by_abs": (lambda x: x.sum(0, True) + abs(len(x) - 1), [4, 1], 0),
+    "empty_by_reversed_abs": (lambda x: x.sum(0, True) + abs(1 - len(x)), [4, 1], 0),
+    "empty_by_sym_max": (lambda x: x.sum(0, True) / torch.sym_max(x.size(0), 1), [4, 1], 0),
+    "empty_by_clip": (lambda x: x.sum(0, True) / np.clip(len(x), 1, 9), [4, 1], 0),
     "empty_by_length": (lambda x: x.sum(0, True) + (5 if len(x) == 0 else x.size(0)), [4, 1], 0),
     "empty_by_truth": (lambda x: x.mean(0, True) if x.numel() else torch.zeros(1), [4, 1], 0),
     "empty_by_max": (lambda x: x.sum(0, True) / max(len(x), 1), [4, 1], 0),
@@ -56,6 +97,15 @@ def test_right_or_stopped(name):
         file.assert_computes(program, torch.rand(size) + 1)
     with pytest.raises(Exception, match=rf"{GUARD}.*test_number_edges.py"):
         file(torch.ones(stopped))
+
+
+def test_a_range_that_is_more_than_iterated_is_a_range():
+    def program(x):
+        return x * (range(len(x) - 3, len(x)) == range(3))
+
+    graph = truegraph.capture(program, torch.ones(4), dynamic=BATCH)
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.ones(3))
 
 
 @pytest.mark.parametrize("scalar", [np.float32(0.7), np.float16(0.7), np.int8(3)])
