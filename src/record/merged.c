@@ -10,7 +10,7 @@ typedef struct group {
     TG_VEC(struct group *) aliases; /* those that are the same memory on some path */
     size_t age;                     /* how many groups were made before it */
     tg_statement merged_by;
-    bool holds_list;
+    bool holds_list, is_read_unseen;
     tg_statement stale_by; /* if set, it has missed a write */
     const tg_node *writer;
 } group;
@@ -31,6 +31,7 @@ static group *new_group(walk *w, const tg_value *value)
     group *made = w->groups[value->id] = TG_NEW(w->arena, group);
     made->age = w->group_count++;
     made->merged_by = tg_memory_of(w->recorder, value)->merged_by;
+    made->is_read_unseen = tg_memory_of(w->recorder, value)->is_read_unseen;
     return made;
 }
 
@@ -89,6 +90,8 @@ static void note_write(void *state, tg_value *value)
         group *other = written->aliases.items[i];
         other->stale_by = (other->age > written->age ? other : written)->merged_by;
         other->writer = w->node;
+        if (other->is_read_unseen)
+            object(w, other->stale_by, w->node);
     }
 }
 

@@ -51,6 +51,7 @@ typedef struct tg_memory {
     tg_statement merged_by;  /* of a result of a branch or a loop, or a body's input */
     bool is_constant;        /* so far it follows from parameters and constants alone */
     bool is_literal;         /* so far it follows from numbers in the model's code alone */
+    bool is_read_unseen;     /* Python has had its elements as a literal's, without a node */
     bool has_stand_in;       /* `strides` and `storage` are those of one */
     bool is_layout_unknown;  /* it is merged from different layouts, or was seen at other hints */
     const tg_value *held[2]; /* it holds a list's items, which in Python are these very tensors */

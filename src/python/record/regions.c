@@ -97,7 +97,9 @@ METHOD(is_literal)
     PyObject *tensor = NULL;
     PARSE("O", &tensor);
     const tg_memory *memory = tg_memory_of(recorder->core, py_value_of(recorder, tensor, &tensor));
-    return memory->is_literal && memory->root->is_literal ? Py_True : Py_False;
+    bool is_literal = memory->is_literal && memory->root->is_literal;
+    memory->root->is_read_unseen |= is_literal;
+    return is_literal ? Py_True : Py_False;
 }
 
 METHOD(guard_truth)

@@ -85,6 +85,13 @@ def writes_to_an_array(x):
     return x * float(elements[0])
 
 
+def reads_a_literal_that_may_be_written(x):
+    flag = torch.tensor(0)
+    picked = flag if x.sum() < 0 else torch.tensor(5)
+    picked += 1
+    return x * 2 if flag else x * 3
+
+
 def matches_a_pair(x):
     match bool(x.sum() < 0), 1:
         case True, _:
@@ -107,6 +114,7 @@ def matches_a_list(x):
         shares_a_list,
         picks_a_list,
         shares_a_tuple,
+        reads_a_literal_that_may_be_written,
         matches_a_pair,
         matches_a_list,
     ],
