@@ -235,6 +235,26 @@ def _collection(call: _Call) -> Work | None:
     return _unbind(call, call.function)
 
 
+def _contiguous(call: _Call) -> Work | None:
+    """It may return the tensor itself. On one path only, that is a merge of the two objects."""
+    stager, tensor = call.stager, call.args[0]
+    if (
+        not stager.snapshots
+        or type(tensor) is not Wrapper
+        or tensor not in stager.snapshots[-1]
+        or stager.session.identity.matters(tensor)
+    ):
+        return None
+
+    def of_an_alias() -> Any:
+        result = aten.alias(tensor).contiguous(*call.args[1:], **call.kwargs)
+        for one in (tensor, result):
+            stager.note_merged(one, stager.snapshots[-1].site)
+        return result
+
+    return of_an_alias
+
+
 def _nonzero(call: _Call) -> Work | None:
     """Notes the length of a vector that is searched, for a loop over what is found."""
     mask: Any = call.args[0] if len(call.args) == 1 else None
@@ -317,6 +337,7 @@ _METHODS: dict[str, Handler] = {
     "split": _split,
     "split_with_sizes": _split,
     "unbind": _unbind,
+    "contiguous": _contiguous,
     "nonzero": _nonzero,
     "equal": _EQUAL,
     "allclose": _ALL_CLOSE,

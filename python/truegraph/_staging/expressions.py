@@ -142,6 +142,9 @@ class Expressions(ast.NodeTransformer):
         return node
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
+        match node.func:
+            case ast.Attribute(value=ast.Constant(value=owner)) if owner == RUNTIME:
+                return self.generic_visit(node)
         callee = (
             node.func.id
             if isinstance(node.func, ast.Name) and node.func.id not in self._loaded

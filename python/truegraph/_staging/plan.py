@@ -18,6 +18,15 @@ from .sites import CannotRewrite, Key, Site
 _MOST_DUPLICATIONS = 6  # each doubles what follows it
 
 
+class BranchInLoop(Site):
+    """Its test reads a variable that the loop around it does not assign."""
+
+
+def hoisted(key: Key) -> Key:
+    """In `taking_rest`: the whole loop around this branch moves into both of its sides."""
+    return key._replace(part="loop around a branch")
+
+
 class Plan:
     def __init__(self, rewrite: Callable[[CodeType, str, frozenset[Key]], CodeType]) -> None:
         self._rewrite = rewrite
@@ -86,13 +95,15 @@ class Plan:
 
     def blame(self, site: Site, reason: str) -> bool:
         """Tries the next best way to stage the statement. Returns whether there was one."""
-        if (
-            site.can_take_rest
-            and site.key not in self.taking_rest
-            and len(self.taking_rest) < _MOST_DUPLICATIONS
-        ):
-            self.taking_rest.add(site.key)
-            return True
+        ways = (site.key, site.can_take_rest), (hoisted(site.key), type(site) is BranchInLoop)
+        for way, is_possible in ways:
+            if (
+                is_possible
+                and way not in self.taking_rest
+                and len(self.taking_rest) < _MOST_DUPLICATIONS
+            ):
+                self.taking_rest.add(way)
+                return True
         is_new = site.key not in self.refused
         self.refused.setdefault(site.key, reason)
         return is_new

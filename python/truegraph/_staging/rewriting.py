@@ -27,6 +27,7 @@ from .expressions import (
     thunk,
 )
 from .liveness import Liveness
+from .plan import BranchInLoop, hoisted
 from .sites import RESULT, RETURNED, CannotRewrite, Key, Site
 from .syntax import Block, Jump
 
@@ -154,6 +155,7 @@ class _Function:
         )
         self._is_generator = syntax.suspends(*node.body)
         node.body.append(placed(ast.Return(ast.Constant(None)), node.body[-1]))
+        self._hoistable = self._hoist_branches()
         syntax.normalize(node.body, lambda branch: constants.key(branch, "branch") in taking_rest)
         own_nodes = list(syntax.own_nodes(node.body))
         declared = {
@@ -188,6 +190,33 @@ class _Function:
             constants, self._own, outer, positional[0].arg if positional else None
         )
         self._loop_count = self._closure_count = 0
+
+    def _hoist_branches(self) -> set[Key]:
+        """Puts a loop into both sides of a branch on a flag that it tests, where the plan says so.
+
+        What the loop's passes leave for each other then needs no merging. Gives the branches for
+        which that is possible.
+        """
+        body, possible = self._node.body, set()
+        declared = [
+            at for at in syntax.own_nodes(body) if isinstance(at, ast.Global | ast.Nonlocal)
+        ]
+        own = syntax.names_bound(body) | {one.arg for one in _parameters_of(self._node.args)}
+        own -= {one for statement in declared for one in statement.names}
+        wanted: dict[ast.stmt, set[str]] = {}
+        for branch, loop, names in syntax.steady_tests(body):
+            key = self._constants.key(branch, "branch")
+            if names & own and key not in possible:  # the outermost loop comes first
+                possible.add(key)
+                if hoisted(key) in self._taking_rest:
+                    wanted.setdefault(loop, set()).update(names & own)
+        for loop, names in reversed(wanted.items()):
+            for flag in sorted(names):
+                then = [_assign(flag, call("settled", loop, name(flag)), loop), loop]
+                otherwise = [_assign(flag, False, loop), copy.deepcopy(loop)]
+                choice = ast.If(call("varies", loop, name(flag)), then, otherwise)
+                syntax.replace(body, loop, placed(choice, loop))
+        return possible
 
     def rewrite(self) -> None:
         node, first = self._node, self._node.body[0]
@@ -227,7 +256,8 @@ class _Function:
 
     def _site(self, statement: ast.stmt, part: str, live: frozenset[str]) -> Site:
         key = self._constants.key(statement, part)
-        return Site(key, self._own, live | self._lasting | self._flags | {RESULT}, self._lasting)
+        kind = BranchInLoop if key in self._hoistable else Site
+        return kind(key, self._own, live | self._lasting | self._flags | {RESULT}, self._lasting)
 
     def _closure(self, body: Block, like: ast.AST, out: Block, *names: str) -> ast.expr:
         """Defines a function in `out`, and gives its name."""

@@ -73,6 +73,16 @@ def plain(value: Any) -> Any:
     return bool(value) if type(value) is Bool else value
 
 
+def varies(value: Any) -> Truth:
+    """The outcome of a flag that differs between paths; True for anything else."""
+    return value if type(value) is Bool else True
+
+
+def settled(value: Any) -> Any:
+    """The value, where `varies` is true."""
+    return True if type(value) is Bool else value
+
+
 def negated(value: Any) -> Truth:
     stager = current.stager
     return not value if stager is None else stager.negated(stager.truth(value))

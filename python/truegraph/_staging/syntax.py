@@ -123,6 +123,36 @@ def normalize(block: Block, takes_rest: Callable[[ast.If], bool]) -> None:
             normalize(inner, takes_rest)
 
 
+def steady_tests(block: Block) -> Iterator[tuple[ast.If, ast.stmt, set[str]]]:
+    """Each `if` in a loop, that loop, and the flags in its test which the loop leaves alone."""
+    for loop in own_nodes(block):
+        if isinstance(loop, ast.For | ast.While) and not suspends(loop):
+            assigned = names_bound([loop])
+            for branch in own_nodes(loop.body):
+                if isinstance(branch, ast.If):
+                    yield branch, loop, _flags_in(branch.test) - assigned
+
+
+def _flags_in(test: ast.expr) -> set[str]:
+    match test:
+        case ast.Name():
+            return {test.id}
+        case ast.UnaryOp(op=ast.Not()):
+            return _flags_in(test.operand)
+        case ast.BoolOp():
+            return {name for value in test.values for name in _flags_in(value)}
+    return set()
+
+
+def replace(block: Block, old: ast.stmt, new: ast.stmt) -> None:
+    for at, statement in enumerate(block):
+        if statement is old:
+            block[at] = new
+            return
+        for inner in blocks_of(statement):
+            replace(inner, old, new)
+
+
 def _lifted(statement: ast.stmt) -> ast.stmt:
     """`x = a if c else b` as an `if`, in which `x` need not be merged unless it is read."""
     is_simple = isinstance(statement, ast.Assign) and all(
