@@ -59,7 +59,7 @@ $(VENV)/.installed-demo: requirements-dev.txt | $(BIN)/pip
 $(NEWEST_TORCH)/.installed: requirements-dev.txt | $(BIN)/pip
 	$(PYTHON) -m venv $(NEWEST_TORCH)
 	$(NEWEST_TORCH)/bin/python -m $(PIP_QUIETLY) --no-compile torch==2.14.1 torchvision==0.29.1 \
-		$(call pinned,$(TEST_PACKAGES))
+		timm==1.0.32 diffusers==0.43.0 $(call pinned,$(TEST_PACKAGES))
 	touch $@
 
 # The newest Python with the oldest torch, which only conda-forge has as a CPU build.
