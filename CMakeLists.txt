@@ -47,7 +47,7 @@ if(TG_FUZZ)
 endif()
 
 file(GLOB_RECURSE core_sources RELATIVE ${PROJECT_SOURCE_DIR} CONFIGURE_DEPENDS src/*.c)
-list(FILTER core_sources EXCLUDE REGEX "^src/(cli|python)/")
+list(FILTER core_sources EXCLUDE REGEX "^src/(cli|python|base/system/program)/")
 list(REMOVE_ITEM core_sources src/base/system/${other_system}.c)
 file(GLOB page_files CONFIGURE_DEPENDS src/view/page/*.js src/view/page/page.css
      src/view/page/page.html)

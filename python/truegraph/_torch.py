@@ -34,6 +34,7 @@ reshape_from_tensor = torch._reshape_from_tensor
 are_transforms_active: Callable[[], bool] = _C._are_functorch_transforms_active
 no_torch_function = _C._disabled_torch_function_impl
 sequence_number: Callable[[], int] = _C._autograd._get_sequence_nr
+CHOOSING_AN_OVERLOAD = torch._ops.OpOverloadPacket.__call__.__code__
 HigherOrderOperator = torch._ops.HigherOrderOperator
 CONTROL_FLOW_MODULES = [f"torch._higher_order_ops.{m}" for m in ("cond", "while_loop", "utils")]
 flatten, unflatten = torch.utils._pytree.tree_flatten, torch.utils._pytree.tree_unflatten

@@ -1,4 +1,5 @@
-file(GLOB program_sources CONFIGURE_DEPENDS *.c)
+file(GLOB program_sources CONFIGURE_DEPENDS *.c ../base/system/program/*.c)
+list(FILTER program_sources EXCLUDE REGEX "/${other_system}.c$")
 add_executable(truegraph_program ${program_sources})
 target_link_libraries(truegraph_program PRIVATE truegraph)
 set_target_properties(truegraph_program PROPERTIES OUTPUT_NAME truegraph

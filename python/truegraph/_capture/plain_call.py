@@ -59,6 +59,7 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
     session.journal = session.journal.again()
     session.journal.save_all(_within_budget(inputs + buffers))
     session.journal.keep_history(*(one for one in inputs if isinstance(one, Tensor)))
+    may_draw = is_complete or "torch" in attempt.draws.used
     tensors: list[Tensor] = []
 
     def leaf(path: trees.Path, value: Any) -> Leaf | None:
@@ -77,7 +78,7 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
             call.with_inputs(inputs) as (args, kwargs),
             # It may write other rows than the recorded run did.
             _torch.dispatch_mode(session.journal) if is_partial else nullcontext(),
-            draws.watching_operators() if "torch" in attempt.draws.used else nullcontext(),
+            draws.watching_operators() if may_draw else nullcontext(),
         ):
             keeper = training.Keeper(session.journal)
             more = patches.for_keeping_buffers(keeper) if is_complete else []

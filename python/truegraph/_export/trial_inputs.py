@@ -77,7 +77,10 @@ def _with_elements(example: Call) -> Iterator[Candidate]:
     for turn in range(len(_FOR_FLOATS)):
         for at, one in enumerate(example.inputs):
             for how, change in list(_changes_for(one.value).items())[turn : turn + 1]:
-                changed = change(one.value.detach())
+                try:
+                    changed = change(one.value.detach())
+                except NotImplementedError:  # PyTorch has little arithmetic for some narrow types
+                    continue
                 yield [*inputs[:at], changed, *inputs[at + 1 :]], f"`{one.name}` {how}"
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import torch
 from torch import Tensor
 
-from .. import _torch
+from .. import _locations, _torch
 from .._findings import Kind, Severity
 from . import messages
 from .numbers import pinned
@@ -101,6 +101,8 @@ def to_text(session: Session, tensor: Tensor, **options: Any) -> str:
 
 
 def address(session: Session, tensor: Tensor) -> int:
+    if session.staging:
+        session.staging.on_identity(tensor, _locations.caller())
     session.find(
         Kind.ESCAPED_VALUE,
         "data_ptr",

@@ -168,6 +168,15 @@ def _new(session: Session, tensor: Tensor, *args: Any, **options: Any) -> Tensor
     return Tensor.new(tensor, *args, **options)
 
 
+def _setting_flag(plain: Callable[..., Any]) -> Handler:
+    def set_flag(session: Session, tensor: Tensor, *args: Any, **kwargs: Any) -> Any:
+        if session.staging:
+            session.staging.before_replace(tensor)
+        return plain(tensor, *args, **kwargs)
+
+    return set_flag
+
+
 _METHODS: dict[str, Handler] = {
     "item": _item,
     "tolist": _unless_lengths("tolist", escapes.to_list),
@@ -191,12 +200,14 @@ _METHODS: dict[str, Handler] = {
     },
 }
 _DATA: Any = _torch.TensorBase.data
+_REQUIRES_GRAD: Any = vars(_torch.TensorBase)["requires_grad"]
 _AUTOGRAD_GETTERS = [
     vars(_torch.TensorBase)[name].__get__ for name in ("requires_grad", "grad_fn", "is_leaf")
 ]
 INTERCEPTS: dict[Any, Handler] = {
     **{getattr(Tensor, name): handler for name, handler in _METHODS.items()},
     _DATA.__set__: _set_data,
+    **{one: _setting_flag(one) for one in (Tensor.requires_grad_, _REQUIRES_GRAD.__set__)},
     Tensor.__getitem__: indexing.get_item,
     Tensor.__setitem__: indexing.set_item,
     torch.unravel_index: indexing.unravel_index,

@@ -12,10 +12,12 @@ import sys
 import types
 from types import CodeType, FrameType
 
-from .. import _locations
+from .. import _locations, _torch
 from . import running, source
 from .text_flow import Flow
 
+# The second words an error for each overload of an operator that does not fit.
+_ONLY_SHOWING = logging.LogRecord.getMessage.__code__, _torch.CHOOSING_AN_OVERLOAD
 _CONVERSIONS = ("__repr__", "__str__", "__format__")
 _REDIRECTING = frozenset({"redirect_stdout", "redirect_stderr", "stdout", "stderr"})
 _READING = frozenset({"getvalue", "read", "readline", "readlines"})
@@ -25,7 +27,7 @@ def is_for_message() -> bool:
     """Whether the nearest code that may be a model's wants text only to show it."""
     if any(_collects_output(one.f_code) for one in running.model_frames(sys._getframe(1))):
         return False
-    if _locations.caller().f_code is logging.LogRecord.getMessage.__code__:
+    if _locations.caller().f_code in _ONLY_SHOWING:
         return True
     frame = next(running.model_frames(sys._getframe(1)), None)
     return frame is not None and _makes_message(frame)

@@ -102,9 +102,10 @@ def check_native_call(function: BuiltinFunctionType, frame: FrameType) -> bool:
             return False
     elif home in _PURE_MODULES and function.__name__ not in _ACTING_FUNCTIONS:
         return home in sys.stdlib_module_names  # pybind11's functions all share one address
-    elif home == os.name and function in _PURE_FUNCTIONS:
-        return True
-    elif (home, function.__name__) == ("_asyncio", "current_task"):  # a log's record asks for it
+    elif (home == os.name and function in _PURE_FUNCTIONS) or (home, function.__name__) == (
+        "_asyncio",
+        "current_task",
+    ):
         return True
     _offend(function.__name__, frame)
     return False

@@ -365,12 +365,13 @@ class Stager:
         for snapshot in reversed(self.snapshots):
             if tensor in snapshot or type(tensor) is not Wrapper:
                 self.abandon(
-                    snapshot.site, "it changes the shape or the `data` of a tensor in place"
+                    snapshot.site,
+                    "it changes the shape, `data` or `requires_grad` of a tensor in place",
                 )
         if id(tensor) in self.merged:
             self.abandon(
                 self.merged[id(tensor)][1],
-                "the shape or the `data` of a tensor from it is changed in place",
+                "the shape, `data` or `requires_grad` of a tensor from it is changed in place",
             )
 
     def on_identity(self, tensor: Tensor, asker: FrameType) -> None:

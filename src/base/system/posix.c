@@ -401,23 +401,6 @@ int tg_os_hand_over(tg_arena *arena, const char *const *command)
     return errno;
 }
 
-static const char *lost_page_message;
-static int lost_page_status;
-
-static void on_lost_page(int signal_number)
-{
-    (void)signal_number;
-    (void)!write(STDERR_FILENO, lost_page_message, strlen(lost_page_message));
-    _exit(lost_page_status);
-}
-
-void tg_os_exit_on_lost_page(const char *message, int status)
-{
-    lost_page_message = message;
-    lost_page_status = status;
-    (void)signal(SIGBUS, on_lost_page);
-}
-
 bool tg_os_prepare_colours(void)
 {
     return isatty(STDOUT_FILENO);

@@ -643,24 +643,6 @@ int tg_os_hand_over(tg_arena *arena, const char *const *command)
     exit((int)status);
 }
 
-static const char *lost_page_message;
-static int lost_page_status;
-
-static LONG WINAPI on_exception(EXCEPTION_POINTERS *exception)
-{
-    if (exception->ExceptionRecord->ExceptionCode != EXCEPTION_IN_PAGE_ERROR)
-        return EXCEPTION_CONTINUE_SEARCH;
-    (void)fputs(lost_page_message, stderr);
-    ExitProcess((UINT)lost_page_status);
-}
-
-void tg_os_exit_on_lost_page(const char *message, int status)
-{
-    lost_page_message = message;
-    lost_page_status = status;
-    SetUnhandledExceptionFilter(on_exception);
-}
-
 bool tg_os_prepare_colours(void)
 {
     HANDLE console = GetStdHandle(STD_OUTPUT_HANDLE);

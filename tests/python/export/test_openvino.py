@@ -44,6 +44,6 @@ def test_guards_as_an_output_are_computed():
     def program(x):
         return x + 1 if x.size(0) % 2 == 0 and x.sum() > 0 else x
 
-    file = Exported(program, torch.ones(4), dynamic=BATCH, guards="output")
+    file = Exported(program, torch.ones(4), dynamic=BATCH, guards="output", control_flow=False)
     run = compiled(file, output="guards_hold")
     assert [run(x).item() for x in (torch.ones(6), torch.ones(5), -torch.ones(6))] == [1, 0, 0]

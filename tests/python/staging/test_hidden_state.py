@@ -13,7 +13,7 @@ import weakref
 import numpy as np
 import pytest
 import torch
-from staging_check import check_never_wrong, check_whole, staged
+from staging_check import check_guarded, check_never_wrong, check_whole, staged
 from torch import nn
 
 WEIGHT = nn.Parameter(torch.ones(3))
@@ -214,3 +214,28 @@ def test_a_list_outside_the_model_stays_a_list():
 
     staged(notes)
     assert type(LOG.rows) is list
+
+
+class Freezes(torch.nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.weight = torch.nn.Parameter(torch.ones(3))
+
+    def forward(self, x):
+        if x.sum() < 0:
+            self.weight.requires_grad_(False)
+        return x * self.weight if self.weight.requires_grad else x - 1
+
+
+def test_a_side_that_freezes_a_parameter_keeps_its_guard():
+    model = Freezes()
+    check_guarded(model, "`requires_grad`")
+    assert model.weight.requires_grad
+
+
+def test_the_address_of_a_merged_tensor_is_guarded():
+    def compares_addresses(x):
+        y = x if x.sum() > 0 else x + 1
+        return y * 2 if y.data_ptr() == x.data_ptr() else y
+
+    check_guarded(compares_addresses, "This branch keeps its guard")

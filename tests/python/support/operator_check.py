@@ -227,7 +227,12 @@ def _export(program, inputs, example, opset):
     file = io.BytesIO()
     with warnings.catch_warnings(action="ignore", category=truegraph.GraphWarning):
         graph = truegraph.export_onnx(
-            program, _copies(example), file, dynamic=dynamic, opset_version=opset
+            program,
+            _copies(example),
+            file,
+            dynamic=dynamic,
+            opset_version=opset,
+            control_flow=False,
         )
     return graph, _checked(file)
 
