@@ -37,12 +37,12 @@ def test_transformer_takes_any_mask_after_a_causal_example():
     torch.testing.assert_close(graph.run(x, mask), model(x, mask))
 
 
-def test_loop_over_chunks_whose_size_is_dynamic():
+def test_loop_over_chunks_fixes_only_their_number():
     def in_halves(x):
         half = (x.size(0) + 1) // 2
         return torch.cat([x[at : at + half].cumsum(0) for at in range(0, x.size(0), half)])
 
-    check(in_halves, tensor("n"), sizes=[{"n": 6}, {"n": 9}, {"n": 2}])
+    check(in_halves, tensor("n"), sizes=[{"n": 6}, {"n": 9}, {"n": 2}], guards=True)
 
 
 def test_integer_range_between_positions_that_are_floats():
