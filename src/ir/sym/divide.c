@@ -5,6 +5,8 @@
  * `-(-n // 4)` and `(n - 1) // 4 + 1` are both `(n + 3) // 4`. */
 #include "ir/sym/internal.h"
 
+#include <assert.h>
+
 #include "base/overflow.h"
 
 /* Rewrites that could go on with the depth of an operand stop after this many. */
@@ -120,6 +122,7 @@ typedef struct division {
 
 static void move_out_multiples(division *self)
 {
+    assert(self->divisor > 0);
     tg_poly *top = &self->top;
     for (size_t i = top->count; i-- > 0;) {
         if (top->terms[i].coefficient % self->divisor != 0)
