@@ -58,7 +58,7 @@ $(VENV)/.installed-demo: requirements-dev.txt | $(BIN)/pip
 # The newest torch, which has a torchvision to match.
 $(NEWEST_TORCH)/.installed: requirements-dev.txt | $(BIN)/pip
 	$(PYTHON) -m venv $(NEWEST_TORCH)
-	$(NEWEST_TORCH)/bin/python -m $(PIP_QUIETLY) --no-compile torch==2.14.1 torchvision==0.29.1 \
+	$(NEWEST_TORCH)/bin/python -m $(PIP_QUIETLY) torch==2.14.1 torchvision==0.29.1 \
 		timm==1.0.32 diffusers==0.43.0 $(call pinned,$(TEST_PACKAGES))
 	touch $@
 
