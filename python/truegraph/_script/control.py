@@ -8,12 +8,10 @@ from typing import Any
 
 import torch
 
-from .._locations import Location
 from .._record.numbers import Bool, pinned
 from .._staging import loops, runtime
 from .._staging.lists import ListStandIn
-from .._staging.sites import Key, Site
-from .._staging.stager import Stager
+from .._staging.stager import Stager, running_site
 from .._staging.values import NUMBER_KINDS, Marker, is_tensor
 from .graphs import Block, Step
 
@@ -30,16 +28,12 @@ _ON_STAND_IN: dict[str, Callable[..., Any]] = {
 _TAKING_STAND_IN = ("append", "extend", "reverse", "copy", "add", "add_", "__getitem__", "slice")
 
 
-def _site(stager: Stager, part: str) -> Site:
-    return Site(Key(Location.of(stager.recorder.location()) or Location("", 0), 0, part))
-
-
 def _raises(block: Block) -> bool:
     return any(step.kind == "prim::RaiseException" for step in block.steps)
 
 
 def branch(stager: Stager, step: Step, test: object, run: RunBlock) -> Sequence[Any]:
-    site, (then, otherwise) = _site(stager, "branch"), step.blocks
+    site, (then, otherwise) = running_site("branch"), step.blocks
     if _raises(then) != _raises(otherwise):
         site.raising_side = _raises(then)
     return runtime.branch(
@@ -55,7 +49,7 @@ def loop(stager: Stager, step: Step, inputs: list[Any], run: RunBlock) -> Sequen
         inputs[:] = run(step.blocks[0], [index, *inputs[1:]])
 
     count = None if type(limit) is int and limit == _NO_LIMIT else limit
-    site = _site(stager, "loop")
+    site = running_site("loop")
     loops.run(
         stager, loops.Loop(site, count, make_pass, lambda: stager.truth(inputs[0]), (make_pass,))
     )
@@ -75,7 +69,7 @@ def computed(stager: Stager, step: Step, inputs: list[Any]) -> Any:
     if kind == "aten::__not__":
         return stager.negated(first)
     if kind == "prim::tolist" and is_tensor(first):
-        return runtime.prepare(_site(stager, "list"), first.tolist)()
+        return runtime.prepare(running_site("list"), first.tolist)()
     if kind in _ON_STAND_IN and type(first) is ListStandIn:
         return _ON_STAND_IN[kind](*inputs)
     if kind.startswith("aten::") and kind not in ("aten::__and__", "aten::__or__"):

@@ -12,22 +12,15 @@ import torch
 from torch import Tensor
 
 from .. import _torch
-from .._locations import Location
 from . import runtime
-from .sites import Key, Site
-from .stager import current
+from .stager import running_site
 
 Function = Callable[..., Any]
 
 
-def _site(part: str) -> Site:
-    at = current.stager and Location.of(current.stager.recorder.location())
-    return Site(Key(at or Location("", 0), 0, part))
-
-
 def _cond(pred: object, true_fn: Function, false_fn: Function, operands: Sequence[object]) -> Any:
     return runtime.branch(
-        _site("branch"), pred, lambda: true_fn(*operands), lambda: false_fn(*operands)
+        running_site("branch"), pred, lambda: true_fn(*operands), lambda: false_fn(*operands)
     )
 
 
@@ -41,14 +34,14 @@ def _while_loop(
         made = body_fn(*state, *others)
         state = tuple(made) if isinstance(made, list | tuple) else (made,)
 
-    runtime.while_loop(_site("loop"), lambda: cond_fn(*state, *others), step, lambda: True)
+    runtime.while_loop(running_site("loop"), lambda: cond_fn(*state, *others), step, lambda: True)
     return state
 
 
 def _scan(
     combine_fn: Function, init: Sequence[Tensor], xs: Sequence[Tensor], others: Sequence[object]
 ) -> tuple[Tensor, ...]:
-    site, carried = _site("loop"), tuple(init)
+    site, carried = running_site("loop"), tuple(init)
     columns: list[list[Tensor]] = []
 
     def step(index: int) -> None:

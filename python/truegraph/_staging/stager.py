@@ -46,6 +46,12 @@ class _Current(threading.local):
 current = _Current()
 
 
+def running_site(part: str) -> Site:
+    """For a branch or a loop that has no syntax tree, only the user's running line."""
+    at = current.stager and Location.of(current.stager.recorder.location())
+    return Site(Key(at or Location("", 0), 0, part))
+
+
 class Checkpoint:
     """What a side or a pass can change outside Python's objects."""
 
