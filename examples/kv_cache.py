@@ -1,6 +1,6 @@
 """Exports a decoder from `transformers` with its KV cache, and generates with the file.
 
-docs/kv-cache.md explains the recipe; gpt2.py uses it.
+docs/kv-cache.md explains the recipe. This file is a module to import, and not a script.
 """
 
 import numpy as np

@@ -1,4 +1,4 @@
-"""What the examples of `generate` share."""
+"""Helpers for gpt2.py, t5.py and whisper.py, which export `generate` as one file."""
 
 import sys
 import tempfile
