@@ -14,15 +14,17 @@ import torch
 from .. import _locations
 from .._locations import FileKind, classify_file
 from .._record.numbers import Bool, is_symbolic
-from .._record.symbolic_builtins import symbolic
+from .._record.symbolic_builtins import plain_meaning, symbolic
 from .._record.wrapper import Wrapper
 from . import branches, loops, opaque, sandbox, sequences
 from .branches import Work
+from .int_or_tensor import IntOrTensor, is_int_like, number_in
+from .iterators import Cursor
 from .lists import ListStandIn
 from .pieces import Pieces, bounds_of, holds_ints
 from .sites import Site
 from .stager import Stager, current
-from .values import NUMBER_KINDS, IntOrTensor, index_in, is_tensor
+from .values import is_tensor
 
 aten = torch.ops.aten
 _STAND_INS = (ListStandIn, Pieces)
@@ -57,6 +59,8 @@ def prepare(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Callable
     if handler and (instead := handler(_Call(stager, site, function, operands, kwargs))):
         return instead
     kinds = {*map(type, args), *map(type, kwargs.values())}
+    if IntOrTensor in kinds and args and plain_meaning(function) in (type, id):
+        next(one for one in args if type(one) is IntOrTensor).abandon()
     if Bool in kinds and not _is_users(function):
         return lambda: _for_each_outcome(stager, site, function, args, kwargs)
     if not kinds.isdisjoint(_STAND_INS) and _is_torchs(function):
@@ -104,14 +108,24 @@ def _identity(call: _Call) -> None:
             call.stager.on_identity(operand, _locations.caller())
 
 
-def _next(call: _Call) -> None:
+def _iter(call: _Call) -> Work | None:
+    if len(call.args) != 1 or (operands := _operands(call, 1)) is None:
+        return None
+    pieces = Pieces(call.stager, call.site, tuple, operands[0], 0, None)
+    return lambda: Cursor(call.stager, call.site, pieces.item_at, 0, pieces.length())
+
+
+def _next(call: _Call) -> Work | None:
     """An iterator of Python's own cannot be set back."""
+    if len(call.args) == 1 and type(call.args[0]) is Cursor:
+        return call.args[0].advance
     if call.args and opaque.is_native_iterator(type(call.args[0])):
         for snapshot in reversed(call.stager.snapshots):
             if call.args[0] in snapshot:
                 call.stager.abandon(
                     snapshot.site, "it advances an iterator that was made before it"
                 )
+    return None
 
 
 def _bool(call: _Call) -> Work | None:
@@ -232,6 +246,8 @@ def _collection(call: _Call) -> Work | None:
         return None if is_refused else lambda: call.args[0].converted(call.site, call.function)
     if type(call.args[0]) is ListStandIn and call.function is list:
         return call.args[0].copy
+    if type(call.args[0]) is Cursor and call.function is list:
+        return call.args[0].rest
     return _unbind(call, call.function)
 
 
@@ -301,11 +317,6 @@ def _sum(call: _Call) -> Work | None:
 
 
 def _extreme(plain: Callable[..., Any], is_better: Callable[[Any, Any], Any]) -> Handler:
-    def is_int(value: Any) -> bool:
-        if is_tensor(value):
-            return value.ndim == 0 and value.dtype is torch.int64
-        return type(value) is IntOrTensor or NUMBER_KINDS.get(type(value)) is int
-
     def handle(call: _Call) -> Work | None:
         is_mixed = any(is_tensor(one) or type(one) is IntOrTensor for one in call.args)
         if (
@@ -315,10 +326,9 @@ def _extreme(plain: Callable[..., Any], is_better: Callable[[Any, Any], Any]) ->
             or call.site.key in call.stager.plan.refused
         ):
             return None
-        if all(map(is_int, call.args)) and not all(map(is_tensor, call.args)):
-            numbers = [one.item() if is_tensor(one) else index_in(one) for one in call.args]
-            call.stager.staged[call.site.number] = call.site
-            return lambda: IntOrTensor(symbolic(plain)(*numbers), call.site)
+        if all(map(is_int_like, call.args)) and not all(map(is_tensor, call.args)):
+            numbers, give_up = list(map(number_in, call.args)), call.stager.mixing(call.site)
+            return lambda: IntOrTensor(symbolic(plain)(*numbers), give_up)
 
         def choose(best: Any, other: Any) -> Any:
             return branches.branch(
@@ -347,6 +357,7 @@ _FUNCTIONS: dict[int, Handler] = {
     id(meaning): handler
     for function, handler in (
         *((asking, _identity) for asking in (id, isinstance, operator.is_, operator.is_not)),
+        (iter, _iter),
         (next, _next),
         (bool, _bool),
         (int, _conversion),

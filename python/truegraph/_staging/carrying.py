@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import objects, values
+from .int_or_tensor import RunningTotal
 from .lists import ItemType
 from .merging import ask_for_stand_in, may_outlive_path
 from .objects import Contents, Nature, nature
@@ -145,6 +146,7 @@ class Carrier:
     def _widened(self, form: Form, value: Any) -> Form:
         if value is Marker.UNREAD:
             return form
+        form, value = self._as_totals(form, value)
         if isinstance(form, Carried):
             values.check_leaves(self.initial[form.position], value)
             if value is Marker.NO_ROWS:
@@ -174,6 +176,17 @@ class Carrier:
         if values.is_leaf(value):
             return self._carried(initial, value)
         return self._structure(self._taken_apart(initial, value), value)
+
+    def _as_totals(self, form: Form, value: Any) -> tuple[Form, Any]:
+        """If one is a running total and the other an int, both become totals."""
+        held = form.like if isinstance(form, Structure) else getattr(form, "value", None)
+        if type(held) is RunningTotal:
+            return form, value if value is held else held.like(value)
+        if type(value) is not RunningTotal or isinstance(form, Structure):
+            return form, value
+        self.has_widened = True
+        parts = objects.read(value)._replace(values=[form, Same(value.give_up)])
+        return Structure(value, parts), value
 
     def _carried(self, initial: Any, value: Any) -> Carried:
         values.check_leaves(initial, value)

@@ -27,9 +27,12 @@ class ItemType:
     dtype: torch.dtype
     device: torch.device
     sizes: tuple[Any, ...]  # None for an axis whose size varies
+    width: int = 0  # if not 0, an item is a tuple of that many such parts
 
     @staticmethod
-    def of(item: Any) -> ItemType:
+    def of(item: Any, stager: Stager) -> ItemType:
+        if type(item) is tuple and (parts := common_type(item, stager)) and not parts.width:
+            return replace(parts, width=len(item))
         if is_tensor(item):
             return ItemType(Tensor, item.dtype, item.device, tuple(item.shape))
         if type(item) not in NUMBER_KINDS:
@@ -37,15 +40,13 @@ class ItemType:
         kind = NUMBER_KINDS[type(item)]
         return ItemType(kind, _DTYPES[kind], torch.device("cpu"), ())
 
+    def _form(self) -> tuple[object, ...]:
+        return self.kind, self.dtype, self.device, len(self.sizes), self.width
+
     def joined(self, other: ItemType | None, stager: Stager) -> ItemType:
         """Itself, if it holds for the other's items too and means the same here."""
         other = other or self
-        if (self.kind, self.dtype, self.device, len(self.sizes)) != (
-            other.kind,
-            other.dtype,
-            other.device,
-            len(other.sizes),
-        ):
+        if self._form() != other._form():
             raise Conflict("a list of varying length whose items differ in type or rank")
         sizes = tuple(
             a if a is not None and b is not None and stager.are_known_equal(a, b) else None
@@ -58,7 +59,7 @@ def common_type(items: Iterable[object], stager: Stager) -> ItemType | None:
     """Raises Conflict if no stand-in can hold them all."""
     found = None
     for item in items:
-        found = ItemType.of(item).joined(found, stager)
+        found = ItemType.of(item, stager).joined(found, stager)
     return found
 
 
@@ -102,32 +103,27 @@ class ListStandIn:
     def length(self) -> Any:
         return self._count
 
+    def version(self) -> object:
+        """An object that is replaced whenever the list changes."""
+        return self._elements
+
     def append(self, item: Any) -> None:
         try:
-            self._type = ItemType.of(item).joined(self._type, self._stager)
+            self._type = ItemType.of(item, self._stager).joined(self._type, self._stager)
         except Conflict as conflict:
             raise Abandon(self._site, f"it makes {conflict}") from None
         with self._stager.synthesizing():
-            if type(item) in NUMBER_KINDS:
-                number = item + 0 if self._type.kind is bool else item
-                flat = torch.full(
-                    (1,), number, dtype=torch.float64 if self._type.kind is float else torch.int64
-                ).to(self._type.dtype)
-            else:
-                flat = _flat(item)
-            self._add(
-                1,
-                flat,
-                torch.tensor(list(item.shape) if is_tensor(item) else [], dtype=torch.int64),
-            )
+            for part in item if self._type.width else (item,):
+                sizes = list(part.shape) if is_tensor(part) else []
+                self._add(_elements_of(part), torch.tensor(sizes, dtype=torch.int64))
+        self._count = self._count + 1
 
-    def _add(self, count: Any, elements: Tensor, sizes: Tensor) -> None:
+    def _add(self, elements: Tensor, sizes: Tensor) -> None:
         assert self._type is not None
         is_first = self._elements is Marker.NO_ROWS
         parts = [elements] if is_first else [self._elements, elements]
         self._elements = elements.clone() if is_first else torch.cat(parts)
         self._sizes = sizes if is_first else torch.cat([self._sizes, sizes])
-        self._count = self._count + count
         if self._type.kind is Tensor:
             self._stager.recorder.hold_items(self._site.number, self._elements, *parts)
 
@@ -141,7 +137,8 @@ class ListStandIn:
             except Conflict as conflict:
                 raise Abandon(self._site, f"it makes {conflict}") from None
             with self._stager.synthesizing():
-                self._add(items._count, items._elements, items._sizes)
+                self._add(items._elements, items._sizes)
+            self._count = self._count + items._count
 
     def copy(self) -> ListStandIn:
         return ListStandIn(self._stager, self._site, self)
@@ -163,9 +160,19 @@ class ListStandIn:
     def _rows(self) -> Tensor:
         """The items along a new first axis, as a view."""
         assert self._type is not None
+        if self._type.width:
+            self.abandon("its tuples are sliced, reversed or joined")
+        return self._rows_of_parts()
+
+    def _part_count(self) -> Any:
+        assert self._type is not None
+        return self._count * (self._type.width or 1)
+
+    def _rows_of_parts(self) -> Tensor:
+        assert self._type is not None
         if any(size is None for size in self._type.sizes):
             self.abandon("its items differ in size")
-        return self._elements.view(self._count, *self._type.sizes)
+        return self._elements.view(self._part_count(), *self._type.sizes)
 
     def reverse(self) -> None:
         if self._type is not None:
@@ -199,32 +206,38 @@ class ListStandIn:
     def item_at(self, index: Any) -> Any:
         """The index is in range."""
         assert self._type is not None
+        if width := self._type.width:
+            return tuple(self._part_at(index * width + at) for at in range(width))
+        return self._part_at(index)
+
+    def _part_at(self, index: Any) -> Any:
+        assert self._type is not None
         if any(size is None for size in self._type.sizes):
-            return self._ragged_item(index % self._count)
-        row = self._rows()[index]
+            return self._ragged_part(index % self._part_count())
+        row = self._rows_of_parts()[index]
         if self._type.kind is Tensor:
             return row
         return self._stager.truth(row) if self._type.kind is bool and not row.ndim else row.tolist()
 
     def _size_table(self) -> Tensor:
         assert self._type is not None
-        return self._sizes.view(self._count, len(self._type.sizes))
+        return self._sizes.view(self._part_count(), len(self._type.sizes))
 
-    def _ragged_item(self, index: Any) -> Tensor:
+    def _ragged_part(self, index: Any) -> Tensor:
         assert self._type is not None
         table = self._size_table()
         sizes = [
-            _size_in(table[index, axis]) if size is None else size
+            size_in(table[index, axis]) if size is None else size
             for axis, size in enumerate(self._type.sizes)
         ]
-        start = _size_in(table[:index].prod(1).sum())
+        start = size_in(table[:index].prod(1).sum())
         return self._elements.narrow(0, start, math.prod(sizes)).view(sizes)
 
     def _tensor_type(self, function: str) -> ItemType:
         has_items = self._stager.asserted(self._stager.compare(operator.gt, self._count, 0))
         if self._type is None or not has_items:
             raise RuntimeError(f"{function} expects a non-empty list of tensors")
-        if self._type.kind is not Tensor:
+        if self._type.kind is not Tensor or self._type.width:
             raise TypeError(f"{function} expects a list of tensors")
         return self._type
 
@@ -242,7 +255,7 @@ class ListStandIn:
         if any(size is None for size in (*before, *after)):
             self.abandon("its items differ in more sizes than the one that is joined")
         lengths = self._size_table()[:, dim]
-        total, outer = _size_in(lengths.sum()), math.prod(before)
+        total, outer = size_in(lengths.sum()), math.prod(before)
         if dim == 0:
             return self._elements.view(total, *after).clone()
         # Each item is `outer` runs of its length. The result has the first run of each, and so on.
@@ -296,8 +309,17 @@ class ListStandIn:
 MutableSequence.register(ListStandIn)  # so that `match` takes it for one
 
 
-def _size_in(tensor: Tensor) -> Any:
+def size_in(tensor: Tensor) -> Any:
     return applied("max", max, tensor.item(), 0)
+
+
+def _elements_of(part: Any) -> Tensor:
+    if is_tensor(part):
+        return _flat(part)
+    kind = NUMBER_KINDS[type(part)]
+    if kind is bool:
+        return torch.full((1,), part + 0, dtype=torch.int64).to(torch.bool)
+    return torch.full((1,), part, dtype=_DTYPES[kind])
 
 
 def _flat(tensor: Tensor) -> Tensor:

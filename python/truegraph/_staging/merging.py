@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import objects, values
+from .int_or_tensor import IntOrTensor, RunningTotal
 from .lists import ItemType, ListStandIn, common_type
 from .objects import Contents, Nature, nature
 from .sites import RESULT, RETURNED, Conflict, Site
@@ -74,7 +75,7 @@ def _put_back(holder: object, labels: set[str], original: object) -> None:
 def may_outlive_path(value: object, snapshot: Snapshot) -> bool:
     """Whether it can hold nothing that only one path has computed."""
     kind = type(value)
-    if kind in (values.IntOrTensor, ItemType) or values.is_leaf(value):
+    if kind in (IntOrTensor, ItemType) or values.is_leaf(value):
         return False
     return (
         value in snapshot
@@ -260,6 +261,8 @@ class Merger:
             self._partners[1].setdefault(id(a), id(a))
             if type(a) is not ItemType:
                 return a
+        if type(total := a if type(a) is RunningTotal else b) is RunningTotal:
+            a, b = total.like(a), total.like(b)
         given = b if a is Marker.UNREAD or a is Marker.NO_ROWS else a
         other = b if given is a else a
         if ItemType in (type(a), type(b)):

@@ -20,7 +20,8 @@ import torch
 from .. import _locations, _torch
 from .._call import trees
 from . import opaque
-from .values import IntOrTensor, Marker, is_same
+from .int_or_tensor import IntOrTensor
+from .values import Marker, is_same
 
 _WRITTEN_IN_PYTHON = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 _MACHINERY = frozenset(

@@ -122,7 +122,8 @@ class Pieces:
 
 
 def holds_ints(sizes: ListStandIn) -> bool:
-    return sizes._type is not None and sizes._type.kind is int and not sizes._type.sizes
+    items = sizes._type
+    return items is not None and items.dtype is torch.int64 and not (items.sizes or items.width)
 
 
 def bounds_of(stager: Stager, sizes: Tensor, total: Any) -> Tensor | None:

@@ -333,10 +333,7 @@ class _Function:
             case ast.AnnAssign(value=ast.expr() as value):
                 return [self._expressions.visit(placed(ast.Assign([node.target], value), node))]
             case ast.AugAssign(target=ast.Name(id=variable)) if variable in self._outer:
-                return [
-                    _assign(variable, call("load", node, name(variable)), node),
-                    self._expressions.visit(node),
-                ]
+                return self._update(node, variable)
             case ast.Assert():
                 node.test = call("holds", node.test, self._expressions.test(node.test))
                 node.msg = node.msg and self._expressions.visit(node.msg)
@@ -349,6 +346,14 @@ class _Function:
         return [
             self._compound(node, place) if syntax.blocks_of(node) else self._expressions.visit(node)
         ]
+
+    def _update(self, node: ast.AugAssign, variable: str) -> Block:
+        self._expressions.visit(node)
+        if not isinstance(node.op, ast.Add | ast.Sub):
+            return [_assign(variable, call("load", node, name(variable)), node), node]
+        site = self._constants.of(Site(self._constants.key(node, "sum")))
+        node.value = call("addend", node.value, site, name(variable), node.value)
+        return [_assign(variable, call("bound", node, name(variable)), node), node]
 
     def _nested(self, node: ast.FunctionDef | ast.ClassDef) -> None:
         if isinstance(node, ast.FunctionDef):

@@ -12,13 +12,14 @@ import torch
 from .._record.numbers import Bool, is_symbolic
 from .._record.symbolic_builtins import plain_meaning
 from .._record.wrapper import Wrapper
-from . import branches, loops, sequences, values
+from . import branches, iterators, loops, sequences, values
 from .branches import nothing
 from .calls import prepare
+from .int_or_tensor import Addend, IntOrTensor, RunningTotal, index_in, is_int64
 from .lists import ListStandIn
 from .sites import Site
 from .stager import Stager, current
-from .values import NUMBER_KINDS, Lost, Marker, Partial, Truth, index_in
+from .values import NUMBER_KINDS, Lost, Marker, Partial, Truth
 
 __all__ = ["index_in", "nothing", "prepare"]
 
@@ -39,6 +40,14 @@ _COMPARISONS: dict[str, Callable[[Any, Any], Any]] = {
 
 def load(held: Any) -> Any:
     """Each read of a variable."""
+    value = bound(held)
+    if type(value) is not RunningTotal:
+        return value
+    return current.stager.totals.read(value) if current.stager else value.number
+
+
+def bound(held: Any) -> Any:
+    """What a variable holds. Raises if this path has not assigned it."""
     kind = type(held)
     if kind is not Lost and kind is not Partial:
         return held
@@ -50,6 +59,19 @@ def load(held: Any) -> Any:
     if not (stager.asserted(held.is_bound) if stager else held.is_bound):
         raise UnboundLocalError("cannot access a local variable that has not been assigned")
     return held.value
+
+
+def addend(site: Site, held: Any, value: Any) -> Any:
+    """The right side of `variable += value`, or of `-=`."""
+    stager = current.stager
+    if stager is None:
+        return value
+    if type(held) is RunningTotal:
+        return stager.totals.addend(held, value)
+    starts_total = NUMBER_KINDS.get(type(held)) is int and is_int64(value) and value.ndim == 0
+    if starts_total and stager.loop_depth and site.key not in stager.plan.refused:
+        return Addend(value.item(), stager.mixing(site))
+    return value
 
 
 def variables(closure: types.FunctionType) -> dict[str, Any]:
@@ -137,6 +159,8 @@ def _are_numbers(value: Any) -> bool:
 
 
 def _identical(stager: Stager, a: Any, b: Any) -> Truth:
+    if type(a) is IntOrTensor or type(b) is IntOrTensor:
+        (a if type(a) is IntOrTensor else b).abandon()
     if plain_meaning(a) is plain_meaning(b):
         return True
     if Bool in (type(a), type(b)) and NUMBER_KINDS.get(type(a)) is NUMBER_KINDS.get(type(b)):
@@ -214,6 +238,7 @@ def iterated(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Callabl
         return prepare(site, function, *sequences.plain_arguments(args), **kwargs)
 
     made = sequences.made_by(function, args, kwargs)
+    made = made or iterators.groups(current.stager, site, function, args, kwargs)
     if made is None:
         return lambda: sequences.marked(plain_call()(), function, args)
     made.plain = lambda: plain_call()()

@@ -66,12 +66,10 @@ def can_look_ahead(iterable: object) -> bool:
 
 
 def _items(stand_in: ListStandIn) -> Indexed:
-    count = stand_in.length()
+    count, before = stand_in.length(), stand_in.version()
 
     def item(index: Any) -> Any:
-        if stand_in.length() is not count and not (
-            type(count) is int and stand_in.length() == count
-        ):
+        if stand_in.version() is not before:
             stand_in.abandon("it changes while a loop walks it")
         return stand_in.item_at(index)
 

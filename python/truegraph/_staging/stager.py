@@ -5,12 +5,13 @@ from __future__ import annotations
 import collections
 import contextlib
 import dis
+import functools
 import operator
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FrameType
-from typing import Any, Protocol
+from typing import Any, NoReturn, Protocol
 
 import torch
 from torch import Tensor
@@ -23,10 +24,11 @@ from .._record.numbers import Bool, hint, is_symbolic
 from .._record.session import Session
 from .._record.wrapper import Wrapper, real
 from . import objects, opaque, sandbox, settings
+from .int_or_tensor import REASON, GiveUp, IntOrTensor, Totals
 from .plan import Plan
 from .sites import Abandon, Key, Refusal, Restart, Site
 from .snapshots import Snapshot
-from .values import IntOrTensor, Truth
+from .values import Truth
 from .watching import Watcher
 
 SECONDS_FOR_A_SIDE = 15.0  # and twenty times the longest run so far
@@ -122,6 +124,7 @@ class Stager:
         self.merged: dict[int, tuple[Tensor, Site]] = {}  # tensors that stand for several, by id
         self.abandoned: Abandon | None = None  # kept, in case the model catches it
         self.at_end: list[Callable[[], None]] = []  # steps for `clean_up`
+        self.totals = Totals()
         self._imagining: list[Site] = []
         self._guard_counts: collections.Counter[Location] = collections.Counter()
         self.watcher = Watcher(self.snapshots, self.abandon)
@@ -144,7 +147,7 @@ class Stager:
             for value in entry.before.values:
                 if type(value) is IntOrTensor:
                     value.abandon()
-                if hasattr(type(value), "length") and getattr(type(value), "IS_STATE", False):
+                if hasattr(type(value), "abandon") and getattr(type(value), "IS_STATE", False):
                     value.abandon("the model returns it")
 
     def _stop(self) -> None:
@@ -346,9 +349,14 @@ class Stager:
         self.wanted.update(Location(*at) for at, is_assertion in sites if at and not is_assertion)
         return bool(sites)
 
-    def abandon(self, site: Site, reason: str) -> Any:
+    def abandon(self, site: Site, reason: str) -> NoReturn:
         self.abandoned = self.abandoned or Abandon(site, reason)
         raise Abandon(site, reason)
+
+    def mixing(self, site: Site) -> GiveUp:
+        """Notes a statement that makes an `IntOrTensor`."""
+        self.staged[site.number] = site
+        return functools.partial(self.abandon, site, REASON)
 
     def has_news(self) -> bool:
         """Whether this run has found functions to rewrite."""

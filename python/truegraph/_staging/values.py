@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import enum
-import operator
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, NoReturn
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -15,7 +13,7 @@ from .._call.arguments import same_constant
 from .._call.trees import ATOMS
 from .._record.numbers import Bool, Float, Int
 from .._record.wrapper import OWN_ATTRIBUTES, Wrapper
-from .sites import Abandon, Conflict, Site
+from .sites import Conflict, Site
 
 Truth = bool | Bool
 NUMBER_KINDS: dict[type, type] = {
@@ -134,42 +132,3 @@ def _leaf_type(value: Any) -> object:
     return (
         (value.dtype, value.ndim, value.device) if is_tensor(value) else NUMBER_KINDS[type(value)]
     )
-
-
-def _arithmetic(plain: Callable[[Any, Any], Any]) -> Callable[[IntOrTensor, Any], Any]:
-    def apply(self: IntOrTensor, other: Any) -> Any:
-        if is_tensor(other) and other.dtype is torch.int64:
-            return plain(self.number, other)
-        if type(other) is not IntOrTensor and NUMBER_KINDS.get(type(other)) is not int:
-            self.abandon()
-        return IntOrTensor(plain(self.number, index_in(other)), self.site)
-
-    return apply
-
-
-class IntOrTensor:
-    """What `max(box[0], 0)` gives: an int on some paths, and an int64 scalar tensor on others.
-
-    It does only what both do alike.
-    """
-
-    __slots__ = ("number", "site")
-
-    def __init__(self, number: Any, site: Site) -> None:
-        self.number, self.site = number, site
-
-    def abandon(self, *_: object) -> NoReturn:
-        raise Abandon(self.site, "the result is an int on one path and a tensor on the other")
-
-    __add__ = __radd__ = _arithmetic(operator.add)
-    __mul__ = __rmul__ = _arithmetic(operator.mul)
-    __sub__ = _arithmetic(operator.sub)
-    __rsub__ = _arithmetic(lambda own, other: other - own)
-    __class__ = property(abandon)  # type: ignore[assignment]
-    __getattr__ = __bool__ = __index__ = __hash__ = __eq__ = __lt__ = __le__ = abandon  # type: ignore[assignment]
-    __gt__ = __ge__ = __repr__ = __format__ = __neg__ = __abs__ = __float__ = abandon
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = abandon
-
-
-def index_in(value: Any) -> Any:
-    return value.number if type(value) is IntOrTensor else value
