@@ -241,19 +241,29 @@ class ListStandIn:
             raise TypeError(f"{function} expects a list of tensors")
         return self._type
 
+    def _common_sizes(self, but: int | None = None) -> list[Any]:
+        """For a function that raises unless the items agree in them. There is an item."""
+        assert self._type is not None
+        sizes = list(self._type.sizes)
+        for axis in [at for at, size in enumerate(sizes) if size is None and at != but]:
+            column = self._size_table()[:, axis]
+            if not self._stager.asserted(self._stager.truth((column == column[0]).all())):
+                raise RuntimeError(f"the tensors must have one size on axis {axis}")
+            sizes[axis] = size_in(column[0])
+        return sizes
+
     def stacked(self, dim: int = 0) -> Tensor:
         self._tensor_type("stack")
-        return self._rows().movedim(0, dim).clone(memory_format=torch.contiguous_format)
+        rows = self._elements.view(self._count, *self._common_sizes())
+        return rows.movedim(0, dim).clone(memory_format=torch.contiguous_format)
 
     def concatenated(self, dim: int = 0) -> Tensor:
         sizes = self._tensor_type("cat").sizes
         dim = range(len(sizes))[dim]
         if sizes[dim] is not None:
-            rows = self._rows().movedim(0, dim).clone(memory_format=torch.contiguous_format)
-            return rows.flatten(dim, dim + 1)
-        before, after = sizes[:dim], sizes[dim + 1 :]
-        if any(size is None for size in (*before, *after)):
-            self.abandon("its items differ in more sizes than the one that is joined")
+            return self.stacked(dim).flatten(dim, dim + 1)
+        common = self._common_sizes(but=dim)
+        before, after = common[:dim], common[dim + 1 :]
         lengths = self._size_table()[:, dim]
         total, outer = size_in(lengths.sum()), math.prod(before)
         if dim == 0:

@@ -5,6 +5,7 @@ import operator
 
 import pytest
 import torch
+import truegraph
 from staging_check import check_never_wrong, check_whole, count
 
 TOKENS = {"kinds": {0: "n"}}
@@ -220,3 +221,15 @@ def write_to_a_tuple_s_part(x):
 )
 def test_what_could_tell_a_stand_in_from_the_real_thing_is_never_wrong(model):
     check_never_wrong(model)
+
+
+@pytest.mark.parametrize("join", [torch.stack, torch.cat, lambda parts: torch.cat(parts, 1)])
+def test_items_that_are_joined_need_only_agree_in_the_run(join):
+    def model(grids):
+        parts = [torch.arange(h * w).view(h, w) for h, w in grids.tolist()]
+        return join(parts)
+
+    calls = [(torch.tensor(grids),) for grids in ([[2, 3]] * 2, [[4, 1]], [[1, 5]] * 3)]
+    graph = check_whole(model, calls, {"grids": {0: "n"}})
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.tensor([[2, 3], [3, 2]]))
