@@ -38,7 +38,7 @@ PYTHON_LEVELS = [
     ["_findings"],
     ["_drawing"],
     ["_memory"],
-    ["_kernels"],
+    ["_journal", "_kernels", "_write_mask"],
     ["_event_writers"],
     ["_call"],
     ["_record"],

@@ -6,8 +6,8 @@ from typing import Any, Literal, TypedDict
 
 import torch
 
-from ._memory import WriteMask
 from ._record.session import Session
+from ._write_mask import WriteMask
 
 _Location = tuple[str, int] | None
 _Finding = tuple[str, str, str, _Location, int]  # the fields of `_findings.RatedFinding`

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from .. import _torch
+from .. import _memory, _torch
 from .._record.wrapper import real
 
 _CHUNK = 1 << 22  # elements; it bounds the memory for conversions
@@ -38,7 +38,7 @@ def _elements(tensor: Tensor) -> Tensor:
     """Those that it has in memory, along one axis. It copies only a tensor with gaps."""
     if not tensor.is_contiguous():
         strides = tensor.stride()
-        tensor = tensor[tuple(slice(0, 1 if step == 0 else None) for step in strides)]
+        tensor = _memory.without_repeats(tensor, tensor)
         tensor = tensor.permute(sorted(range(tensor.ndim), key=strides.__getitem__, reverse=True))
     return tensor.reshape(-1)
 

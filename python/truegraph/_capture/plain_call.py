@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _torch, _undo
+from .. import _memory, _torch, _undo
 from .._call import trees
 from .._call.arguments import same_constant
 from .._call.trees import Branch, Constant, Leaf, Tree
@@ -24,10 +24,7 @@ _CHUNK = 1 << 20
 def _within_budget(tensors: Iterable[Any]) -> list[Tensor]:
     chosen, left = [], _SPARE_BYTES
     for tensor in tensors:
-        is_dense = (
-            type(tensor) is Tensor and tensor.layout is torch.strided and not tensor.is_nested
-        )
-        if is_dense and tensor.nbytes <= left:
+        if type(tensor) is Tensor and _memory.is_strided(tensor) and tensor.nbytes <= left:
             left -= tensor.nbytes
             chosen.append(tensor)
     return chosen

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
-from .. import _core, _locations, _memory, _torch, _undo
+from .. import _core, _journal, _locations, _torch, _undo
 from .._call.arguments import Call
 from .._call.program import Program
 from .._call.state import State
@@ -91,7 +91,7 @@ def _materialized(call: Call) -> State:
     state.forget(lazy)
     ready = [t for _, _, t, _ in state.weights if not nn.parameter.is_lazy(t)]
     tensors = [one.value for one in call.inputs if torch.is_tensor(one.value)]
-    journal = _memory.Journal([t for t in ready if not isinstance(t, nn.Parameter)] + tensors)
+    journal = _journal.Journal([t for t in ready if not isinstance(t, nn.Parameter)] + tensors)
 
     def save(module: nn.Module, args: Any) -> None:
         for buffer in module.buffers(recurse=False):

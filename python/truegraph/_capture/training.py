@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from .. import _memory, _torch, _undo
+from .. import _journal, _torch, _undo
 
 
 def parameters_of(optimizer: Optimizer) -> list[Tensor]:
@@ -52,7 +52,7 @@ class Keeper:
     Each method that takes `plain`, a function of PyTorch, gives what stands in for it.
     """
 
-    def __init__(self, journal: _memory.Journal) -> None:
+    def __init__(self, journal: _journal.Journal) -> None:
         self._journal = journal
         self._thread = threading.get_ident()
         self._gradients: dict[int, tuple[Tensor, Tensor | None]] = {}

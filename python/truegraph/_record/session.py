@@ -13,7 +13,7 @@ from typing import Any, NoReturn, Protocol
 import torch
 from torch import Tensor
 
-from .. import _core, _locations, _memory, _torch, _undo
+from .. import _core, _journal, _locations, _torch, _undo, _write_mask
 from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
 from . import branches, empty_axes, handlers, messages, races, running, stand_ins
@@ -53,7 +53,7 @@ class Session:
         self.recorder = open_recorder(self)
         self.has_autograd = has_autograd
         self.findings: list[RatedFinding] = []
-        self.journal = _memory.Journal()
+        self.journal = _journal.Journal()
         self.weights: dict[int, Tensor] = {}  # by value id
         self.written: dict[int, Tensor] = {}  # outside tensors, by value id
         self.replaced: dict[int, tuple[Tensor, Tensor, int]] = {}  # tensor, its old data, value id
@@ -345,10 +345,10 @@ class Session:
             Severity.BLOCKER,
         )
 
-    def new_write_mask(self, tensor: Tensor) -> _memory.WriteMask:
+    def new_write_mask(self, tensor: Tensor) -> _write_mask.WriteMask:
         """An operator has returned memory that nothing has written."""
         with _torch.Aside():
-            return _memory.WriteMask(tensor)
+            return _write_mask.WriteMask(tensor)
 
     def on_object(self, argument: object) -> None:
         """An operator gets something that is neither a tensor nor a plain value."""

@@ -16,7 +16,7 @@ from typing import Any, NoReturn, Protocol
 import torch
 from torch import Tensor
 
-from .. import _locations, _memory, _torch, _undo
+from .. import _journal, _locations, _torch, _undo
 from .._findings import RatedFinding, Severity
 from .._locations import FileKind, Location, classify_file
 from .._record import source
@@ -59,7 +59,7 @@ class Checkpoint:
 
     def __init__(self, stager: Stager) -> None:
         self._session = stager.session
-        self.journal = _memory.Journal()
+        self.journal = _journal.Journal()
         self._finding_count = len(self._session.findings)
         self.settings = settings.read()
         with _torch.Aside():

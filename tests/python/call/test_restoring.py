@@ -10,7 +10,7 @@ import torch
 import truegraph
 from replay_check import findings
 from torch import nn
-from truegraph import _memory
+from truegraph import _journal, _memory
 
 
 class Holder(nn.Module):
@@ -170,9 +170,9 @@ def test_seeding_an_own_generator_is_undone_and_blocks_the_graph():
 
 
 def copied_bytes(monkeypatch):
-    sizes, restore = [], _memory._Copy.restore
+    sizes, restore = [], _journal._Copy.restore
     monkeypatch.setattr(
-        _memory._Copy, "restore", lambda copy: (sizes.append(copy.contents.nbytes), restore(copy))
+        _journal._Copy, "restore", lambda copy: (sizes.append(copy.contents.nbytes), restore(copy))
     )
     return sizes
 
