@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import enum
-import os
 import sys
 import warnings
 from collections.abc import Callable, Iterable
@@ -12,7 +11,7 @@ from typing import NamedTuple
 
 from . import _core
 from ._errors import GraphWarning
-from ._locations import Location
+from ._locations import Location, is_own
 
 _MOST_SHOWN = 5
 
@@ -91,7 +90,7 @@ def warn(findings: Iterable[RatedFinding]) -> None:
         lines[_MOST_SHOWN:] = [f"and {len(lines) - _MOST_SHOWN} more, in `graph.findings`"]
     if not lines:
         return
-    level, own = 1, os.path.dirname(__file__) + os.sep
-    while sys._getframe(level - 1).f_code.co_filename.startswith(own):
+    level = 1
+    while is_own(sys._getframe(level - 1)):
         level += 1
     warnings.warn("\n  ".join(map(printable, lines)), GraphWarning, stacklevel=level)

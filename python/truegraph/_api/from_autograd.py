@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from .. import _core, _torch
 from .._call import trees
 from .._call.arguments import unwrapped
+from .._capture.training import autograd_nodes
 from .._errors import UsageError
 from .._graph import Graph
 
@@ -29,34 +30,17 @@ def from_autograd(output: Any, model: nn.Module | None = None) -> Graph:
     """
     if model is not None and not isinstance(model, nn.Module):
         raise UsageError(f"`model` must be a module or None, not {type(model).__name__}")
-    results: list[tuple[str, Tensor]] = []
-
-    def leaf(path: trees.Path, value: Any) -> None:
-        if isinstance(value, Tensor) and value.requires_grad:
-            is_named = bool(path) and isinstance(path[0], str)
-            results.append((trees.name_of(path if is_named else ("output", *path)), value))
-
-    trees.Flattener(leaf).walk(output, ())
+    results = [
+        (trees.output_name(path), tensor)
+        for path, tensor in trees.tensors_with_paths(output)
+        if tensor.requires_grad
+    ]
     if not results:
         raise UsageError(
             "the output has no tensor that requires a gradient, so autograd has kept no graph for "
             "it. Compute it outside `torch.no_grad()`, or use `truegraph.capture` on the model."
         )
     return Graph(_History(unwrapped(model)).build(results))
-
-
-def _in_order(last: list[Any]) -> Iterator[Any]:
-    """The nodes that lead to these, each after those that feed it; without recursion."""
-    seen = set()
-    waiting = [(node, False) for node in reversed(last)]
-    while waiting:
-        node, is_ready = waiting.pop()
-        if is_ready:
-            yield node
-        elif node is not None and node not in seen:
-            seen.add(node)
-            waiting.append((node, True))
-            waiting += [(earlier, False) for earlier, _ in reversed(node.next_functions)]
 
 
 def _type(dtype: torch.dtype, shape: Any) -> tuple[torch.dtype, list[int]]:
@@ -81,7 +65,7 @@ class _History:
         self._owners: dict[int, str] = {}  # for those that belong to a module, its path
 
     def build(self, results: list[tuple[str, Tensor]]) -> _core.Graph:
-        for node in _in_order([tensor.grad_fn for _, tensor in results]):
+        for node in autograd_nodes(tensor for _, tensor in results):
             self._add_node(node)
         outputs = [
             (name, self._first_result[t.grad_fn] + t.output_nr if t.grad_fn else self._leaf(t))

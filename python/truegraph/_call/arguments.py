@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from .. import _torch, _undo
-from .._errors import GuardError, UsageError
+from .._errors import UsageError
 from . import trees
 from .own_generators import is_generator
 from .trees import Branch, Constant, Leaf, Path, Tree
@@ -241,19 +241,10 @@ class Call:
         yield values[: len(self.args)], dict(named[len(self.args) :])
 
 
-def _put_back(saved: list[tuple[Any, tuple[trees.Entries, trees.Entries]]]) -> None:
+def _put_back(saved: list[tuple[Any, trees.Contents]]) -> None:
     for container, contents in saved:
-        if differ(contents, trees.contents(container)):
+        if trees.differ(contents, trees.contents(container)):
             trees.fill(container, *contents)
-
-
-def differ(a: tuple[trees.Entries, ...], b: tuple[trees.Entries, ...]) -> bool:
-    """Whether two results of `trees.contents` hold other objects."""
-    return any(
-        len(before) != len(after)
-        or any(k != j or x is not y for (k, x), (j, y) in zip(before, after, strict=True))
-        for before, after in zip(a, b, strict=True)
-    )
 
 
 def _has_leaf(tree: Tree) -> bool:
@@ -291,62 +282,3 @@ def same_constant(a: Any, b: Any) -> bool:
     if numpy and isinstance(a, numpy.ndarray):
         return a.dtype == b.dtype and a.shape == b.shape and a.tobytes() == b.tobytes()
     return repr(a) == repr(b) if isinstance(a, float) else bool(a == b)
-
-
-class Matcher:
-    """Takes a later call apart along the trees of the captured one."""
-
-    def __init__(self, is_tensor: Sequence[bool]) -> None:
-        self._is_tensor = is_tensor
-        self.inputs: list[Any] = []
-        self.containers: list[Any] = []
-
-    def call(self, trees: Mapping[str, Tree], defaults: Mapping[str, Any], given: Any) -> None:
-        takes = f"the graph takes {', '.join(trees) or 'no arguments'}"
-        for name, value in given.items():
-            if name not in trees and not (
-                name in defaults and same_constant(defaults[name], value)
-            ):
-                raise GuardError(f"`{name}` was not in the captured call: {takes}")
-        for name, tree in trees.items():
-            if name not in given and name not in defaults:
-                raise GuardError(f"`{name}` is missing: {takes}")
-            self._match(tree, given[name] if name in given else defaults[name], (name,))
-
-    def _match(self, tree: Tree, value: Any, path: Path) -> None:
-        name = trees.name_of(path)
-        if isinstance(tree, Leaf):
-            is_tensor = self._is_tensor[tree.index]
-            if not (isinstance(value, Tensor) if is_tensor else type(value) is int):
-                wanted = "a tensor" if is_tensor else "an int"
-                raise GuardError(f"`{name}` must be {wanted}, not {type(value).__name__}")
-            self.inputs.append(value)
-        elif isinstance(tree, Constant):
-            is_cycle = trees.is_container(tree.value) and not is_generator(tree.value)
-            if not same_constant(tree.value, value) and not is_cycle:
-                advice = ", or name it in `dynamic`" if type(tree.value) is int else ""
-                raise GuardError(
-                    f"`{name}` is {_brief(value)}, but the graph holds only for "
-                    f"{_brief(tree.value)}. Capture again with this value{advice}."
-                )
-        elif isinstance(tree, Branch):
-            self._match_branch(tree, value, path)
-
-    def _match_branch(self, tree: Branch, value: Any, path: Path) -> None:
-        name = trees.name_of(path)
-        if type(value) is not tree.kind:
-            raise GuardError(f"`{name}` must be a {tree.kind.__name__}, not {type(value).__name__}")
-        self.containers.append(value)
-        items, attributes = trees.contents(value)
-        for children, entries in ((tree.items, items), (tree.attributes, attributes)):
-            wanted, found = [key for key, _ in children], [key for key, _ in entries]
-            # The model may have walked a mapping in its order, so that must be the same too.
-            if wanted != found:
-                raise GuardError(f"`{name}` has the parts {found}, but the graph takes {wanted}")
-            for (key, child), (_, entry) in zip(children, entries, strict=True):
-                self._match(child, entry, trees.child_path(value, path, key, entry))
-
-
-def _brief(value: Any) -> str:
-    text = "a tensor" if isinstance(value, Tensor) else repr(value)
-    return text if len(text) <= 60 else text[:57] + "..."

@@ -10,8 +10,9 @@ from torch import Tensor
 
 from .. import _core, _memory, _torch, _undo
 from .._errors import GuardError, UnsupportedError
-from .arguments import Matcher, Parameters
+from .arguments import Parameters
 from .borrowed import Layers
+from .matching import Matcher
 from .trees import Branch, Builder, Constant, Tree
 
 
@@ -37,7 +38,8 @@ class Program:
     def match(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Matcher:
         """The inputs and containers of a call. Raises GuardError if it does not fit."""
         matcher = Matcher(self.is_tensor)
-        matcher.call(self.arguments, self.parameters.defaults, self.parameters.bind(args, kwargs))
+        given = self.parameters.bind(args, kwargs)
+        matcher.match_call(self.arguments, self.parameters.defaults, given)
         return matcher
 
     @_undo.guarded

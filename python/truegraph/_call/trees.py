@@ -19,11 +19,14 @@ from .._errors import UnsupportedError
 
 Path = tuple[Any, ...]
 Entries = list[tuple[Any, Any]]
+Contents = tuple[Entries, Entries]  # a container's items, and its attributes
 
 ATOMS = frozenset({int, float, bool, complex, str, bytes, type(None)})
+# The packages whose objects are not looked into.
 _FOREIGN = {"logging", "threading", "queue", "concurrent", "multiprocessing", "asyncio", "_io"}
 _FOREIGN.add("truegraph")  # a model may keep its own graph
 _MAX_DEPTH = 64
+_HEAP_TYPE = 1 << 9  # the flag of a class that is defined in Python
 
 
 @dataclass(eq=False, repr=False)
@@ -68,6 +71,12 @@ def name_of(path: Path) -> str:
     return ".".join(map(str, path))
 
 
+def output_name(path: Path) -> str:
+    """For a part of a call's result: "logits", or "output.0" where there is no key to name it."""
+    is_named = path and isinstance(path[0], str) and path[0]
+    return name_of(path if is_named else ("output", *path))
+
+
 def is_container(value: Any) -> bool:
     """Whether it may hold tensors. Code, and the machinery of threads and logs, do not."""
     if type(value) in ATOMS:
@@ -86,8 +95,7 @@ def is_plain_object(value: Any) -> bool:
     return has_attributes and str(kind.__module__).partition(".")[0] not in _FOREIGN
 
 
-def contents(container: Any) -> tuple[Entries, Entries]:
-    """The items, and the attributes."""
+def contents(container: Any) -> Contents:
     items: Entries = []
     if isinstance(container, dict):
         items = list(container.items())
@@ -99,6 +107,15 @@ def contents(container: Any) -> tuple[Entries, Entries]:
         names.append("default_factory")
     slots = [(name, getattr(container, name)) for name in names if hasattr(container, name)]
     return items, slots + list(getattr(container, "__dict__", {}).items())
+
+
+def differ(a: Contents, b: Contents) -> bool:
+    """Whether two results of `contents` hold other objects."""
+    return any(
+        len(before) != len(after)
+        or any(k != j or x is not y for (k, x), (j, y) in zip(before, after, strict=True))
+        for before, after in zip(a, b, strict=True)
+    )
 
 
 def fill(container: Any, items: Entries, attributes: Entries) -> None:
@@ -139,7 +156,7 @@ def _new(branch: Branch, items: Entries) -> Any:
             return kind(elements)
     if issubclass(kind, collections.deque):
         return kind(maxlen=branch.limit)
-    in_c = next(base for base in kind.__mro__ if not base.__flags__ & (1 << 9))  # no heap type
+    in_c = next(base for base in kind.__mro__ if not base.__flags__ & _HEAP_TYPE)
     return in_c.__new__(kind)
 
 
@@ -199,6 +216,27 @@ class Flattener:
         )
         self._open.remove(id(container))
         return branch
+
+
+def flatten(value: object) -> tuple[Tree, list[tuple[Path, Tensor]]]:
+    """A tree whose leaves are all the tensors in `value`; and those, each with its path."""
+    tensors: list[tuple[Path, Tensor]] = []
+
+    def leaf(path: Path, found: object) -> Leaf | None:
+        if not isinstance(found, Tensor):
+            return None
+        tensors.append((path, found))
+        return Leaf(len(tensors) - 1)
+
+    return Flattener(leaf).walk(value, ()), tensors
+
+
+def tensors_with_paths(value: object) -> list[tuple[Path, Tensor]]:
+    return flatten(value)[1]
+
+
+def tensors_in(value: object) -> list[Tensor]:
+    return [tensor for _, tensor in tensors_with_paths(value)]
 
 
 @dataclass(eq=False, repr=False)

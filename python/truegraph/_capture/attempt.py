@@ -12,7 +12,7 @@ from torch import Tensor
 
 from .. import _core, _devices, _locations, _memory, _torch, _undo
 from .._call import trees
-from .._call.arguments import Call, differ
+from .._call.arguments import Call
 from .._call.program import Program
 from .._call.state import ABSENT, Change, State
 from .._call.trees import Given, Leaf, Path, Tree
@@ -59,11 +59,6 @@ def plain_alias(tensor: Tensor) -> Tensor:
     if type(tensor) is Tensor:
         vars(alias).update(vars(tensor))
     return alias
-
-
-def output_name(path: Path) -> str:
-    is_named = path and isinstance(path[0], str) and path[0]
-    return trees.name_of(path if is_named else ("output", *path))
 
 
 class Attempt:
@@ -293,7 +288,7 @@ class Attempt:
 
     def _add_result(self, result: Any, gradients: dict[str, backward.Gradient]) -> None:
         def leaf(path: Path, value: Any) -> Leaf:
-            name, seen = output_name(path), real(value)
+            name, seen = trees.output_name(path), real(value)
             self.results.append(
                 (name, self.session.journal.apart(seen) if isinstance(seen, Tensor) else seen)
             )
@@ -331,7 +326,7 @@ class Attempt:
             return Leaf(self._output(name, "rebind", value, names.get(name)))
 
         for at, (path, container) in enumerate(self.call.containers):
-            if differ(before[at], trees.contents(container)):
+            if trees.differ(before[at], trees.contents(container)):
                 branch = self._flattener(leaf, False).branch(container, path)
                 self.program.refills.append((at, branch))
 

@@ -37,14 +37,8 @@ class Gradient(NamedTuple):
 def _losses(result: Any) -> list[Tensor]:
     """A result's `loss` if it has one; else all its tensors that have a gradient."""
     loss = result.get("loss") if isinstance(result, Mapping) else getattr(result, "loss", None)
-    found: list[Tensor] = []
-
-    def leaf(path: trees.Path, value: Any) -> None:
-        if isinstance(value, Tensor) and value.requires_grad:
-            found.append(value)
-
-    trees.Flattener(leaf).walk(loss if isinstance(loss, Tensor) else result, ())
-    return found
+    tensors = trees.tensors_in(loss if isinstance(loss, Tensor) else result)
+    return [tensor for tensor in tensors if tensor.requires_grad]
 
 
 def run_plainly(result: Any) -> None:

@@ -12,9 +12,9 @@ from torch import Tensor
 from .. import _memory, _torch, _undo
 from .._call import trees
 from .._call.arguments import same_constant
-from .._call.trees import Branch, Constant, Leaf, Tree
+from .._call.trees import Branch, Constant, Tree, output_name
 from . import backward, environment, patches, training
-from .attempt import Attempt, output_name, plain_alias
+from .attempt import Attempt, plain_alias
 from .generators import Draws
 
 _SPARE_BYTES = 16 << 20  # of inputs and buffers that are saved though the capture wrote none
@@ -57,15 +57,6 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
     session.journal.save_all(_within_budget(inputs + buffers))
     session.journal.keep_history(*(one for one in inputs if isinstance(one, Tensor)))
     may_draw = is_complete or "torch" in attempt.draws.used
-    tensors: list[Tensor] = []
-
-    def leaf(path: trees.Path, value: Any) -> Leaf | None:
-        if not isinstance(value, Tensor):
-            return None
-        value = value.int_repr() if value.is_quantized else value
-        tensors.append(session.journal.apart(_torch.local_part(value)))
-        return Leaf(len(tensors) - 1)
-
     with _undo.Scope():
         _undo.later(state.restore_generators)
         _undo.later(session.undo)
@@ -83,8 +74,13 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
                 result = call.model(*args, **kwargs)
                 if is_complete and attempt.options.backward:
                     backward.run_plainly(result)
-            tree = trees.Flattener(leaf).walk(result, ())
+            tree, found = trees.flatten(result)
+            tensors = [session.journal.apart(_as_in_graph(tensor)) for _, tensor in found]
     return Outcome(tree, tensors, draws)
+
+
+def _as_in_graph(tensor: Tensor) -> Tensor:
+    return _torch.local_part(tensor.int_repr() if tensor.is_quantized else tensor)
 
 
 def difference(got: Tensor, want: Tensor) -> str | None:

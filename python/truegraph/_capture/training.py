@@ -18,15 +18,17 @@ def parameters_of(optimizer: Optimizer) -> list[Tensor]:
 
 
 def autograd_nodes(tensors: Iterable[Tensor]) -> Iterator[Any]:
-    """Those that a backward pass from `tensors` can reach."""
-    waiting = [tensor.grad_fn for tensor in tensors]
+    """Those that a backward pass from `tensors` can reach, each after those that feed it."""
     seen = set()
+    waiting = [(tensor.grad_fn, False) for tensor in tensors][::-1]
     while waiting:
-        node = waiting.pop()
-        if node is not None and node not in seen:
-            seen.add(node)
+        node, is_ready = waiting.pop()
+        if is_ready:
             yield node
-            waiting += [earlier for earlier, _ in node.next_functions]
+        elif node is not None and node not in seen:
+            seen.add(node)
+            waiting.append((node, True))
+            waiting += [(earlier, False) for earlier, _ in reversed(node.next_functions)]
 
 
 def leaves_of(tensors: list[Tensor]) -> list[Tensor]:

@@ -17,30 +17,13 @@ HALF_TYPES = torch.float16, torch.bfloat16
 _ROUNDING_MARGIN = 2
 
 
-def tensors_in(value: object) -> list[Tensor]:
-    """In the order of a file's inputs or outputs."""
-    return _taken_apart(value)[1]
-
-
 def converted(value: Any, dtype: torch.dtype | None) -> Any:
     """A copy of `value` whose float tensors, at any depth, have that type."""
     if dtype is None:
         return value
-    tree, tensors = _taken_apart(value)
-    leaves = [tensor.to(dtype) if tensor.is_floating_point() else tensor for tensor in tensors]
+    tree, tensors = trees.flatten(value)
+    leaves = [one.to(dtype) if one.is_floating_point() else one for _, one in tensors]
     return trees.Builder(leaves).build(tree)
-
-
-def _taken_apart(value: object) -> tuple[trees.Tree, list[Tensor]]:
-    tensors: list[Tensor] = []
-
-    def leaf(_: trees.Path, found: object) -> trees.Leaf | None:
-        if not isinstance(found, Tensor):
-            return None
-        tensors.append(found)
-        return trees.Leaf(len(tensors) - 1)
-
-    return trees.Flattener(leaf).walk(value, ()), tensors
 
 
 def in_float32(model: Any) -> Any:
@@ -55,10 +38,11 @@ class Example:
     options: Mapping[str, Any] = dataclasses.field(default_factory=dict)  # of `export_onnx`
 
     def inputs(self) -> list[Tensor]:
-        return tensors_in([self.args, self.kwargs])
+        """In the file's order, as are the outputs."""
+        return trees.tensors_in([self.args, self.kwargs])
 
     def outputs(self) -> list[Tensor]:
-        return tensors_in(self.model(*copy.deepcopy(self.args), **copy.deepcopy(self.kwargs)))
+        return trees.tensors_in(self.model(*copy.deepcopy(self.args), **copy.deepcopy(self.kwargs)))
 
     def in_float32(self) -> Example:
         args, kwargs = converted((self.args, self.kwargs), torch.float32)

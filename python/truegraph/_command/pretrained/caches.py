@@ -74,13 +74,10 @@ def _copy_without_window(layer: Any) -> Any:
 
 def _refuse_other_tensors(cache: Any) -> None:
     known = {id(tensor) for layer in tensors_of(cache) for tensor in layer.values()}
-
-    def check(path: trees.Path, value: object) -> None:
-        if isinstance(value, Tensor) and value.ndim and value.numel() and id(value) not in known:
+    for path, tensor in trees.tensors_with_paths(cache):
+        if tensor.ndim and tensor.numel() and id(tensor) not in known:
             raise UnsupportedError(
                 f"the model's cache has the tensor `{trees.name_of(path)}`, which is no key, "
                 "value, convolution state or recurrent state, so the usual files have no name for "
                 "it. Pass the cache itself to `truegraph.export_onnx`."
             )
-
-    trees.Flattener(check).walk(cache, ())
