@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from torch import Tensor
 
@@ -14,6 +14,17 @@ from .arguments import Parameters
 from .borrowed import Layers
 from .matching import Matcher
 from .trees import Branch, Builder, Constant, Tree
+
+
+class Output(NamedTuple):
+    role: str  # "result", "gradient", or an effect on `target`: "write", "replace" or "rebind"
+    value: Any  # a tensor or a number
+    target: Any  # an input or a weight; None for a result
+
+
+def replay(functional: _core.Graph, inputs: Sequence[Any]) -> list[Output]:
+    """Runs the graph on PyTorch's kernels, and applies none of its effects."""
+    return [Output(*fields) for fields in _core.run(functional, tuple(inputs))]
 
 
 @dataclass(eq=False, repr=False)
@@ -49,19 +60,10 @@ class Program:
         inputs = tuple(call.inputs)
         with _undo.Scope():
             _torch.use_kernels_as_they_are()
-            _check_overlaps(_core.places(functional, inputs))
+            _check_overlaps([_Place(*fields) for fields in _core.places(functional, inputs)])
             outputs = self._replay(functional, inputs)
             # Nothing has changed so far, and nothing below fails.
-            written = {id(new): target for role, new, target in outputs if role == "write"}
-            for role, new, target in outputs:
-                if role == "write":
-                    _memory.write(target.data, new)
-            values = [written.get(id(new), new) for _, new, _ in outputs]
-            replaced = {id(target) for role, _, target in outputs if role == "replace"}
-            values = [new.data if id(new) in replaced else new for new in values]
-            for (role, _, target), new in zip(outputs, values, strict=True):
-                if role == "replace":
-                    target.data = new.data
+            values = _apply_effects(outputs)
         for container, key, index in self.rebinds:
             container[key] = values[index]
         builder = Builder(values, inputs, call.containers)
@@ -69,32 +71,57 @@ class Program:
             builder.refill(call.containers[index], branch)
         return builder.build(self.result)
 
-    def _replay(self, functional: _core.Graph, inputs: tuple[Any, ...]) -> Any:
+    def _replay(self, functional: _core.Graph, inputs: tuple[Any, ...]) -> list[Output]:
         if not self.has_autograd:
-            return _core.run(functional, inputs)
+            return replay(functional, inputs)
         # Some kernels, such as oneDNN's LSTM, give what their gradient needs only in grad mode.
         with _undo.Scope(), _torch.below_autograd():
             _torch.set_grad_mode(True)
-            return _core.run(functional, inputs)
+            return replay(functional, inputs)
 
 
-def _check_overlaps(places: Sequence[tuple[str | None, Any, int, int]]) -> None:
+def _apply_effects(outputs: list[Output]) -> list[Any]:
+    """Changes the inputs and weights, and returns each output's value as the model gives it."""
+    writes = [output for output in outputs if output.role == "write"]
+    for write in writes:
+        _memory.write(write.target.data, write.value)
+    # Where the model returns a tensor that it has written, the result is that very tensor.
+    targets = {id(write.value): write.target for write in writes}
+    values = [targets.get(id(output.value), output.value) for output in outputs]
+    # A tensor whose `.data` is about to be replaced is returned with its old memory.
+    replaced = {id(output.target) for output in outputs if output.role == "replace"}
+    values = [value.data if id(value) in replaced else value for value in values]
+    for output, value in zip(outputs, values, strict=True):
+        if output.role == "replace":
+            output.target.data = value.data
+    return values
+
+
+class _Place(NamedTuple):
+    """An input or a weight."""
+
+    name: str | None
+    value: Any
+    overlap_group: int  # equal for those that shared memory in the example; 0 if it shared none
+    is_written: int
+
+
+def _check_overlaps(places: Sequence[_Place]) -> None:
     """A write reaches other tensors that share the memory only if the example's did."""
-    tensors = {at: place[1] for at, place in enumerate(places) if isinstance(place[1], Tensor)}
-    written = {at for at, (*_, is_written) in enumerate(places) if is_written}
+    tensors = {at: one.value for at, one in enumerate(places) if isinstance(one.value, Tensor)}
+    written = {at for at, place in enumerate(places) if place.is_written}
     for at in written:
         if _memory.may_repeat(tensors[at]):
             raise GuardError(
-                f"the graph writes to `{places[at][0]}`, which here shows an element more than "
+                f"the graph writes to `{places[at].name}`, which here shows an element more than "
                 "once, as an expanded tensor does. Pass a clone."
             )
     for group in _memory.overlapping_groups(tensors, written):
         first = min(group & written)
-        name, _, captured_group, _ = places[first]
-        for second in sorted(group - {first}):
-            other, _, other_group, _ = places[second]
-            if not captured_group or captured_group != other_group:
+        writer = places[first]
+        for other in (places[at] for at in sorted(group - {first})):
+            if not writer.overlap_group or writer.overlap_group != other.overlap_group:
                 raise GuardError(
-                    f"the graph writes to `{name}`, which shares memory with `{other}` here "
-                    "but did not in the example. Pass a copy, or capture with such a call."
+                    f"the graph writes to `{writer.name}`, which shares memory with `{other.name}` "
+                    "here but did not in the example. Pass a copy, or capture with such a call."
                 )

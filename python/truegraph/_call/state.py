@@ -6,7 +6,7 @@ import collections
 import functools
 import inspect
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -23,6 +23,7 @@ from .trees import ATOMS
 
 ABSENT: Any = object()
 _MAX_DEPTH = 5  # of plain objects below a module; further out lie trainers and data sets
+_CLOSURE_DEPTH = _MAX_DEPTH - 2  # where arguments and a function's free variables begin
 _MAX_ITEMS = 10_000  # a longer container is restored, but not searched for weights
 _MAX_ARRAY_BYTES = 1 << 22  # a larger NumPy array is taken for a table that does not change
 _TABLES = ("parameter", _torch.PARAMETERS), ("buffer", _torch.BUFFERS)
@@ -32,8 +33,13 @@ _NO_GRADIENT_HOOKS = None, None
 
 # A container, a copy of it, and what the paths of its items begin with.
 Saved = tuple[Any, Any, str]
-# Origin, name, tensor, and where the tensor is kept: see `_kernels.current`.
-Weight = tuple[str, str, Tensor, Any]
+
+
+class Weight(NamedTuple):
+    origin: str  # "parameter" or "buffer"
+    name: str
+    tensor: Tensor
+    handle: Tensor | Callable[[], Tensor]  # finds it again later: see `_kernels.current`
 
 
 @dataclass(eq=False, repr=False)
@@ -65,18 +71,18 @@ class State:
         self._seen: set[int] = set()
         self._roots: set[str] = set()
         self._add_hooks(_torch.GLOBAL_HOOKS)
-        self._add_callable(model, 0)
+        self._add_callable(model)
         for name, value in arguments:
-            self._add_value(value, self.free_name(name), None, None, _MAX_DEPTH - 2)
+            self._add_value(value, self.free_name(name), None, None, _CLOSURE_DEPTH)
 
-    def _add_callable(self, model: Any, depth: int) -> None:
+    def _add_callable(self, model: Any) -> None:
         """A function's modules and tensors are those that it closes over or names as globals."""
         is_scripted = isinstance(model, torch.ScriptMethod)
         owner = _torch.owner_of(model) if is_scripted else getattr(model, "__self__", model)
         if isinstance(owner, nn.Module):
-            self.add_module(owner, "" if depth == 0 else self.free_name(type(owner).__name__))
+            self.add_module(owner, "")
         elif isinstance(model, functools.partial):
-            self._add_callable(model.func, depth)
+            self._add_callable(model.func)
             for name, value in (*enumerate(model.args), *model.keywords.items()):
                 self._add_value(value, self.free_name(str(name)), None, None, 1)
         elif inspect.isfunction(model):
@@ -84,7 +90,7 @@ class State:
             cells, scope = tables.Cells(model), model.__globals__
             self._copies.append((cells, dict(cells.items()), ""))
             for name, value in cells.items():
-                self._add_value(value, self.free_name(name), cells, name, _MAX_DEPTH - 2)
+                self._add_value(value, self.free_name(name), cells, name, _CLOSURE_DEPTH)
             for name in model.__code__.co_names:
                 if isinstance(scope.get(name), _NAMED_AS_GLOBALS) or is_generator(scope.get(name)):
                     self._add_value(scope[name], self.free_name(name), scope, name, 1)
@@ -123,7 +129,7 @@ class State:
 
         table = attributes[_torch.CHILDREN]
         children = table.copy() if type(table) is dict else dict(table.items())
-        if type(table) is dict:
+        if type(table) is dict:  # a TorchScript module's children cannot change
             copies.append((table, children, prefix))
             self.layers.children.append((table, children, prefix))
             if isinstance(module, _CONTAINERS):
@@ -163,7 +169,7 @@ class State:
         if places is None:
             places = self._places[id(tensor)] = []
             handle = tensor if holder is None else functools.partial(present_weight, places)
-            self.weights.append((origin, name, tensor, handle))
+            self.weights.append(Weight(origin, name, tensor, handle))
             if type(tensor) is nn.Parameter or (tensor.requires_grad and tensor.is_leaf):
                 self._gradients.append(_Gradient.of(tensor))
             if tensor.is_quantized:
@@ -220,6 +226,10 @@ class State:
             for name, part in copy.items() if type(copy) is dict else enumerate(copy):
                 if type(part) not in ATOMS:
                     self._add_value(part, f"{prefix}{name}", found_again, name, depth + 1)
+
+    def weight_names(self) -> dict[int, str]:
+        """By the tensor's id."""
+        return {id(weight.tensor): weight.name for weight in self.weights}
 
     def holder(self, change: Change) -> Any:
         """Stands for the change's container, or for the one that has its place at a later time."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -50,6 +50,17 @@ class Options:
     has_autograd: bool = False
     allows_step: bool = False  # the call may use `backward()`
     failures: failure.Failures | None = None  # gets the graph so far of a run that raises
+
+
+class Recording(NamedTuple):
+    """A run that came to its end."""
+
+    attempt: Attempt
+    graph: _core.Graph
+
+
+def builtins_for(call: Call, state: State) -> SymbolicBuiltins:
+    return SymbolicBuiltins([call.model, *state.modules, *call.arguments.values()])
 
 
 def plain_alias(tensor: Tensor) -> Tensor:
@@ -331,7 +342,7 @@ class Attempt:
                 self.program.refills.append((at, branch))
 
     def _add_changed_state(self) -> None:
-        names = {id(tensor): name for _, name, tensor, _ in self.state.weights}
+        names = self.state.weight_names()
         for tensor, _, value in self.session.replaced.values():
             self._output(names.get(id(tensor), "constant"), "replace", tensor, value)
         changes = list(self.state.changes())

@@ -108,7 +108,7 @@ class Differentiation:
         self._recorder.explain_missing_gradients(list(map(_torch.local_part, losses)), known)
 
     def _leaves(self, inputs: list[tuple[str, Any]]) -> dict[str, Tensor]:
-        named = inputs + [(name, tensor) for _, name, tensor, _ in self._state.weights]
+        named = inputs + [(weight.name, weight.tensor) for weight in self._state.weights]
         return {name: t for name, t in named if isinstance(t, Tensor) and t.requires_grad}
 
     def of_result(self, result: Any, inputs: list[tuple[str, Any]]) -> dict[str, Gradient]:
@@ -151,9 +151,6 @@ class Differentiation:
                 if tensor is not None and self._session.can_hold(tensor):
                     self._session.add_weight("buffer", name, tensor, tensor)
 
-    def _weight_names(self) -> dict[int, str]:
-        return {id(tensor): name for _, name, tensor, _ in self._state.weights}
-
     def backward(self, plain: Callable[..., None]) -> Callable[..., None]:
         """What stands in for `torch.autograd.backward`."""
 
@@ -166,7 +163,7 @@ class Differentiation:
                 raise NeedsAutograd
             self.is_step = True
             losses = training.as_tensors(tensors)
-            leaves, names = training.leaves_of(losses), self._weight_names()
+            leaves, names = training.leaves_of(losses), self._state.weight_names()
             self._add_buffers({f"{names[id(t)]}.grad": t.grad for t in leaves if id(t) in names})
             # With the function mode on, `plain` would come back here through it.
             with self._going_back(losses), _torch.without_function_modes():
@@ -185,7 +182,7 @@ class Differentiation:
         if optimizer not in self._optimizers:
             count = len(self._optimizers)
             scope = self._optimizers[optimizer] = f"optimizer_{count + 1}" if count else "optimizer"
-            names = self._weight_names()
+            names = self._state.weight_names()
             self._add_buffers(
                 {
                     f"{scope}.{names.get(id(parameter), at)}.{key}": value

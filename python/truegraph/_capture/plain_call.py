@@ -44,13 +44,12 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
     With `is_complete` it also does what no result shows: it follows and computes gradients.
     """
     call, state = attempt.call, attempt.state
-    aliases: dict[int, Any] = {}
+    aliases: dict[int, Tensor] = {}  # a tensor that is passed twice has one
     for one in call.inputs:
-        is_plain = type(one.value) is Tensor
-        alias = plain_alias(one.value).requires_grad_(one.value.requires_grad) if is_plain else None
-        aliases.setdefault(id(one.value), one.value if alias is None else alias)
-    inputs = [aliases[id(one.value)] for one in call.inputs]
-    buffers = [tensor for origin, _, tensor, _ in state.weights if origin == "buffer"]
+        if type(one.value) is Tensor:
+            aliases[id(one.value)] = plain_alias(one.value).requires_grad_(one.value.requires_grad)
+    inputs = [aliases.get(id(one.value), one.value) for one in call.inputs]
+    buffers = [weight.tensor for weight in state.weights if weight.origin == "buffer"]
     session = attempt.session
     is_partial = session.journal.is_partial
     session.journal = session.journal.again()
@@ -111,8 +110,9 @@ def _plain_values(tree: Tree, path: trees.Path) -> dict[trees.Path, Any]:
     return {path: tree.value} if is_atom else {}  # type: ignore[union-attr]
 
 
-def compare(attempt: Attempt, tree: Tree, tensors: list[Tensor], draws: Draws) -> str | None:
+def compare(attempt: Attempt, plain_outcome: Outcome) -> str | None:
     """How the captured run's result differs from the plain one, if it does."""
+    tree, tensors, draws = plain_outcome
     if not attempt.draws.is_comparable_with(draws):
         return None
     captured = [(name, value) for name, value in attempt.results if isinstance(value, Tensor)]
@@ -134,4 +134,4 @@ def compare(attempt: Attempt, tree: Tree, tensors: list[Tensor], draws: Draws) -
 def disagree(a: Attempt, b: Attempt) -> bool:
     """Whether two recorded runs gave other tensors."""
     tensors = [value for _, value in b.results if isinstance(value, Tensor)]
-    return compare(a, b.result_tree, tensors, b.draws) is not None
+    return compare(a, Outcome(b.result_tree, tensors, b.draws)) is not None

@@ -3,21 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import Any
 
 import torch
-from torch import nn
 
-from .. import _core, _journal, _locations, _torch, _undo
+from .. import _core, _locations
 from .._call.arguments import Call
 from .._call.program import Program
 from .._call.state import State
 from .._errors import Error, UnsupportedError
 from .._findings import Comparison, Kind, RatedFinding, Severity, findings_of
 from .._record.intercepts import NeedsAutograd
-from .._record.symbolic_builtins import SymbolicBuiltins
-from . import environment, patches, plain_call, staged_runs, training
-from .attempt import Attempt, Options, plain_alias
+from . import environment, lazy_modules, plain_call, staged_runs
+from .attempt import Attempt, Options, Recording, builtins_for
 
 _MAX_RERUNS = 4
 
@@ -40,7 +37,7 @@ def checked(call: Call, options: Options) -> Capture:
 @environment.exclusive
 def unchecked(call: Call, options: Options) -> Capture:
     """Leaves the plain call to the caller, who may have a better time for it."""
-    state = _materialized(call)
+    state = lazy_modules.materialized_state(call)
     findings: list[RatedFinding] = []
     if options.control_flow and (options.has_autograd or options.values or options.failures):
         reason = "`backward`, `values` and `partial` follow one path"
@@ -50,7 +47,7 @@ def unchecked(call: Call, options: Options) -> Capture:
         findings = outcome.findings
         if outcome.recording and (staged := _validated(outcome.recording, outcome.first)):
             return _with_findings(staged, findings)
-        if outcome.recording and outcome.recording[0].is_staged:
+        if outcome.recording and outcome.recording.attempt.is_staged:
             findings = [staged_runs.given_up(call, "with them staged, it gives other results")]
     return _with_findings(_capture_of(*_best_attempt(call, state, options)), findings)
 
@@ -61,16 +58,14 @@ def _with_findings(captured: Capture, findings: list[RatedFinding]) -> Capture:
     return captured
 
 
-def _validated(
-    recording: staged_runs.Recording, first: staged_runs.Recording | None
-) -> Capture | None:
+def _validated(recording: Recording, first: Recording | None) -> Capture | None:
     """A run of changed code must give what the code gives as it is."""
     attempt, graph = recording
     if first is None:
         if attempt.options.check and _compare(attempt, graph) is None:
             return Capture(graph, attempt.program, lambda: None, attempt.is_staged)
         first = _best_attempt(attempt.call, attempt.state, attempt.options)
-    is_same = first[0] is attempt or not plain_call.disagree(attempt, first[0])
+    is_same = first.attempt is attempt or not plain_call.disagree(attempt, first.attempt)
     return _capture_of(attempt, graph) if is_same else None
 
 
@@ -82,41 +77,11 @@ def _capture_of(attempt: Attempt, graph: _core.Graph) -> Capture:
     return Capture(graph, attempt.program, comparison, attempt.is_staged)
 
 
-def _materialized(call: Call) -> State:
-    """Lazy modules get their weights as in any first call; all else that it does is undone."""
-    state = State(call.model, call.stateful)
-    lazy = [m for m in state.modules if isinstance(m, nn.modules.lazy.LazyModuleMixin)]
-    if not any(module.has_uninitialized_params() for module in lazy):  # type: ignore[attr-defined]
-        return state
-    state.forget(lazy)
-    ready = [t for _, _, t, _ in state.weights if not nn.parameter.is_lazy(t)]
-    tensors = [one.value for one in call.inputs if torch.is_tensor(one.value)]
-    journal = _journal.Journal([t for t in ready if not isinstance(t, nn.Parameter)] + tensors)
-
-    def save(module: nn.Module, args: Any) -> None:
-        for buffer in module.buffers(recurse=False):
-            journal.save(buffer)
-
-    inputs = [plain_alias(i.value) if torch.is_tensor(i.value) else i.value for i in call.inputs]
-    with _undo.Scope():
-        _undo.later(journal.restore)
-        _torch.set_grad_mode(False)
-        for module in lazy:
-            _torch.add_pre_hook(module, save)
-        with (
-            environment.eager(state),
-            call.with_inputs(inputs) as (args, kwargs),
-            patches.applied(patches.for_keeping(training.Keeper(journal))),
-        ):
-            call.model(*args, **kwargs)
-    return State(call.model, call.stateful)
-
-
-def _best_attempt(call: Call, state: State, options: Options) -> tuple[Attempt, _core.Graph]:
-    builtins = SymbolicBuiltins([call.model, *state.modules, *call.arguments.values()])
+def _best_attempt(call: Call, state: State, options: Options) -> Recording:
+    builtins = builtins_for(call, state)
     attempt = Attempt(call, state, builtins, options)
     try:
-        best = attempt, attempt.run()
+        best = Recording(attempt, attempt.run())
     except NeedsAutograd:
         options = dataclasses.replace(options, has_autograd=True)
         return _best_attempt(call, state, options)
@@ -136,10 +101,10 @@ def _best_attempt(call: Call, state: State, options: Options) -> tuple[Attempt, 
         tried = len(builtins)
         attempt = Attempt(call, state, builtins, options)
         try:
-            rerun = attempt, attempt.run()
+            rerun = Recording(attempt, attempt.run())
         except Exception:  # the model uses a substituted name in another way; its sizes stay pinned
             break
-        if plain_call.disagree(attempt, best[0]):
+        if plain_call.disagree(attempt, best.attempt):
             break
         best = rerun
     return best
@@ -159,11 +124,11 @@ def _compare(attempt: Attempt, recorded: _core.Graph) -> RatedFinding | None:
         return None
     location = None
     try:
-        difference = plain_call.compare(attempt, *plain_call.run(attempt))
+        difference = plain_call.compare(attempt, plain_call.run(attempt))
     except Exception as error:
         difference = f"the model runs, but a plain call raises {type(error).__name__}: {error}"
         location = _locations.of_error(error)
-    # A plain call reads whatever the memory held, so it is no measure then.
+    # A plain call reads whatever the memory held, so its result says nothing then.
     if difference is None or _reads_uninitialized(recorded):
         return None
     message = (

@@ -28,8 +28,8 @@ def name_shards(state: State) -> None:
         for parameter in _fsdp.parameters_of(group)
     }
     state.weights[:] = [
-        (origin, name, shards.get(id(tensor), tensor), handle)
-        for origin, name, tensor, handle in state.weights
+        weight._replace(tensor=shards.get(id(weight.tensor), weight.tensor))
+        for weight in state.weights
     ]
 
 

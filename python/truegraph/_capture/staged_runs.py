@@ -11,16 +11,13 @@ from .._call.arguments import Call
 from .._call.state import State
 from .._findings import Kind, RatedFinding
 from .._record.intercepts import NeedsAutograd
-from .._record.symbolic_builtins import SymbolicBuiltins
 from .._staging import plan as planning
 from .._staging.rewriting import rewritten
 from .._staging.sites import Abandon, Refusal, Restart
 from .._staging.stager import Stager
-from .attempt import Attempt, Options
+from .attempt import Attempt, Options, Recording, builtins_for
 
 _MOST_RUNS = 40
-
-Recording = tuple[Attempt, _core.Graph]
 
 
 @dataclass(eq=False, repr=False)
@@ -32,10 +29,7 @@ class Outcome:
 
 def find(call: Call, state: State, options: Options) -> Outcome:
     """Ends with the first run that has nothing new to tell. For most models that is the first."""
-    plan, builtins = (
-        planning.Plan(rewritten),
-        SymbolicBuiltins([call.model, *state.modules, *call.arguments.values()]),
-    )
+    plan, builtins = planning.Plan(rewritten), builtins_for(call, state)
     first: Recording | None = None
     trouble = "there are too many of them"
     for _ in range(_MOST_RUNS):
@@ -46,7 +40,7 @@ def find(call: Call, state: State, options: Options) -> Outcome:
         graph, learn = _run(attempt, stager)
         plan.longest_run = max(plan.longest_run, time.monotonic() - start)
         if graph is not None and is_untouched and not stager.staged:
-            first = attempt, graph
+            first = Recording(attempt, graph)
         # A symbolic `int` or `len` may be all that the code needs.
         if len(builtins) > builtin_count and graph is not None and not plan.functions:
             continue
@@ -54,7 +48,7 @@ def find(call: Call, state: State, options: Options) -> Outcome:
         problem = learn(has_news)
         if problem is None and not has_news and graph is not None:
             if not stager.watcher.unrewritten_tests:
-                return Outcome((attempt, graph), first, _findings(plan, stager))
+                return Outcome(Recording(attempt, graph), first, _findings(plan, stager))
             place = min(stager.watcher.unrewritten_tests)
             problem = f"the `is` at {place} is in code that cannot be rewritten"
         if problem is not None:

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from .._call import trees
 from .._capture.plain_call import difference
+from .._export.reference import Mismatch
 
 HALF_TYPES = torch.float16, torch.bfloat16
 _ROUNDING_MARGIN = 2
@@ -59,7 +60,7 @@ class Expected:
     def __init__(self, results: Sequence[Tensor], exact: Callable[[], Sequence[Tensor]]) -> None:
         self._results, self._exact = results, exact
 
-    def first_difference(self, found: Sequence[Tensor]) -> tuple[int, str] | None:
+    def first_difference(self, found: Sequence[Tensor]) -> Mismatch | None:
         exact = None
         for at, (got, want) in enumerate(zip(found, self._results, strict=False)):
             how = difference(got, want)
@@ -68,5 +69,5 @@ class Expected:
                 ours, theirs = ((one.float() - exact[at]).norm() for one in (got, want))
                 how = None if ours <= _ROUNDING_MARGIN * theirs < torch.inf else how
             if how:
-                return at, how
+                return Mismatch(at, how)
         return None

@@ -135,8 +135,8 @@ class Job:
         session = Session(str(path), failure)
         found = session.run(example.inputs(), "for the example")
         if difference := Expected(example.outputs(), exact.outputs).first_difference(found):
-            name = session.output_names[difference[0]]
-            raise failure(f"for the example, the output `{name}` {difference[1]}")
+            name = session.output_names[difference.position]
+            raise failure(f"for the example, the output `{name}` {difference.how}")
 
     def quantize(self, example: Example, path: Path) -> None:
         """If that is asked for."""

@@ -20,7 +20,7 @@ class Coverage:
         self._most_passes = 0
 
     @_undo.guarded
-    def visit(self, inputs: Sequence[Any], is_bounded: bool = True) -> bool:
+    def visit(self, inputs: Sequence[Any], *, is_bounded: bool = True) -> bool:
         """Replays the graph. Returns whether that has reached something that was missed."""
         if not self._nodes:
             return False
@@ -30,11 +30,11 @@ class Coverage:
         passes, *found = _core.outcomes(self._graph, (tuple(inputs), limit))
         if not is_bounded:
             self._most_passes = max(self._most_passes, passes)
-        is_news = False
+        is_new = False
         for known, outcomes in zip(self._outcomes, found, strict=True):
-            is_news |= len(known) < 2 and not known.issuperset(outcomes)
+            is_new |= len(known) < 2 and not known.issuperset(outcomes)
             known.update(outcomes)
-        return is_news
+        return is_new
 
     def missed(self) -> list[RatedFinding]:
         """A node that was never reached is left to the one around it."""

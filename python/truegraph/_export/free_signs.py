@@ -13,7 +13,7 @@ from .. import _core, _torch
 from .._errors import Error
 from .._findings import Kind, RatedFinding
 from .file import FileOptions
-from .verification import Replay
+from .reference import Reference
 
 _FIRST_TRIALS = 2  # that change all signs, and then only the first
 
@@ -74,13 +74,13 @@ def findings(functional: _core.Graph, inputs: Sequence[Any]) -> list[RatedFindin
 
 
 def _ignores_signs(functional: _core.Graph, inputs: Sequence[Any]) -> bool:
-    expected = Replay.of(functional, inputs)
+    expected = Reference.of(functional, inputs)
     with _torch.below_autograd(), _torch.dispatch_mode(survey := _Flipping(target=None)):
-        Replay.of(functional, inputs)
+        Reference.of(functional, inputs)
     for target, count in enumerate(survey.counts):
         for trial in range(_FIRST_TRIALS + (count - 1).bit_length()):
             with _torch.below_autograd(), _torch.dispatch_mode(_Flipping(target, trial)):
-                found = Replay.of(functional, inputs)
+                found = Reference.of(functional, inputs)
             if expected.first_difference(found.outputs):
                 return False
     return bool(survey.counts) and not any(expected.is_random)

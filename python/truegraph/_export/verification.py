@@ -10,29 +10,24 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-from torch import Tensor
-
-from .. import _core, _devices, _torch, _undo
+from .. import _core
 from .._call.arguments import Call
 from .._call.program import Program
-from .._capture import plain_call, runs
+from .._capture import runs
 from .._capture.attempt import Options
-from .._capture.generators import Draws
 from .._errors import Error, GuardError, UsageError
 from .._findings import Kind, RatedFinding
 from .._locations import Location
 from . import trial_inputs
 from .coverage import Coverage
 from .file import Destination, FileOptions
-from .runtime import Runtime, as_stored
+from .reference import Reference
+from .runtime import Runtime
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 _OTHER_SIZES = 2
 _MOST_TRIES = 48  # to reach the paths that are left
-# How far a quantized file may be off, as parts of an output's range: on average, and anywhere.
-_TYPICAL_ROUNDING, _WORST_ROUNDING = 1 / 32, 1 / 8
 
 
 @dataclasses.dataclass(eq=False, repr=False)
@@ -60,8 +55,8 @@ def verify(
 ) -> list[RatedFinding]:
     """Raises where the file would differ, and returns findings for what it could not compare.
 
-    With an example, each call is measured against a capture of its own, which is compared with
-    the plain model and leaves it unchanged. Without, the measure is the graph itself.
+    With an example, the reference for each call is a capture of its own, which is compared with
+    the plain model and leaves it unchanged. Without, the reference is the graph itself.
     """
     if not request:
         return []
@@ -75,7 +70,7 @@ def verify(
     with tempfile.TemporaryDirectory(
         prefix=".truegraph-", dir=folder if os.access(folder, os.W_OK) else None
     ) as scratch:
-        trial = _Trial(subject, dataclasses.replace(options, external_data=None), scratch)
+        trial = _TrialFile(subject, dataclasses.replace(options, external_data=None), scratch)
         if request is True and subject.example is not None:
             trial.compare_around(subject.example)
         for number, call in enumerate(() if isinstance(request, bool) else request):
@@ -96,67 +91,11 @@ def _as_arguments(program: Program, call: Any) -> Arguments:
     return args, {}
 
 
-@dataclasses.dataclass(eq=False, repr=False)
-class Replay:
-    """A run of a graph on PyTorch's kernels. It changes nothing."""
-
-    outputs: list[Tensor]  # in the file's order
-    is_random: list[bool]
-    state: list[Tensor]  # the weights that the call changes, as they are before it
-
-    @staticmethod
-    @_undo.guarded
-    def of(graph: _core.Graph, inputs: Sequence[Any]) -> Replay:
-        order = _core.onnx_output_order(graph)
-        has_draw = _core.random_outputs(graph)
-        draws = Draws()
-        draws.begin(["torch"])
-        _torch.use_kernels_as_they_are()
-        _devices.use_full_precision()  # as ONNX Runtime does
-        with draws.watching_operators():
-            first = again = _core.run(graph, tuple(inputs))
-            if "torch" in draws.own():  # a custom operator need not say that it draws
-                again = _core.run(graph, tuple(inputs))
-        outputs = [as_stored(first[at][1]) for at in order]
-        is_random = [
-            has_draw[at]
-            or (again is not first and bool(plain_call.difference(as_stored(again[at][1]), output)))
-            for at, output in zip(order, outputs, strict=True)
-        ]
-        targets = {id(t): t for role, _, t in first if role != "gradient" and t is not None}
-        state = [t for t in targets.values() if not any(t is given for given in inputs)]
-        return Replay(outputs, is_random, state)
-
-    def first_difference(
-        self, found: Sequence[Tensor], *, is_quantized: bool = False
-    ) -> tuple[int, str] | None:
-        for at, (got, want) in enumerate(zip(found, self.outputs, strict=True)):
-            is_alike = self.is_random[at] and got.dtype == want.dtype
-            is_alike = is_alike or (is_quantized and _is_within_rounding(got, want))
-            if not is_alike and (difference := plain_call.difference(got, want)):
-                return at, difference
-        return None
-
-
-def _is_within_rounding(got: Tensor, want: Tensor) -> bool:
-    """Where one quantized value rounds the other way, so do some of those that follow from it."""
-    is_byte = want.dtype in (torch.int8, torch.uint8)
-    is_measure = (want.is_floating_point() or is_byte) and want.numel() > 0
-    if got.shape != want.shape or got.dtype != want.dtype or not is_measure:
-        return False
-    low, high = want.double().nan_to_num(0, 0, 0).aminmax()
-    span, got, want = float(high.clamp(min=0) - low.clamp(max=0)), got.double(), want.double()
-    if not torch.allclose(got, want, 0, max(span * _WORST_ROUNDING, is_byte), equal_nan=True):
-        return False
-    typical = float((got - want).nan_to_num().square().mean().sqrt())
-    return typical <= max(span * _TYPICAL_ROUNDING, is_byte)
-
-
 def failure(message: str, kind: type[Error] = Error) -> Error:
     return kind(f"verification failed, and nothing was written: {message}")
 
 
-class _Trial:
+class _TrialFile:
     def __init__(self, subject: Subject, options: FileOptions, folder: str) -> None:
         self._subject, self._options, self._folder = subject, options, folder
         path = os.path.join(folder, "model.onnx")
@@ -166,7 +105,7 @@ class _Trial:
 
     def compare_around(self, example: Call) -> None:
         inputs = [one.value for one in example.inputs]
-        self._compare(inputs, Replay.of(self._subject.functional, inputs), "for the example")
+        self._compare(inputs, Reference.of(self._subject.functional, inputs), "for the example")
         self.paths.visit(inputs, is_bounded=False)
         compared = 0
         for inputs, name in trial_inputs.at_other_sizes(example):
@@ -177,17 +116,17 @@ class _Trial:
         for inputs, name in itertools.islice(trial_inputs.for_other_paths(example), _MOST_TRIES):
             if not self.paths.missed():
                 break
-            self._try(inputs, name, needs_news=True)
+            self._try(inputs, name, only_if_new=True)
 
-    def _try(self, inputs: Sequence[Any], name: str, needs_news: bool = False) -> bool:
-        """Compares, unless the model does not take these inputs."""
+    def _try(self, inputs: Sequence[Any], name: str, *, only_if_new: bool = False) -> bool:
+        """Compares, if the model takes these inputs; `only_if_new`, if they take a new path."""
         try:
-            if not self.paths.visit(inputs) and needs_news:
+            if not self.paths.visit(inputs) and only_if_new:
                 return False
-            replay = Replay.of(self._subject.functional, inputs)
+            replayed = Reference.of(self._subject.functional, inputs)
         except (GuardError, RuntimeError, IndexError):
             return False
-        self._compare(inputs, self._measure(inputs, replay), f"for {name}")
+        self._compare(inputs, self._reference(inputs, replayed), f"for {name}")
         return True
 
     def compare_call(self, call: Any, occasion: str) -> None:
@@ -195,45 +134,45 @@ class _Trial:
         assert program is not None
         try:
             inputs = program.match(*_as_arguments(program, call)).inputs
-            replay = Replay.of(self._subject.functional, inputs)
+            replayed = Reference.of(self._subject.functional, inputs)
         except GuardError as error:
             raise failure(f"{occasion}, {error}", GuardError) from None
         self.paths.visit(inputs, is_bounded=False)
-        self._compare(inputs, self._measure(inputs, replay), occasion)
+        self._compare(inputs, self._reference(inputs, replayed), occasion)
 
-    def _measure(self, inputs: Sequence[Any], replay: Replay) -> Replay:
+    def _reference(self, inputs: Sequence[Any], replayed: Reference) -> Reference:
         example = self._subject.example
         if example is None:
-            return replay
-        # One path is a measure that owes nothing to staging. But it may write to fewer tensors.
+            return replayed
+        # An unstaged capture cannot share a fault of staging. But it may write to fewer tensors.
         options = self._subject.capture_options
         if options.control_flow:
             flat = self._captured(example, inputs, dataclasses.replace(options, control_flow=False))
-            if len(flat.outputs) == len(replay.outputs):
+            if len(flat.outputs) == len(replayed.outputs):
                 return flat
         return self._captured(example, inputs, options)
 
     @staticmethod
-    def _captured(example: Call, inputs: Sequence[Any], options: Options) -> Replay:
+    def _captured(example: Call, inputs: Sequence[Any], options: Options) -> Reference:
         # In the example's form, so that inputs and outputs come in the file's order.
         with example.with_inputs(inputs) as arguments:
             call = example.with_arguments(*arguments)
             captured = runs.checked(call, options)
-        return Replay.of(_core.functionalize(captured.graph, True), inputs)
+        return Reference.of(_core.functionalize(captured.graph, True), inputs)
 
-    def _compare(self, inputs: Sequence[Any], wanted: Replay, occasion: str) -> None:
+    def _compare(self, inputs: Sequence[Any], wanted: Reference, occasion: str) -> None:
         names = self._runtime.output_names
         found = self._runtime.run([*inputs, *wanted.state], occasion)
         if len(found) != len(wanted.outputs):
             raise failure(f"{occasion}, there are {len(wanted.outputs)} outputs, not {len(found)}")
         if difference := wanted.first_difference(found, is_quantized=self._runtime.is_quantized):
-            output = f"the output `{names[difference[0]]}` {difference[1]}"
-            raise failure(f"{occasion}, {output}.\n{self._first_culprit(inputs, occasion)}")
+            output = f"the output `{names[difference.position]}` {difference.how}"
+            raise failure(f"{occasion}, {output}.\n{self._first_wrong_node(inputs, occasion)}")
         for name, is_random in zip(names, wanted.is_random, strict=True):
             if is_random:
                 self.notes[f"the output `{name}` is random, so its values were not compared"] = None
 
-    def _first_culprit(self, inputs: Sequence[Any], occasion: str) -> str:
+    def _first_wrong_node(self, inputs: Sequence[Any], occasion: str) -> str:
         probed, *nodes = _core.with_probes(self._subject.functional)
         options = dataclasses.replace(
             self._options, input_names=None, output_names=None, state_as_inputs=False
@@ -241,7 +180,7 @@ class _Trial:
         difference = None
         if nodes:
             runtime = Runtime(probed, options, os.path.join(self._folder, "probes.onnx"), failure)
-            difference = Replay.of(probed, inputs).first_difference(
+            difference = Reference.of(probed, inputs).first_difference(
                 runtime.run(inputs, occasion), is_quantized=runtime.is_quantized
             )
         if difference is None:
@@ -249,8 +188,7 @@ class _Trial:
                 "No node differs when each is computed on its own: either ONNX Runtime fuses them "
                 "wrongly, or the model takes another path here in a way that a capture cannot see."
             )
-        op, module, location = nodes[difference[0]]
-        where = (f" in {module}" if module else "") + (
-            f" at {Location(*location)}" if location else ""
-        )
-        return f"The first node that differs is {op}{where}: its result {difference[1]}."
+        op, module, location = nodes[difference.position]
+        where = f" in {module}" if module else ""
+        where += f" at {Location(*location)}" if location else ""
+        return f"The first node that differs is {op}{where}: its result {difference.how}."

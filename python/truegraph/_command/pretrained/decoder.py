@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 import transformers
@@ -26,6 +26,7 @@ PAST, TOTAL = "past_sequence_length", "total_sequence_length"
 
 # Longer than the chunks of 64 in which recurrent layers work.
 _LONG_PROMPT = 70
+_EXAMPLE_PAST, _EXAMPLE_TOTAL = 6, 10  # tokens
 
 
 class Step(nn.Module):
@@ -70,19 +71,19 @@ def export(job: Job, model: Model) -> None:
     if job.request.inputs:
         raise UsageError("a decoder has the usual inputs; leave --input out")
     # From the middle of a text: models take shortcuts for an empty cache or a lone token.
-    tokens = encoder.tokens(model, 2, 10)
+    tokens = encoder.tokens(model, 2, _EXAMPLE_TOTAL)
     mask = torch.ones_like(tokens)
-    keyword, cache = _first_cache(model, _text(model, tokens, mask, 0, 6))
+    keyword, cache = _first_cache(model, _text(model, tokens, mask, 0, _EXAMPLE_PAST))
     past = caches.tensors_of(cache)
     for layer in past:  # a sliding layer has dropped what its mask hides
         for name in layer.keys() & caches.GROWING.keys():
-            layer[name] = nn.functional.pad(layer[name], (0, 0, 6 - layer[name].size(2), 0))
-    text = _text(model, tokens, mask, 6, 10)
+            dropped = _EXAMPLE_PAST - layer[name].size(2)
+            layer[name] = nn.functional.pad(layer[name], (0, 0, dropped, 0))
+    text = _text(model, tokens, mask, _EXAMPLE_PAST, _EXAMPLE_TOTAL)
     dynamic = {name: {0: BATCH, 1: TOTAL if name == "attention_mask" else LENGTH} for name in text}
     for name in {name for layer in past for name in layer}:
-        dynamic[f"past_key_values.*.{name}"] = {0: BATCH} | (
-            {2: PAST} if name in caches.GROWING else {}
-        )
+        axes = {0: BATCH, 2: PAST} if name in caches.GROWING else {0: BATCH}
+        dynamic[f"past_key_values.*.{name}"] = axes
     step = Step(model, keyword, caches.Structure(cache)).eval()
     example = Example(step, (), {**text, "past_key_values": past}, {"dynamic": dynamic})
     path = job.main_file
@@ -137,12 +138,19 @@ def _texts(model: Model) -> Iterator[tuple[str, Tensor, Tensor, list[int]]]:
         yield "padded texts", tokens, mask, [5, 6, 7]
 
 
-def _calls(model: Model) -> Iterator[tuple[str, int, dict[str, Tensor], Tensor]]:
-    """Each call's description, first position and arguments, and which tokens are no padding."""
+class _Call(NamedTuple):
+    occasion: str  # for messages
+    start: int  # the position of its first token
+    text: dict[str, Tensor]  # its arguments, but for the cache
+    is_token: Tensor  # false for padding
+
+
+def _calls(model: Model) -> Iterator[_Call]:
     for subject, tokens, mask, ends in _texts(model):
         for start, end in itertools.pairwise([0, *ends]):
             occasion = f"for {subject}, at positions {start} to {end - 1}"
-            yield occasion, start, _text(model, tokens, mask, start, end), mask[:, start:end].bool()
+            text = _text(model, tokens, mask, start, end)
+            yield _Call(occasion, start, text, mask[:, start:end].bool())
 
 
 @torch.no_grad()
@@ -181,5 +189,6 @@ def _first_mismatch(
         _logits_of_model(model, keyword), lambda: _logits_of_model(in_float32(model), keyword)
     )
     if difference := expected.first_difference(found):
-        return f"{list(_calls(model))[difference[0]][0]}, the output `logits` {difference[1]}"
+        occasion = list(_calls(model))[difference.position].occasion
+        return f"{occasion}, the output `logits` {difference.how}"
     return None

@@ -147,4 +147,4 @@ def _verify_steps(model: Model, folder: Path, source: Mapping[str, Tensor], ids:
         found.append(logits)
     expected = Expected(whole(model), lambda: whole(in_float32(model)))
     if difference := expected.first_difference([torch.cat(found, 1)]):
-        raise failure(f"token by token, the output `logits` {difference[1]}")
+        raise failure(f"token by token, the output `logits` {difference.how}")
