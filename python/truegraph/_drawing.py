@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import abc
 import html
 import os
 from dataclasses import dataclass
@@ -45,14 +46,6 @@ class Drawing:
             self.graph, self.earlier, self.divergence, format_, path, self.depth, focus, read_source
         )
 
-    def delivered(self, path: str | os.PathLike[str] | None) -> Drawing | None:
-        """Writes the file. Without a path, returns itself, once it is known to be drawable."""
-        if path is None:
-            self._render("dot")
-            return self
-        self._render(None, os.fsencode(path))
-        return None
-
     def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         """The page, and with Graphviz a still picture for viewers that run no scripts."""
         page = html.escape(self._render("html").decode())
@@ -64,3 +57,38 @@ class Drawing:
 
     def __repr__(self) -> str:
         return '<a drawing, which a notebook shows; elsewhere give `draw` a path, as "model.html">'
+
+
+class Drawable(abc.ABC):
+    """A graph, or the difference between two."""
+
+    @abc.abstractmethod
+    def _drawing(self, depth: int, focus: str | None, source: bool | None) -> Drawing: ...
+
+    def draw(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        depth: int | None = None,
+        *,
+        focus: str | None = None,
+        source: bool | None = None,
+    ) -> Drawing | None:
+        """Writes a page (`.html`) or a picture: `.dot`, or with Graphviz `.svg`, `.png` or `.pdf`.
+
+        Args:
+            path: Without one, the page is returned for a notebook to show.
+            depth: How many levels of modules to show. By default, as many as keep it readable.
+            focus: The path of a module to show alone, such as "layers.3.attn".
+            source: Whether the page has the source lines. By default it has, unless the graph
+                was loaded from a file.
+        """
+        drawing = self._drawing(checked_depth(depth), focus, source)
+        if path is None:
+            drawing._render("dot")  # so that a wrong `focus` raises here, and not in a notebook
+            return drawing
+        drawing._render(None, os.fsencode(path))
+        return None
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        pictures = self._drawing(0, None, None)._repr_mimebundle_() if self else {}
+        return {"text/plain": repr(self), **pictures}

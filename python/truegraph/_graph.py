@@ -10,7 +10,7 @@ from typing import Any
 
 from . import _core, _event_writers
 from ._call.program import Program
-from ._drawing import Drawing, checked_depth
+from ._drawing import Drawable, Drawing, checked_depth
 from ._errors import Error, UsageError
 from ._export import verification
 from ._export.file import FileOptions, Target, checked_target
@@ -71,7 +71,7 @@ class _Text(str):
         return str(self)
 
 
-class Graph:
+class Graph(Drawable):
     """What `capture`, `load` and the other functions return. It does not change."""
 
     def __init__(self, core: _core.Graph, program: Program | None = None) -> None:
@@ -133,26 +133,6 @@ class Graph:
         """
         return _Text(_core.summary(self._linted, checked_depth(depth)).rstrip("\n"))
 
-    def draw(
-        self,
-        path: str | os.PathLike[str] | None = None,
-        depth: int | None = None,
-        *,
-        focus: str | None = None,
-        source: bool | None = None,
-    ) -> Drawing | None:
-        """Writes a page (`.html`) or a picture: `.dot`, or with Graphviz `.svg`, `.png` or `.pdf`.
-
-        Args:
-            path: Without one, the page is returned for a notebook to show.
-            depth: How many levels of modules to show. By default, as many as keep it readable.
-            focus: The path of a module to show alone, such as "layers.3.attn".
-            source: Whether the page has the source lines. By default it has, unless the graph
-                was loaded from a file.
-        """
-        has_source = self._program is not None if source is None else source
-        return Drawing(self._linted, checked_depth(depth), focus, has_source).delivered(path)
-
     def to_tensorboard(self, logdir: Any) -> None:
         """Makes this the graph of a run, given by its directory or by a SummaryWriter."""
         _event_writers.write(self._linted, logdir)
@@ -184,9 +164,9 @@ class Graph:
         skipped = [f for f in findings if f.kind == Kind.EXPORT_HOOK]
         warn([*own, *notes, *findings, *(f._replace(severity=Severity.WARNING) for f in skipped)])
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        drawing = Drawing(self._linted, has_source=self._program is not None)
-        return {"text/plain": repr(self), **drawing._repr_mimebundle_()}
+    def _drawing(self, depth: int, focus: str | None, source: bool | None) -> Drawing:
+        has_source = self._program is not None if source is None else source
+        return Drawing(self._linted, depth, focus, has_source)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes `str(graph)` as a `.tg` file: structure and small constants, but no weights."""

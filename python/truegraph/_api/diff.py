@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import _core
-from .._drawing import Drawing, checked_depth
+from .._drawing import Drawable, Drawing
 from .._errors import UsageError
 from .._findings import printable
 from .._graph import Graph, Node
@@ -15,39 +15,33 @@ from .divergence import first_divergence
 from .load import load
 
 
-class Difference:
-    """What `diff` returns. It is false if the graphs are equal, and prints as the command does."""
+class Difference(Drawable):
+    """What `diff` returns. It is false if the graphs are equal, and prints as the command does.
 
-    first_divergence: Node | None = None  # the first node of `b` whose results differ
+    `draw` shows the second graph with its changes marked, and what was removed.
+    """
 
-    def __init__(self, before: Graph, after: Graph) -> None:
-        self._before = before
-        self._after = after
-        self._divergence: int | None = None
+    def __init__(self, before: Graph, after: Graph, divergence: int | None = None) -> None:
+        """`divergence` is the position of a node in the functional form of `after`."""
+        self._before, self._after, self._divergence = before, after, divergence
         self._text = _core.diff(before._core, after._core).rstrip("\n")
-
-    def draw(
-        self,
-        path: str | os.PathLike[str] | None = None,
-        depth: int | None = None,
-        *,
-        focus: str | None = None,
-        source: bool | None = None,
-    ) -> Drawing | None:
-        """As `Graph.draw`: the second graph with its changes marked, and what was removed."""
-        return self._drawing(checked_depth(depth), focus, source).delivered(path)
+        self.first_divergence: Node | None = None  # the first node of `b` whose results differ
+        if divergence is not None:
+            node = self.first_divergence = Graph(after._functional).nodes[divergence]
+            line = f"first divergence: {node.op}"
+            line += f" in {node.module}" if node.module else ""
+            line += f" ({node.location})" if node.location else ""
+            self._text = f"{self._text}\n{printable(line)}".lstrip("\n")
 
     def _drawing(self, depth: int, focus: str | None, source: bool | None) -> Drawing:
+        before, after = self._before, self._after
         if source is None:
-            source = self._before._program is not None and self._after._program is not None
-        if self._divergence is not None:
-            before, after = self._before._functional, self._after._functional
-            return Drawing(after, depth, focus, source, before, self._divergence)
-        return Drawing(self._after._core, depth, focus, source, self._before._core)
-
-    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
-        pictures = self._drawing(0, None, None)._repr_mimebundle_() if self else {}
-        return {"text/plain": repr(self), **pictures}
+            source = before._program is not None and after._program is not None
+        if self._divergence is None:
+            return Drawing(after._core, depth, focus, source, before._core)
+        return Drawing(
+            after._functional, depth, focus, source, before._functional, self._divergence
+        )
 
     def __bool__(self) -> bool:
         return bool(self._text)
@@ -57,16 +51,6 @@ class Difference:
 
     def __repr__(self) -> str:
         return self._text or "<truegraph: no difference>"
-
-    def _diverge_at(self, position: int | None) -> None:
-        self._divergence = position
-        if position is not None:
-            node = self.first_divergence = Graph(self._after._functional).nodes[position]
-            place = f" in {node.module}" if node.module else ""
-            line = f"first divergence: {node.op}{place}" + (
-                f" ({node.location})" if node.location else ""
-            )
-            self._text = f"{self._text}\n{printable(line)}".lstrip("\n")
 
 
 def _graph(given: Graph | str | os.PathLike[str]) -> Graph:
@@ -92,9 +76,7 @@ def diff(
     With `args` or `kwargs`, both graphs are also replayed on that call, for `first_divergence`.
     """
     before, after = _graph(a), _graph(b)
-    difference = Difference(before, after)
-    if args is not None or kwargs is not None:
-        difference._diverge_at(
-            first_divergence(before, after, () if args is None else args, kwargs)
-        )
-    return difference
+    if args is None and kwargs is None:
+        return Difference(before, after)
+    position = first_divergence(before, after, () if args is None else args, kwargs)
+    return Difference(before, after, position)
