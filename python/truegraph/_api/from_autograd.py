@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import collections
+import dataclasses
 from collections.abc import Iterator
 from typing import Any
 
@@ -19,6 +20,18 @@ from .._graph import Graph
 _NO_CALL = -1
 _LISTS = (nn.ModuleList, nn.ModuleDict)  # which are never called
 _Home = list[str]  # the paths of nested modules, the outermost first
+_Type = tuple[torch.dtype, list[int]]
+
+
+@dataclasses.dataclass
+class _Step:
+    """An autograd node."""
+
+    name: str
+    operands: list[int]
+    types: list[_Type]
+    home: _Home | None  # the modules around its weights; None if it takes none
+    call: int = _NO_CALL
 
 
 def from_autograd(output: Any, model: nn.Module | None = None) -> Graph:
@@ -43,7 +56,7 @@ def from_autograd(output: Any, model: nn.Module | None = None) -> Graph:
     return Graph(_History(unwrapped(model)).build(results))
 
 
-def _type(dtype: torch.dtype, shape: Any) -> tuple[torch.dtype, list[int]]:
+def _type(dtype: torch.dtype, shape: Any) -> _Type:
     return dtype, [size if isinstance(size, int) else -1 for size in shape]
 
 
@@ -56,11 +69,10 @@ class _History:
         self._names = {id(tensor): name for name, tensor in named}
         self._modules = dict(model.named_modules()) if model is not None else {}
         self._unnamed: collections.Counter[str] = collections.Counter()
-        self._steps: list[Any] = []
+        self._steps: list[_Step | tuple[str, str, _Type]] = []  # a leaf is origin, name and type
         self._value_count = 0
         self._first_result: dict[Any, int] = {}  # by autograd node
         self._leaves: dict[int, tuple[int, Tensor]] = {}  # by id, which the tensor keeps taken
-        self._homes: list[tuple[list[Any], _Home | None]] = []  # with each node's step
         self._weight_only: set[int] = set()  # values that no input goes into
         self._owners: dict[int, str] = {}  # for those that belong to a module, its path
 
@@ -72,7 +84,12 @@ class _History:
             for name, t in results
         ]
         name = "autograd" if self._model is None else type(self._model).__name__
-        return _core.autograd_graph(name, self._calls(), list(map(tuple, self._steps)), outputs)
+        calls = self._assign_calls()
+        steps = [
+            (one.name, one.call, one.operands, one.types) if isinstance(one, _Step) else one
+            for one in self._steps
+        ]
+        return _core.autograd_graph(name, calls, steps, outputs)
 
     def _leaf(self, tensor: Tensor, is_input: bool = True) -> int:
         if id(tensor) in self._leaves:
@@ -103,31 +120,38 @@ class _History:
             if not tensor.requires_grad and tensor.dim() > 0:
                 yield self._leaf(tensor, is_input=is_first)
 
+    def _owner(self, operands: list[int]) -> str | None:
+        return next((self._owners[value] for value in operands if value in self._owners), None)
+
     def _home(self, operands: list[int]) -> _Home | None:
         """The modules around the one whose weights a node takes; None if it takes none."""
-        owner = next((self._owners[v] for v in operands if v in self._owners), None)
+        owner = self._owner(operands)
         if owner is None:
             return None
         parts = owner.split(".")
         paths = [".".join(parts[:end]) for end in range(1, len(parts))]
         return [path for path in paths if not isinstance(self._modules[path], _LISTS)]
 
-    def _calls(self) -> list[tuple[int, str, str]]:
-        """Puts each node into a call. One without weights goes where those around it both are."""
-        following: list[_Home] = [[]]
-        for _, home in reversed(self._homes):
-            following.append(following[-1] if home is None else home)
+    def _assign_calls(self) -> list[tuple[int, str, str]]:
+        """Gives each step its module call, and returns each call's parent, name and class.
+
+        A step without weights goes into the innermost call that has the steps before and after it.
+        """
+        steps = [step for step in self._steps if isinstance(step, _Step)]
+        following: list[_Home] = [[]]  # from the end: each step's home, or else the next one
+        for step in reversed(steps):
+            following.append(following[-1] if step.home is None else step.home)
         calls: list[tuple[int, str, str]] = []
         entered: list[tuple[str, int]] = []
-        for (step, home), later in zip(self._homes, reversed(following), strict=False):
+        for step, later in zip(steps, reversed(following), strict=False):
             while entered and entered[-1][0] not in later:
                 entered.pop()
-            for path in (home or [])[len(entered) :]:
+            for path in (step.home or [])[len(entered) :]:
                 outer, parent = entered[-1] if entered else ("", _NO_CALL)
                 name = path[len(outer) + 1 :] if outer else path
                 entered.append((path, len(calls)))
                 calls.append((parent, name, type(self._modules[path]).__name__))
-            step[1] = entered[-1][1] if entered else _NO_CALL
+            step.call = entered[-1][1] if entered else _NO_CALL
         return calls
 
     def _add_node(self, node: Any) -> None:
@@ -142,9 +166,9 @@ class _History:
         values = range(self._value_count, self._value_count + len(types))
         if all(value in self._weight_only for value in operands):
             self._weight_only.update(values)
-            for owner in [self._owners[v] for v in operands if v in self._owners][:1]:
+            if (owner := self._owner(operands)) is not None:
                 self._owners.update(dict.fromkeys(values, owner))
         self._first_result[node] = values.start
         self._value_count = values.stop
-        self._steps.append([node.name().rpartition("::")[2], _NO_CALL, operands, types])
-        self._homes.append((self._steps[-1], self._home(operands)))
+        name = node.name().rpartition("::")[2]
+        self._steps.append(_Step(name, operands, types, self._home(operands)))
