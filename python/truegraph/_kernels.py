@@ -42,14 +42,13 @@ def schemas(space: str, base: str) -> tuple[Declaration, ...]:
 
 
 def kernel(space: str, base: str, overload: str) -> Callable[..., Any]:
-    if (space, base) == ("truegraph", "overlay"):
-        return _memory.overlay
-    if (space, base) == ("truegraph", "symbolic"):
-        return call_forward
-    if space == "truegraph" and (
-        own := _quantization.OPERATORS.get(f"{base}.{overload}".strip("."))
-    ):
-        return _torch.kernel(own)
+    if space == "truegraph":
+        if base == "overlay":
+            return _memory.overlay
+        if base == "symbolic":
+            return call_forward
+        if own := _quantization.OPERATORS.get(f"{base}.{overload}" if overload else base):
+            return _torch.kernel(own)
     packet = getattr(getattr(torch.ops, space), base, None)
     operator = getattr(packet, overload or "default", None)
     if operator is None:
@@ -91,10 +90,8 @@ def in_place(base: str) -> Callable[..., Tensor]:
     """`index_put`, `select_scatter` or `slice_scatter`, on the first argument itself."""
     if base == "index_put":
         return kernel("aten", "index_put_", "")
-    view, overload = {"select_scatter": ("select", "int"), "slice_scatter": ("slice", "Tensor")}[
-        base
-    ]
-    take_part = kernel("aten", view, overload)
+    views = {"select_scatter": ("select", "int"), "slice_scatter": ("slice", "Tensor")}
+    take_part = kernel("aten", *views[base])
 
     def scatter(whole: Tensor, source: Tensor, *place: int | None) -> Tensor:
         take_part(whole, *place).copy_(source)

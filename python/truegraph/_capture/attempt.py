@@ -7,19 +7,18 @@ from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import torch
 from torch import Tensor
 
 from .. import _core, _devices, _locations, _memory, _torch, _undo
 from .._call import trees
 from .._call.arguments import Call
 from .._call.program import Program
-from .._call.state import ABSENT, Change, State
+from .._call.state import State
 from .._call.trees import Given, Leaf, Path, Tree
 from .._errors import Error
 from .._findings import Kind, RatedFinding, Severity
 from .._record import opaque
-from .._record.numbers import SYMBOLIC, is_symbolic
+from .._record.numbers import SYMBOLIC
 from .._record.quantization.tensor import is_quantized
 from .._record.session import Session
 from .._record.symbolic_builtins import SymbolicBuiltins
@@ -33,7 +32,8 @@ from . import (
     failure,
     measuring,
     patches,
-    quantized_ends,
+    python_state,
+    quantized_io,
     training,
 )
 from .generators import Draws, Generators
@@ -42,12 +42,14 @@ from .observer import Observer
 
 @dataclass(frozen=True)
 class Options:
+    """The first five are arguments of `capture`."""
+
     check: bool = True
     backward: bool = False
     profile: bool = False
     values: bool = False
     control_flow: bool = False
-    has_autograd: bool = False
+    has_autograd: bool = False  # the recorder lets autograd see the operators
     allows_step: bool = False  # the call may use `backward()`
     failures: failure.Failures | None = None  # gets the graph so far of a run that raises
 
@@ -73,6 +75,8 @@ def plain_alias(tensor: Tensor) -> Tensor:
 
 
 class Attempt:
+    """Runs once. With a `plan`, it stages the branches and loops that the plan names."""
+
     def __init__(
         self,
         call: Call,
@@ -81,7 +85,7 @@ class Attempt:
         options: Options,
         plan: Plan | None = None,
     ) -> None:
-        self.call, self.state, self._options = call, state, options
+        self.call, self.state, self.options = call, state, options
         name = getattr(call.model, "__name__", None)
         name = name if isinstance(name, str) else type(call.model).__name__
         self.session = Session(
@@ -101,10 +105,6 @@ class Attempt:
         self.result_tree: Tree = trees.Constant(None)  # without the gradients
         self.draws: Draws  # once it runs
         self._builtins = builtins
-
-    @property
-    def options(self) -> Options:
-        return self._options
 
     @property
     def is_staged(self) -> bool:
@@ -130,23 +130,20 @@ class Attempt:
         inputs = self._add_inputs()
         links = [one._link if type(one) is Wrapper else None for one in inputs]
         self._observer.add_new_weights()
-        has_shortcuts = not (self._options.has_autograd or _torch.is_function_mode_on())
-        if self._options.has_autograd:
+        has_shortcuts = not (self.options.has_autograd or _torch.is_function_mode_on())
+        if self.options.has_autograd:
             self._recorder.follow_autograd(_torch.sequence_number)
-        if self._options.values:
+        if self.options.values:
             self._start_measuring(inputs)
         named = [
-            (
-                one.name,
-                quantized_ends.like(self.session, one.value, distributed.like(one.value, given)),
-            )
+            (one.name, self._as_model_gets(one.value, given))
             for one, given in zip(self.call.inputs, inputs, strict=True)
         ]
         distributed.note_placements(self.session, (given for _, given in named))
         with (
             environment.eager(self.state) as self.draws,
             self.call.with_inputs([given for _, given in named]) as (args, kwargs),
-            patches.applied(patches.for_keeping(training.Keeper(self.session.journal))),
+            patches.applied(patches.for_saving_step(training.StepSaver(self.session.journal))),
             patches.applied(patches.for_differentiation(self._differentiation)),
         ):
             before = [trees.contents(container) for _, container in self.call.containers]
@@ -157,12 +154,12 @@ class Attempt:
                 distributed.recording(self.session),
                 self._staging(),
             ):
-                synchronize = _devices.synchronize if self._options.profile else None
+                synchronize = _devices.synchronize if self.options.profile else None
                 self._recorder.start(synchronize, has_shortcuts)
                 result = self.call.model(*args, **kwargs)
                 if self.stager:
                     self.stager.finish([result], self.call.containers)
-                if self._options.backward:
+                if self.options.backward:
                     gradients = self._differentiation.of_result(result, named)
                 else:
                     gradients = self._differentiation.of_step(named)
@@ -170,7 +167,8 @@ class Attempt:
             self._add_result(result, gradients)
             self._add_changed_arguments(inputs, links, before)
             self._add_changed_state()
-            self._note_generators()
+            for finding in python_state.of_generators(self.session, self.state, self.draws):
+                self._report(finding)
             self._add_overlaps(links)
         return self.session.finish()
 
@@ -218,23 +216,29 @@ class Attempt:
             ):
                 self.session.refuse_tensor(one.value)
             tensor = plain_alias(local)
-            sizes = [symbols.get(one.symbols.get(a, ""), n) for a, n in enumerate(tensor.shape)]
+            sizes = list(tensor.shape)
+            for axis, name in one.symbols.items():
+                sizes[axis] = symbols[name]
             wrapper = self._recorder.add_input(one.name, tensor, sizes)
             vars(wrapper).update(vars(tensor))
             inputs.append(wrapper.requires_grad_(one.value.requires_grad))
         return inputs
 
+    def _as_model_gets(self, example: object, wrapper: Any) -> Any:
+        """The reverse of `_local_part`, for an input."""
+        return quantized_io.like(self.session, example, distributed.like(example, wrapper))
+
     def _local_part(self, tensor: Tensor) -> Tensor:
-        """Of an input or a result."""
+        """What the graph has of an input or a result: a DTensor's shard, or quantized integers."""
         if is_quantized(tensor):
-            self.program.refusal = quantized_ends.REFUSAL
-            return quantized_ends.integers(self.session, tensor)
+            self.program.refusal = quantized_io.REFUSAL
+            return quantized_io.integers(self.session, tensor)
         if _torch.is_distributed(tensor):
             self.program.refusal = distributed.REFUSAL
         return self.session.opaque.shown(self.session, distributed.local_part(self.session, tensor))
 
     def _start_measuring(self, inputs: list[Any]) -> None:
-        edge_of = measuring.edge_of if self._options.has_autograd else None
+        edge_of = measuring.edge_of if self.options.has_autograd else None
         self._recorder.start_measuring(measuring.statistics_of, edge_of)
         for given in inputs:
             if type(given) is Wrapper:
@@ -248,33 +252,28 @@ class Attempt:
             raise
         except Exception as error:
             failure.add_note(self.session, error)
-            if self._options.failures:
+            if self.options.failures:
                 graph = failure.graph_so_far(self.session, error)
-                self._options.failures.add(failure.PartialGraph(error, graph, self.program))
+                self.options.failures.add(failure.PartialGraph(error, graph, self.program))
             raise
 
     def _output(self, name: str, role: str, value: Any, target: int | None = None) -> int:
         mask = self._recorder.write_mask_of(value) if isinstance(value, Tensor) else None
         if mask is not None and mask.read(real(value)):
             message = f"Part of `{name}` was never written. The graph has zeros there."
-            self._find(Kind.UNINITIALIZED_READ, name, message, self._recorder.location(value))
+            location = self._recorder.location(value)
+            self._report(RatedFinding(Kind.UNINITIALIZED_READ, name, message, location))
         index = self._recorder.add_output(name, role, value, target)
-        if self._options.values and isinstance(value, Tensor):
+        if self.options.values and isinstance(value, Tensor):
             self._recorder.measure_output(value)
         return index
 
-    def _find(
-        self,
-        kind: Kind,
-        subject: str,
-        message: str,
-        at: tuple[str, int] | None,
-        severity: Severity = Severity.WARNING,
-    ) -> None:
-        at = at or _locations.of_definition(self.call.model)
-        self.session.findings.append(RatedFinding(kind, subject, message, at, severity))
+    def _report(self, finding: RatedFinding) -> None:
+        """One without a line gets that of the model's definition."""
+        location = finding.location or _locations.of_definition(self.call.model)
+        self.session.findings.append(finding._replace(location=location))
 
-    def _flattener(self, leaf: Callable[[Path, Any], Tree], enters: bool) -> trees.Flattener:
+    def _flattener(self, leaf: Callable[[Path, Any], Tree], *, enters: bool) -> trees.Flattener:
         """The call's own containers stay themselves; with `enters`, their leaves count too."""
         known = {
             id(container): at
@@ -305,12 +304,14 @@ class Attempt:
             )
             return Leaf(self._output(name, "result", value))
 
-        is_plain_number = type(result) in (bool, int, float)
-        tree = leaf((), result) if is_plain_number else self._flattener(leaf, True).walk(result, ())
+        if type(result) in (bool, int, float):
+            tree: Tree = leaf((), result)
+        else:
+            tree = self._flattener(leaf, enters=True).walk(result, ())
         self.result_tree = tree
         if self.is_step:
             self.program.refusal = backward.STEP_REFUSAL
-        if self._options.backward or self.is_step:
+        if self.options.backward or self.is_step:
             entries: list[tuple[Any, Tree]] = []
             for name, (tensor, gradient) in gradients.items():
                 target, _ = self._recorder.identify(tensor)
@@ -338,7 +339,7 @@ class Attempt:
 
         for at, (path, container) in enumerate(self.call.containers):
             if trees.differ(before[at], trees.contents(container)):
-                branch = self._flattener(leaf, False).branch(container, path)
+                branch = self._flattener(leaf, enters=False).branch(container, path)
                 self.program.refills.append((at, branch))
 
     def _add_changed_state(self) -> None:
@@ -359,57 +360,10 @@ class Attempt:
             if is_weight and (target in used or id(change.container) in registered):
                 index = self._output(change.path, "rebind", change.after, target)
                 self.program.rebinds.append((self.state.holder(change), change.key, index))
-            elif (
-                not is_weight and not self.is_step
-            ):  # else the call only leaves a result there, as weight_norm does
-                self._note_python_state(change)
-
-    def _note_python_state(self, change: Change) -> None:
-        def brief(value: Any) -> str:
-            value = real(value) if is_symbolic(value) else value
-            return repr(value)[:40] if type(value) in trees.ATOMS else ""
-
-        # Libraries mark what they have set up on a first call in a new, private attribute.
-        is_new = change.before is ABSENT and str(change.key).startswith("_")
-        is_set_up = is_new and not isinstance(change.after, Tensor)
-        before, after = brief(change.before), brief(change.after)
-        detail = f" from {before} to {after}" if before and after else ""
-        self._find(
-            Kind.PYTHON_STATE,
-            change.path,
-            f"The call changes `{change.path}`{detail}, which the graph does not. It is this one "
-            "call; keep state in a buffer to have it carried over.",
-            self._observer.assignments.get(change.path),
-            Severity.NOTE if is_set_up else Severity.WARNING,
-        )
-
-    def _note_generators(self) -> None:
-        if self.draws.own() - {"torch"}:
-            message = (
-                "The model draws from Python's or NumPy's generator, and the graph keeps this "
-                "call's numbers. Use PyTorch's random operators."
-            )
-            self._find(Kind.PYTHON_STATE, "random", message, None)
-        lasting = dict.fromkeys(map(_torch.generator_identity, _devices.default_generators()))
-        for saved in self.state.generators:
-            if isinstance(saved.generator, torch.Generator):
-                lasting[_torch.generator_identity(saved.generator)] = saved
-            elif saved.has_moved():
-                message = (
-                    f"The model draws from `{saved.path}`, and the graph keeps this call's "
-                    "numbers. Use PyTorch's random operators."
-                )
-                self._find(Kind.PYTHON_STATE, saved.path, message, None)
-        for identity, (_, first_state, location) in self.session.generators.items():
-            if identity not in lasting:
-                message = (
-                    "This generator is neither the model's nor an argument. The graph goes on "
-                    "drawing from it, and never makes or seeds it anew."
-                )
-                self._find(Kind.PYTHON_STATE, "generator", message, location)
-            elif (own := lasting[identity]) and not own.was(first_state):
-                message = f"The model seeds `{own.path}`, which a graph cannot. Seed it outside."
-                self._find(Kind.PYTHON_STATE, "seed", message, location, Severity.BLOCKER)
+            # Another tensor is only a result that the call leaves there, as `weight_norm` does.
+            elif not is_weight and not self.is_step:
+                location = self._observer.assignments.get(change.path)
+                self._report(python_state.of_change(change, location))
 
     def _add_overlaps(self, links: list[Any]) -> None:
         """Groups each written input or weight with the others that share its memory."""
@@ -422,7 +376,9 @@ class Attempt:
                 "The call writes to an input or a buffer that shows an element more than once, as "
                 "an expanded tensor does. Clone it first."
             )
-            self._find(Kind.OVERLAPPING_WRITE, "expand", message, None, Severity.BLOCKER)
+            self._report(
+                RatedFinding(Kind.OVERLAPPING_WRITE, "expand", message, None, Severity.BLOCKER)
+            )
         groups = _memory.overlapping_groups(places, self.session.written)
         for number, group in enumerate(groups, 1):
             for value in group:

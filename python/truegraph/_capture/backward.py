@@ -74,7 +74,7 @@ class Differentiation:
             self._recorder.set_gradient_norm(subject, norm)
 
     @contextlib.contextmanager
-    def _going_back(self, losses: list[Tensor]) -> Iterator[None]:
+    def _backward_pass(self, losses: list[Tensor]) -> Iterator[None]:
         """Has each autograd node tell the recorder when it runs."""
         hooks = [
             node.register_prehook(functools.partial(self._enter_node, _torch.grad_fn_number(node)))
@@ -121,7 +121,7 @@ class Differentiation:
                 "`backward=True` needs a result that depends on a parameter or an input that "
                 "requires a gradient, and this one has none"
             )
-        with self._going_back(losses):
+        with self._backward_pass(losses):
             seeds = [torch.ones_like(loss) for loss in losses]
             values = torch.autograd.grad(losses, list(leaves.values()), seeds, allow_unused=True)
         found = {
@@ -166,7 +166,7 @@ class Differentiation:
             leaves, names = training.leaves_of(losses), self._state.weight_names()
             self._add_buffers({f"{names[id(t)]}.grad": t.grad for t in leaves if id(t) in names})
             # With the function mode on, `plain` would come back here through it.
-            with self._going_back(losses), _torch.without_function_modes():
+            with self._backward_pass(losses), _torch.without_function_modes():
                 plain(tensors, *args, **kwargs)
             self._step_losses += losses
             for leaf in leaves:

@@ -28,7 +28,7 @@ def _placement(tensor: Any) -> str:
 
 def note_placements(session: Session, tensors: Iterable[object]) -> None:
     """Of those that are DTensors."""
-    for tensor in _among(list(tensors)):
+    for tensor in _dtensors_in(list(tensors)):
         local = _torch.local_part(tensor)
         if has_symbols(local):
             session.refuse("a DTensor cannot have a dynamic size. Leave out `dynamic`.")
@@ -36,7 +36,7 @@ def note_placements(session: Session, tensors: Iterable[object]) -> None:
             session.recorder.set_placement(local, _placement(tensor))
 
 
-class Front:
+class _DTensorMode:
     """A mode before the recorder, which lets a DTensor turn each operator into local ones."""
 
     def __init__(self, session: Session) -> None:
@@ -45,7 +45,7 @@ class Front:
     def __torch_function__(
         self, function: Callable[..., object], types: Any, args: Any = (), kwargs: Any = None
     ) -> object:
-        if not _torch.is_faking() and not _among((args, kwargs)):
+        if not _torch.is_faking() and not _dtensors_in((args, kwargs)):
             return function(*args, **(kwargs or {}))
         with _torch.without_function_modes():
             result = function(*args, **(kwargs or {}))
@@ -57,13 +57,13 @@ class Front:
     ) -> object:
         if _torch.is_faking():  # DTensor works out a result's shape
             return operator(*args, **(kwargs or {}))
-        if distributed := _among((args, kwargs)):
+        if distributed := _dtensors_in((args, kwargs)):
             note_placements(self._session, distributed)
             return NotImplemented
         return self._session.recorder.__torch_dispatch__(operator, types, args, kwargs)
 
 
-def _among(value: object) -> list[Tensor]:
+def _dtensors_in(value: object) -> list[Tensor]:
     return [one for one in operands(value) if _torch.is_distributed(one)]
 
 
@@ -74,8 +74,8 @@ def recording(session: Session) -> Generator[None, None, None]:
         with session.recording():
             yield
         return
-    front = Front(session)
-    with session.recording(front), _torch.function_mode(front):
+    mode = _DTensorMode(session)
+    with session.recording(mode), _torch.function_mode(mode):
         yield
 
 

@@ -21,21 +21,21 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
-class _Turn:
-    """A capture changes process-wide settings, so captures take turns."""
+class _CaptureLock:
+    """A capture changes process-wide settings, so only one runs at a time."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()  # which, unlike a Lock, only its holder can release
         self._holder: int | None = None
 
-    def take(self) -> None:
+    def acquire(self) -> None:
         if self._holder == threading.get_ident():
             raise UsageError("a capture cannot start inside the model that is being captured")
-        _undo.later(self._give_up)
+        _undo.later(self._release)
         self._lock.acquire()
         self._holder = threading.get_ident()
 
-    def _give_up(self) -> None:
+    def _release(self) -> None:
         if self._holder == threading.get_ident():
             self._holder = None
         with contextlib.suppress(RuntimeError):
@@ -48,13 +48,13 @@ class _Turn:
             patches.revert_all()
 
 
-_turn = _Turn()
+_capture_lock = _CaptureLock()
 if hasattr(os, "register_at_fork"):  # Windows does not fork
-    os.register_at_fork(after_in_child=_turn.after_fork)
+    os.register_at_fork(after_in_child=_capture_lock.after_fork)
 
 
 def exclusive(function: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """For a function that applies patches. It runs in its turn, and outside inference mode.
+    """For a function that applies patches. It holds the capture lock, outside inference mode.
 
     However it ends, all that it told `_undo` is undone, and the thread's modes are as they were.
     """
@@ -62,7 +62,7 @@ def exclusive(function: Callable[Arguments, Result]) -> Callable[Arguments, Resu
     @_undo.guarded
     @functools.wraps(function)
     def call(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
-        _turn.take()
+        _capture_lock.acquire()
         _torch.leave_inference_mode()
         return function(*args, **kwargs)
 

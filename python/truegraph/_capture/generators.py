@@ -164,9 +164,10 @@ class Draws:
             found += [StandIn(vars(owner), name, noting) for owner in (random, python)]
         numpy = vars(sys.modules["numpy.random"]) if "numpy.random" in sys.modules else {}
         for name in numpy.get("__all__", ()):
-            if isinstance(getattr(numpy[name], "__self__", None), numpy["RandomState"]):
+            is_method = isinstance(getattr(numpy[name], "__self__", None), numpy["RandomState"])
+            if is_method and name != "get_state":
                 noting = functools.partial(self._note, "numpy", numpy[name])
-                found += [] if name == "get_state" else [StandIn(numpy, name, noting)]
+                found.append(StandIn(numpy, name, noting))
         return found
 
     def _note(

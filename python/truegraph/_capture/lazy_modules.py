@@ -38,7 +38,7 @@ def materialized_state(call: Call) -> State:
         with (
             environment.eager(state),
             call.with_inputs(inputs) as (args, kwargs),
-            patches.applied(patches.for_keeping(training.Keeper(journal))),
+            patches.applied(patches.for_saving_step(training.StepSaver(journal))),
         ):
             call.model(*args, **kwargs)
     return State(call.model, call.stateful)

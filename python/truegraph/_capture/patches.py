@@ -234,21 +234,21 @@ def for_recording(observer: Observer, builtins: SymbolicBuiltins) -> list[Patch]
     ]
 
 
-def for_keeping(keeper: training.Keeper) -> list[Patch]:
+def for_saving_step(saver: training.StepSaver) -> list[Patch]:
     """Recorded or plain, a run may be a training step."""
     return [
-        _wrapped(torch.autograd, "backward", keeper.backward),
-        _wrapped(nn.Module, "zero_grad", keeper.module_zero_grad),
-        _wrapped(torch.optim.Optimizer, "zero_grad", keeper.optimizer_zero_grad),
-        _global(_torch.BEFORE_EVERY_STEP, "truegraph.keep", keeper.before_step),
-        _wrapped(torch.amp.GradScaler, "scale", keeper.stateful_method),
-        *(_wrapped(one, "step", keeper.stateful_method) for one in training.scheduler_classes()),
+        _wrapped(torch.autograd, "backward", saver.backward),
+        _wrapped(nn.Module, "zero_grad", saver.module_zero_grad),
+        _wrapped(torch.optim.Optimizer, "zero_grad", saver.optimizer_zero_grad),
+        _global(_torch.BEFORE_EVERY_STEP, "truegraph.save", saver.before_step),
+        _wrapped(torch.amp.GradScaler, "scale", saver.stateful_method),
+        *(_wrapped(one, "step", saver.stateful_method) for one in training.scheduler_classes()),
     ]
 
 
-def for_keeping_buffers(keeper: training.Keeper) -> list[Patch]:
+def for_saving_buffers(saver: training.StepSaver) -> list[Patch]:
     """For a plain call that may reach modules which no recorded run has."""
-    return [_wrapped(nn.Module, "__call__", keeper.module_call)]
+    return [_wrapped(nn.Module, "__call__", saver.module_call)]
 
 
 def for_differentiation(differentiation: Differentiation) -> list[Patch]:

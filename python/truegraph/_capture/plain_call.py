@@ -67,9 +67,9 @@ def run(attempt: Attempt, *, is_complete: bool = False) -> Outcome:
             _torch.dispatch_mode(session.journal) if is_partial else nullcontext(),
             draws.watching_operators() if may_draw else nullcontext(),
         ):
-            keeper = training.Keeper(session.journal)
-            more = patches.for_keeping_buffers(keeper) if is_complete else []
-            with patches.applied(patches.for_keeping(keeper) + more):
+            saver = training.StepSaver(session.journal)
+            more = patches.for_saving_buffers(saver) if is_complete else []
+            with patches.applied(patches.for_saving_step(saver) + more):
                 result = call.model(*args, **kwargs)
                 if is_complete and attempt.options.backward:
                     backward.run_plainly(result)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from .. import _core, _locations
@@ -13,7 +13,7 @@ from .._findings import Kind, RatedFinding
 from .._record.intercepts import NeedsAutograd
 from .._staging import plan as planning
 from .._staging.rewriting import rewritten
-from .._staging.sites import Abandon, Refusal, Restart
+from .._staging.sites import Abandon, Refusal, Restart, Site
 from .._staging.stager import Stager
 from .attempt import Attempt, Options, Recording, builtins_for
 
@@ -28,7 +28,7 @@ class Outcome:
 
 
 def find(call: Call, state: State, options: Options) -> Outcome:
-    """Ends with the first run that has nothing new to tell. For most models that is the first."""
+    """Ends with the first run that finds nothing more to stage: for most models, the first."""
     plan, builtins = planning.Plan(rewritten), builtins_for(call, state)
     first: Recording | None = None
     trouble = "there are too many of them"
@@ -37,22 +37,23 @@ def find(call: Call, state: State, options: Options) -> Outcome:
         attempt = Attempt(call, state, builtins, options, plan)
         stager, start = attempt.stager, time.monotonic()
         assert stager is not None
-        graph, learn = _run(attempt, stager)
+        graph, failure = _run(attempt, stager)
         plan.longest_run = max(plan.longest_run, time.monotonic() - start)
         if graph is not None and is_untouched and not stager.staged:
             first = Recording(attempt, graph)
         # A symbolic `int` or `len` may be all that the code needs.
         if len(builtins) > builtin_count and graph is not None and not plan.functions:
             continue
-        has_news = plan.want(stager.lines_to_rewrite) or len(builtins) > builtin_count
-        problem = learn(has_news)
-        if problem is None and not has_news and graph is not None:
+        has_more_to_try = plan.want(stager.lines_to_rewrite) or len(builtins) > builtin_count
+        # With more functions rewritten, a failure may not come again.
+        if failure and (failure.is_final or not (has_more_to_try or failure.blame(plan))):
+            trouble = failure.reason
+            break
+        if graph is not None and not has_more_to_try:
             if not stager.watcher.unrewritten_tests:
                 return Outcome(Recording(attempt, graph), first, _findings(plan, stager))
             place = min(stager.watcher.unrewritten_tests)
-            problem = f"the `is` at {place} is in code that cannot be rewritten"
-        if problem is not None:
-            trouble = problem
+            trouble = f"the `is` at {place} is in code that cannot be rewritten"
             break
     return Outcome(None, first, [given_up(call, trouble)] if plan.functions else [])
 
@@ -62,19 +63,26 @@ def given_up(call: Call, reason: str) -> RatedFinding:
     return RatedFinding(Kind.UNSTAGED, "model", message, _locations.of_definition(call.model))
 
 
-def _run(
-    attempt: Attempt, stager: Stager
-) -> tuple[_core.Graph | None, Callable[[bool], str | None]]:
-    """The graph, and a function that changes the plan after a failure, or says why it cannot."""
-    plan = stager.plan
-    plan.searches.clear()
+@dataclass(frozen=True)
+class _Failure:
+    reason: str
+    suspects: Sequence[Site] = ()  # the staged statements that may have caused it, likeliest first
+    is_final: bool = False  # no change to the plan can help
+
+    def blame(self, plan: planning.Plan) -> bool:
+        """Changes the plan for the first suspect that allows it. Whether there was one."""
+        return any(plan.blame(site, self.reason) for site in self.suspects)
+
+
+def _run(attempt: Attempt, stager: Stager) -> tuple[_core.Graph | None, _Failure | None]:
+    """Gives neither for a run that was ended early, to start again with a new plan."""
+    stager.plan.searches.clear()
     try:
-        graph = attempt.run()
-        return graph, lambda has_news: None
+        return attempt.run(), None
     except Restart:
-        return None, lambda has_news: None
+        return None, None
     except NeedsAutograd:
-        return None, lambda has_news: "it computes gradients"
+        return None, _Failure("it computes gradients", is_final=True)
     except Abandon as abandon:
         suspects, reason = [abandon.site], abandon.reason
     except (Exception, Refusal) as error:
@@ -86,12 +94,7 @@ def _run(
         suspects, reason = [stager.abandoned.site], stager.abandoned.reason
     elif objection := stager.recorder.objection:
         suspects, reason = [stager.staged[objection[0]]], objection[1]
-
-    def learn(has_news: bool) -> str | None:
-        # With more functions rewritten, the failure may not come again.
-        return None if has_news or any(plan.blame(site, reason) for site in suspects) else reason
-
-    return None, learn
+    return None, _Failure(reason, suspects)
 
 
 def _findings(plan: planning.Plan, stager: Stager) -> list[RatedFinding]:

@@ -48,7 +48,7 @@ def scheduler_classes(base: type[object] = torch.optim.lr_scheduler.LRScheduler)
     return derived | {base} if "step" in vars(base) else derived
 
 
-class Keeper:
+class StepSaver:
     """Saves each thing when it first meets it, and restores all as the innermost scope ends.
 
     Each method that takes `plain`, a function of PyTorch, gives what stands in for it.
@@ -70,7 +70,7 @@ class Keeper:
         self._containers.clear()
         self._gradients.clear()
 
-    def _keep(self, value: object) -> None:
+    def _save(self, value: object) -> None:
         """A tensor's elements, or all that nested dicts and lists hold."""
         if isinstance(value, Tensor):
             local = _torch.local_part(value)
@@ -79,16 +79,16 @@ class Keeper:
         elif isinstance(value, dict | list) and id(value) not in self._containers:
             self._containers[id(value)] = value, value.copy()
             for item in value.values() if isinstance(value, dict) else value:
-                self._keep(item)
+                self._save(item)
         elif isinstance(value, Optimizer):
-            self._keep_gradients(parameters_of(value))
-            self._keep(vars(value))
+            self._save_gradients(parameters_of(value))
+            self._save(vars(value))
 
-    def _keep_gradients(self, tensors: Iterable[Tensor]) -> None:
+    def _save_gradients(self, tensors: Iterable[Tensor]) -> None:
         for tensor in tensors:
             if id(tensor) not in self._gradients:
                 self._gradients[id(tensor)] = tensor, tensor.grad
-                self._keep(tensor.grad)
+                self._save(tensor.grad)
 
     def _before(
         self, save: Callable[[Any], None], plain: Callable[..., object]
@@ -102,25 +102,25 @@ class Keeper:
 
     def stateful_method(self, plain: Callable[..., object]) -> Callable[..., object]:
         """Of a scheduler or a gradient scaler."""
-        return self._before(lambda owner: self._keep(vars(owner)), plain)
+        return self._before(lambda owner: self._save(vars(owner)), plain)
 
     def optimizer_zero_grad(self, plain: Callable[..., object]) -> Callable[..., object]:
-        return self._before(self._keep, plain)
+        return self._before(self._save, plain)
 
     def module_zero_grad(self, plain: Callable[..., object]) -> Callable[..., object]:
-        return self._before(lambda module: self._keep_gradients(module.parameters()), plain)
+        return self._before(lambda module: self._save_gradients(module.parameters()), plain)
 
     def module_call(self, plain: Callable[..., object]) -> Callable[..., object]:
-        return self._before(lambda module: self._keep(list(module.buffers(recurse=False))), plain)
+        return self._before(lambda module: self._save(list(module.buffers(recurse=False))), plain)
 
     def backward(self, plain: Callable[..., object]) -> Callable[..., object]:
         def call(tensors: Any, *args: object, **kwargs: object) -> object:
             if threading.get_ident() == self._thread:
-                self._keep_gradients(leaves_of(as_tensors(tensors)))
+                self._save_gradients(leaves_of(as_tensors(tensors)))
             return plain(tensors, *args, **kwargs)
 
         return call
 
     def before_step(self, optimizer: Optimizer, *_: object) -> None:
         if threading.get_ident() == self._thread:
-            self._keep(optimizer)
+            self._save(optimizer)

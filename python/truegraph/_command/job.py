@@ -4,49 +4,22 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-import importlib.util
 import os
-import sys
 import tempfile
 import time
 import warnings
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO
 
 import torch
 
 from .._api.export_onnx import export_onnx
 from .._errors import Error, GraphWarning, UsageError
 from .._export.file import FileOptions
-from .._export.runtime import Session
+from .._export.runtime import OrtSession
 from .._export.verification import failure
-from .._findings import printable
 from .example import HALF_TYPES, Example, Expected
-
-
-def say(text: str, file: IO[str] | None = None) -> None:
-    print("\n".join(map(printable, text.split("\n"))), file=file or sys.stderr, flush=True)
-
-
-def warn(message: str) -> None:
-    warnings.warn(message, GraphWarning, stacklevel=2)
-
-
-def require(purpose: str, *packages: str) -> None:
-    if missing := [name for name in packages if importlib.util.find_spec(name) is None]:
-        raise UsageError(f"{purpose} needs more packages: pip install {' '.join(missing)}")
-
-
-@contextlib.contextmanager
-def loading(source: str) -> Iterator[None]:
-    """Loaders raise errors of every class."""
-    try:
-        yield
-    except Error:
-        raise
-    except Exception as error:
-        raise UsageError(f"cannot load {source}: {type(error).__name__}: {error}") from error
+from .messages import require, say
 
 
 @dataclasses.dataclass(frozen=True)
@@ -88,7 +61,7 @@ class Job:
 
     @staticmethod
     @contextlib.contextmanager
-    def staged(request: Request, is_folder: bool) -> Iterator[Job]:
+    def in_scratch_folder(request: Request, is_folder: bool) -> Iterator[Job]:
         output = request.output
         if output.exists() and not (output.is_dir() if is_folder else output.is_file()):
             kind = "folder" if is_folder else "file"
@@ -111,11 +84,11 @@ class Job:
         self.announce(f"{'Exporting and verifying' if verify else 'Exporting'} {path.name}")
         is_half = self.request.dtype in HALF_TYPES
         is_converted = is_half and not isinstance(example.model, torch.export.ExportedProgram)
-        self._export(example, path, verify and not is_converted)
+        self._export(example, path, verify=verify and not is_converted)
         if verify and is_converted:
             self._verify_half(example, path)
 
-    def _export(self, example: Example, path: Path | None, verify: bool) -> None:
+    def _export(self, example: Example, path: Path | None, *, verify: bool) -> None:
         export_onnx(
             example.model,
             tuple(example.args),
@@ -132,7 +105,7 @@ class Job:
         exact = example.in_float32()
         with warnings.catch_warnings(action="ignore", category=GraphWarning):  # they are known
             self._export(exact, None, verify=True)
-        session = Session(str(path), failure)
+        session = OrtSession(str(path), failure)
         found = session.run(example.inputs(), "for the example")
         if difference := Expected(example.outputs(), exact.outputs).first_difference(found):
             name = session.output_names[difference.position]

@@ -15,7 +15,8 @@ from .. import _core
 from .._errors import Error, GraphWarning, UsageError
 from .._locations import FileKind, classify_file
 from . import sources
-from .job import Job, Request, say
+from .job import Job, Request
+from .messages import say
 
 _EXIT_REFUSED, _EXIT_TROUBLE, _EXIT_INTERRUPTED = 1, 2, 130
 
@@ -116,7 +117,7 @@ def _run(options: argparse.Namespace) -> None:
     )
     request.check()
     export, is_folder = sources.exporter(request)
-    with Job.staged(request, is_folder) as job:
+    with Job.in_scratch_folder(request, is_folder) as job:
         export(job)
     for path in job.written:
         size = path.stat().st_size

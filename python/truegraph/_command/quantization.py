@@ -17,7 +17,7 @@ import onnx
 from onnx import GraphProto, NodeProto, TensorProto, helper, numpy_helper
 
 from .._errors import UnsupportedError
-from .._export.runtime import Session
+from .._export.runtime import OrtSession
 
 _BLOCK = 32  # weights that share a scale
 _COMPUTE_IN_INT8 = 4  # MatMulNBits' `accuracy_level`
@@ -26,7 +26,7 @@ _LARGEST_FILE = 2**31 - 2**26
 
 
 def first_output(path: Path, inputs: Sequence[Tensor]) -> Tensor:
-    return Session(str(path)).run(inputs, f"for the example of {path.name}")[0].double()
+    return OrtSession(str(path)).run(inputs, f"for the example of {path.name}")[0].double()
 
 
 def loss(before: Tensor, path: Path, inputs: Sequence[Tensor]) -> str:

@@ -18,7 +18,8 @@ from torch import Tensor, nn
 from .._errors import UsageError
 from . import inputs
 from .example import Example, converted
-from .job import Job, Request, loading, require
+from .job import Job, Request
+from .messages import loading, require
 
 _FACTORY = re.compile(r"(?P<module>.+\.py|[\w.]+):(?P<name>[\w.]+)")
 _MODEL_NAME = re.compile(r"(\w[\w.-]*/)?\w[\w.-]*")

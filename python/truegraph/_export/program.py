@@ -14,7 +14,7 @@ from torch import Tensor
 from .. import _core
 from .._call.program import Program
 from .file import FileOptions, Target, checked_target
-from .runtime import Runtime
+from .runtime import GraphSession
 
 
 class OnnxProgram:
@@ -32,12 +32,12 @@ class OnnxProgram:
         return tuple(self._runtime.run(inputs, "for this call"))
 
     @functools.cached_property
-    def _runtime(self) -> Runtime:
+    def _runtime(self) -> GraphSession:
         options = dataclasses.replace(self._options, external_data=None, state_as_inputs=False)
         if self._options.state_as_inputs:  # some of the names may be the state's
             options = dataclasses.replace(options, input_names=None)
         with tempfile.TemporaryDirectory(prefix="truegraph-") as folder:
-            return Runtime(self._functional, options, os.path.join(folder, "model.onnx"))
+            return GraphSession(self._functional, options, os.path.join(folder, "model.onnx"))
 
     @property
     def model_proto(self) -> Any:

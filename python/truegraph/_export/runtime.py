@@ -33,11 +33,11 @@ def as_stored(value: Any) -> Tensor:
     return (torch.view_as_real(tensor) if tensor.is_complex() else tensor).contiguous()
 
 
-class Session:
+class OrtSession:
     """Loads the file at `path`. `failure` makes the error for a message."""
 
     def __init__(
-        self, path: str, failure: Callable[[str], Error] = Error, has_verdict: bool = False
+        self, path: str, failure: Callable[[str], Error] = Error, *, has_guard_output: bool = False
     ) -> None:
         import onnxruntime
 
@@ -51,16 +51,19 @@ class Session:
             raise failure(f"ONNX Runtime cannot load the file: {error}") from None
         self.input_names = [one.name for one in self._session.get_inputs()]
         self.output_names = [output.name for output in self._session.get_outputs()]
-        self._verdict = [self.output_names.pop()] if has_verdict else []
+        self._guard_output = [self.output_names.pop()] if has_guard_output else []
 
     def run(self, inputs: Sequence[Any], occasion: str) -> list[Tensor]:
+        """`occasion` begins an error's message, as in "for the example"."""
         tensors = [as_stored(value) for value in inputs]
         feed = dict(zip(self.input_names, map(self._to_runtime, tensors), strict=False))
         try:
-            outputs = self._session.run_with_ort_values(self.output_names + self._verdict, feed)
+            outputs = self._session.run_with_ort_values(
+                self.output_names + self._guard_output, feed
+            )
         except Exception as error:
             raise self._failure(f"{occasion}, ONNX Runtime fails: {error}") from None
-        if self._verdict and not outputs.pop().numpy():
+        if self._guard_output and not outputs.pop().numpy():
             raise self._failure(f"{occasion}, the file says that a guard fails")
         return [self._from_runtime(output) for output in outputs]
 
@@ -80,8 +83,8 @@ class Session:
         return tensor
 
 
-class Runtime(Session):
-    """Writes the file at `path` first."""
+class GraphSession(OrtSession):
+    """Writes the graph to the file at `path` first."""
 
     def __init__(
         self,
@@ -92,4 +95,4 @@ class Runtime(Session):
     ) -> None:
         findings = options.write(graph, os.fsencode(path))
         self.is_quantized = any(finding.kind == Kind.QUANTIZATION for finding in findings)
-        super().__init__(path, failure, options.guards == "output")
+        super().__init__(path, failure, has_guard_output=options.guards == "output")

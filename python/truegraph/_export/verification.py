@@ -22,7 +22,7 @@ from . import trial_inputs
 from .coverage import Coverage
 from .file import Destination, FileOptions
 from .reference import Reference
-from .runtime import Runtime
+from .runtime import GraphSession
 
 Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
@@ -99,7 +99,7 @@ class _TrialFile:
     def __init__(self, subject: Subject, options: FileOptions, folder: str) -> None:
         self._subject, self._options, self._folder = subject, options, folder
         path = os.path.join(folder, "model.onnx")
-        self._runtime = Runtime(subject.functional, options, path, failure)
+        self._runtime = GraphSession(subject.functional, options, path, failure)
         self.notes: dict[str, None] = {}
         self.paths = Coverage(subject.functional)
 
@@ -179,7 +179,9 @@ class _TrialFile:
         )
         difference = None
         if nodes:
-            runtime = Runtime(probed, options, os.path.join(self._folder, "probes.onnx"), failure)
+            runtime = GraphSession(
+                probed, options, os.path.join(self._folder, "probes.onnx"), failure
+            )
             difference = Reference.of(probed, inputs).first_difference(
                 runtime.run(inputs, occasion), is_quantized=runtime.is_quantized
             )

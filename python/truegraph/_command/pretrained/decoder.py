@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from ..._errors import UnsupportedError, UsageError
 from ..._export.file import ort_operators
-from ..._export.runtime import Session
+from ..._export.runtime import OrtSession
 from ..._export.verification import failure
 from ..example import Example, Expected, in_float32
 from ..job import Job
@@ -166,7 +166,7 @@ def _logits_of_model(model: Model, keyword: str) -> list[Tensor]:
 
 def _logits_of_file(model: Model, path: Path, like: list[Layer], room: int) -> list[Tensor]:
     """As a runtime would run it: from zeros, with `room` positions for keys and values."""
-    session, found = Session(str(path), failure), []
+    session, found = OrtSession(str(path), failure), []
     for occasion, start, text, is_token in _calls(model):
         if start == 0:
             past = [

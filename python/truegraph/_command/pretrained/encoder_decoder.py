@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from transformers import EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
-from ..._export.runtime import Session
+from ..._export.runtime import OrtSession
 from ..._export.verification import failure
 from .. import inputs
 from ..example import Example, Expected, converted, in_float32
@@ -134,7 +134,7 @@ def _verify_steps(model: Model, folder: Path, source: Mapping[str, Tensor], ids:
         return [model(**given, decoder_input_ids=ids, use_cache=False).logits]
 
     found = []
-    encoding, first, later = (Session(str(folder / name), failure) for name in _FILES)
+    encoding, first, later = (OrtSession(str(folder / name), failure) for name in _FILES)
     values = {"encoder_hidden_states": encoding.run(list(source.values()), "for the source")[0]}
     if "attention_mask" in source:
         values["encoder_attention_mask"] = source["attention_mask"]

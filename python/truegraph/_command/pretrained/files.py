@@ -12,7 +12,8 @@ import transformers
 from transformers.utils.hub import cached_file
 
 from ..._errors import UsageError
-from ..job import Request, loading, warn
+from ..job import Request
+from ..messages import loading, warn
 
 Model = Any  # a PreTrainedModel, whose methods depend on its class
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import onnx
 
-from ..job import warn
+from ..messages import warn
 from . import files
 from .caches import Layer
 from .files import Model
@@ -98,7 +98,8 @@ def _decoder(config: Any, past: list[Layer]) -> dict[str, Any]:
         "inputs": {f"past_{_WORDS[name]}_names": f"past_key_values.%d.{name}" for name in names},
         "outputs": {f"present_{_WORDS[name]}_names": f"present.%d.{name}" for name in names},
     }
-    for key in [layer["key"] for layer in past if "key" in layer][:1]:
+    key = next((layer["key"] for layer in past if "key" in layer), None)
+    if key is not None:
         decoder["num_attention_heads"] = getattr(config, "num_attention_heads", key.size(1))
         decoder["num_key_value_heads"], decoder["head_size"] = key.size(1), key.size(3)
     if "conv_state" in names and "recurrent_state" not in names:

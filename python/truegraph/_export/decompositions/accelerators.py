@@ -77,7 +77,7 @@ def _cudnn_rnn(
     weights_per_layer: int,
     flat_weights: Tensor | None,
     hidden: Tensor,
-    memory: Tensor | None,
+    cell: Tensor | None,
     mode: int,
     hidden_size: int,
     proj_size: int,
@@ -90,7 +90,7 @@ def _cudnn_rnn(
     dropout_state: Tensor | None,
 ) -> Results:
     layers = _RECURRENCES[mode]
-    state = [hidden, memory] if layers is aten.lstm else hidden
+    state = [hidden, cell] if layers is aten.lstm else hidden
     rest = state, weights, weights_per_layer >= 4, num_layers, dropout, train, bidirectional
     if batch_sizes:
         results = layers.data(sequence, torch.tensor(batch_sizes, device="cpu"), *rest)
@@ -106,7 +106,7 @@ def _onednn_lstm_layer(
     input_bias: Tensor,
     hidden_bias: Tensor,
     hidden: Tensor,
-    memory: Tensor,
+    cell: Tensor,
     reverse: bool,
     batch_sizes: list[int],
     mode: int,
@@ -117,11 +117,11 @@ def _onednn_lstm_layer(
 ) -> Results:
     """One layer in one direction. Time is always the first axis."""
     weights = [input_weight, hidden_weight, input_bias, hidden_bias][: 4 if has_biases else 2]
-    sequence, state = sequence.flip(0) if reverse else sequence, [hidden[None], memory[None]]
-    output, hidden, memory = aten.lstm.input(
+    sequence, state = sequence.flip(0) if reverse else sequence, [hidden[None], cell[None]]
+    output, hidden, cell = aten.lstm.input(
         sequence, state, weights, has_biases, 1, 0.0, False, False, False
     )
-    return output.flip(0) if reverse else output, hidden[0], memory[0], None
+    return output.flip(0) if reverse else output, hidden[0], cell[0], None
 
 
 def _with_bias(gates: Tensor, bias: Tensor | None) -> Tensor:
@@ -131,14 +131,14 @@ def _with_bias(gates: Tensor, bias: Tensor | None) -> Tensor:
 def _fused_lstm_cell(
     input_gates: Tensor,
     hidden_gates: Tensor,
-    memory: Tensor,
+    cell: Tensor,
     input_bias: Tensor | None,
     hidden_bias: Tensor | None,
 ) -> Results:
     gates = _with_bias(input_gates, input_bias) + _with_bias(hidden_gates, hidden_bias)
-    admit, keep, fresh, show = gates.chunk(4, 1)
-    memory = keep.sigmoid() * memory + admit.sigmoid() * fresh.tanh()
-    return show.sigmoid() * memory.tanh(), memory, None
+    input_gate, forget_gate, cell_gate, output_gate = gates.chunk(4, 1)
+    cell = forget_gate.sigmoid() * cell + input_gate.sigmoid() * cell_gate.tanh()
+    return output_gate.sigmoid() * cell.tanh(), cell, None
 
 
 DECOMPOSITIONS: dict[str, Callable[..., Any]] = {

@@ -1,7 +1,7 @@
-"""Other ways to compute an operator that has no ONNX lowering.
+"""Finds and records the decomposition of an operator that has no ONNX lowering.
 
-A way is a function of the operator's arguments. It is recorded like a model, on stand-ins that
-have the node's symbolic sizes but not its values, which the capture did not keep.
+A decomposition is a function of the operator's arguments. It is recorded like a model, on
+stand-ins that have the node's symbolic sizes but not its values, which the capture did not keep.
 """
 
 from __future__ import annotations
@@ -28,22 +28,22 @@ from ..._record.wrapper import mapped, real, with_fixed_sizes
 from . import own
 
 # The elements of a stand-in, if they are floats and if they are not. One of these suits most
-# operators, and together they show whether a way's path depends on the values.
+# operators, and together they show whether a decomposition's path depends on the values.
 _FILLS = ((0.5, 1), (-3.0, 0), (0.25, 2))
 
 
 @dataclass(frozen=True)
-class Way:
+class Decomposition:
     function: Callable[..., Any]
     source: Literal["user", "truegraph", "composite", "table"]
 
 
 class _Circular(Exception):
-    """One of PyTorch's ways leads back to its own operator."""
+    """One of PyTorch's decompositions leads back to its own operator."""
 
 
 class _ReadsElements(Exception):
-    """What a way does depends on what the stand-ins hold."""
+    """What a decomposition does depends on what the stand-ins hold."""
 
 
 def decomposer(user_table: Mapping[Any, Callable[..., Any]] | None) -> Decomposer:
@@ -53,7 +53,7 @@ def decomposer(user_table: Mapping[Any, Callable[..., Any]] | None) -> Decompose
         name = _name_of(key)
         if not callable(function):
             raise UsageError(f"the decomposition of {name} must be a function, not {function!r}")
-        supplied[name] = [Way(function, "user")]
+        supplied[name] = [Decomposition(function, "user")]
     return Decomposer(supplied)
 
 
@@ -80,29 +80,32 @@ def _operator(name: str) -> _torch.Operator:
 class Decomposer:
     """What src/python/record/decompose.c calls."""
 
-    def __init__(self, supplied: dict[str, list[Way]]) -> None:
+    def __init__(self, supplied: dict[str, list[Decomposition]]) -> None:
         self._supplied = supplied
 
-    def ways(self, name: str, by_user: bool) -> list[Way]:
+    def ways(self, name: str, by_user: bool) -> list[Decomposition]:
+        """The decompositions to try for an operator, best first."""
         if by_user:
             return self._supplied.get(name) or self._supplied.get(name.rpartition(".")[0], [])
         operator = _operator(name)
         if operator is None:
             return []
         ours, table = own.find(operator), _torch.decomposition(operator)
-        ways = [Way(ours, "truegraph")] if ours else []
+        found = [Decomposition(ours, "truegraph")] if ours else []
         if _torch.is_composite(operator):
-            ways.append(Way(functools.partial(_torch.run_composite, operator), "composite"))
-        return [*ways, Way(table, "table")] if table else ways
+            found.append(
+                Decomposition(functools.partial(_torch.run_composite, operator), "composite")
+            )
+        return [*found, Decomposition(table, "table")] if table else found
 
     def record(
-        self, request: object, name: str, ways: list[Way], copying: Any
+        self, request: object, name: str, candidates: list[Decomposition], copying: Any
     ) -> _core.Graph | str | None:
         """The graph; or why there is none, if there is anything to say."""
         reason = None
         for is_pinned in (False, True):
-            for way in ways:
-                trial = _Trial(request, _operator(name), way, copying, is_pinned)
+            for candidate in candidates:
+                trial = _Trial(request, _operator(name), candidate, copying, is_pinned)
                 try:
                     return trial.best_graph()
                 except _Circular:
@@ -114,7 +117,7 @@ class Decomposer:
                 except Exception as error:
                     first_line = str(error).partition("\n")[0]
                     reason = f"its decomposition raises {type(error).__name__}: {first_line}"
-        if not ways and name.partition(".")[0] not in ("aten", "prims"):
+        if not candidates and name.partition(".")[0] not in ("aten", "prims"):
             packet = name.rpartition(".")[0]
             return f"a custom operator; pass decompositions={{torch.ops.{packet}: function}}"
         return reason
@@ -124,7 +127,7 @@ class Decomposer:
 class _Trial:
     request: object
     operator: _torch.Operator
-    way: Way
+    decomposition: Decomposition
     copying: Any  # for a functional form, how `_kernels.on_copies` makes it
     is_pinned: bool  # sizes are plain numbers, with guards
 
@@ -153,7 +156,7 @@ class _Trial:
     def _record(self, device: str, fill: tuple[float, int]) -> _core.Graph:
         with Session(functools.partial(_core.open_decomposition, self.request)) as session:
             args, kwargs = self._arguments(session.recorder, device, fill)
-            function = self.way.function
+            function = self.decomposition.function
             if self.copying is not None:
                 function = _kernels.on_copies(function, *self.copying)
             with self._recording(session):
@@ -190,8 +193,8 @@ class _Trial:
     @_undo.scoped
     def _recording(self, session: Session) -> Generator[None, None, None]:
         Draws().begin(["torch"])
-        is_cpp = self.way.source == "composite"
-        session.is_inside_torch = self.way.source != "user"
+        is_cpp = self.decomposition.source == "composite"
+        session.is_inside_torch = self.decomposition.source != "user"
         with (
             _torch.without_autocast(),
             # Warnings would be about the stand-ins.
@@ -210,7 +213,10 @@ class _Filter:
     recorder: _core.Recorder
 
     def __torch_dispatch__(self, operator: Any, types: Any, args: Any, kwargs: Any = None) -> Any:
-        if operator is self.trial.operator and self.trial.way.source in ("composite", "table"):
+        if operator is self.trial.operator and self.trial.decomposition.source in (
+            "composite",
+            "table",
+        ):
             raise _Circular
         # PyTorch's Python decompositions end in `prims`, which have no rules of their own.
         if in_aten := _torch.primitive_in_aten(operator):

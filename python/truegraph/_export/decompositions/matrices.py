@@ -58,7 +58,7 @@ def _geqrf(a: Tensor) -> tuple[Tensor, Tensor]:
 def _ormqr(packed: Tensor, tau: Tensor, x: Tensor, left: bool, transpose: bool) -> Tensor:
     _require_real(packed)
     if not left:
-        return _ormqr(packed, tau, x.mT, True, not transpose).mT
+        return _ormqr(packed, tau, x.mT, left=True, transpose=not transpose).mT
     steps = range(tau.size(-1))
     for step in steps if transpose else reversed(steps):
         x = _reflect(packed, tau[..., step], step, x)
@@ -66,14 +66,16 @@ def _ormqr(packed: Tensor, tau: Tensor, x: Tensor, left: bool, transpose: bool) 
 
 
 def _householder_product(packed: Tensor, tau: Tensor) -> Tensor:
-    return _ormqr(packed, tau, _identity(packed, packed.size(-1)), True, False)
+    return _ormqr(packed, tau, _identity(packed, packed.size(-1)), left=True, transpose=False)
 
 
 def _qr(a: Tensor, mode: str) -> tuple[Tensor, Tensor]:
     packed, tau = _geqrf(a)
     size = a.size(-2) if mode == "complete" else tau.size(-1)
-    q = a.new_empty(0) if mode == "r" else _ormqr(packed, tau, _identity(a, size), True, False)
-    return q, packed[..., :size, :].triu()
+    r = packed[..., :size, :].triu()
+    if mode == "r":
+        return a.new_empty(0), r
+    return _ormqr(packed, tau, _identity(a, size), left=True, transpose=False), r
 
 
 def _permutation(lu: Tensor, pivots: Tensor) -> Tensor:
@@ -151,11 +153,9 @@ def _svd(a: Tensor, is_full: bool, has_vectors: bool = True, **_: Any) -> tuple[
 
 def _old_svd(a: Tensor, is_reduced: bool, has_vectors: bool) -> tuple[Tensor, ...]:
     u, values, vh = _svd(a, not (is_reduced and has_vectors))
-    return (
-        (u, values, vh.mT)
-        if has_vectors
-        else (u.new_zeros(u.shape), values, vh.new_zeros(vh.shape))
-    )
+    if has_vectors:
+        return u, values, vh.mT
+    return u.new_zeros(u.shape), values, vh.new_zeros(vh.shape)
 
 
 def _lstsq(a: Tensor, b: Tensor, rcond: float | None, **_: Any) -> tuple[Tensor, None, None, None]:

@@ -17,32 +17,34 @@ def _learnable(x: Tensor, scale: Tensor, zero_point: Tensor, *settings: Any) -> 
     return torch.fake_quantize_per_tensor_affine(x, scale, whole, low, high)
 
 
-def _ends(x: Tensor) -> tuple[Tensor, Tensor]:
+def _range_with_zero(x: Tensor) -> tuple[Tensor, Tensor]:
     return x.min().clamp(max=0).reshape(1), x.max().clamp(min=0).reshape(1)
 
 
-def _affine_grid(x: Tensor, first: int, last: int, eps: float, _: object) -> tuple[Tensor, Tensor]:
-    low, high = _ends(x)
-    scale = ((high - low) / (last - first)).float().clamp(min=eps)
-    return scale.double(), (first - (low / scale).round()).clamp(first, last).long()
-
-
-def _symmetric_grid(
-    x: Tensor, first: int, last: int, eps: float, dtype: torch.dtype
+def _affine_qparams(
+    x: Tensor, quant_min: int, quant_max: int, eps: float, _: object
 ) -> tuple[Tensor, Tensor]:
-    low, high = _ends(x)
-    scale = (torch.maximum(-low, high) / ((last - first) / 2)).float().clamp(min=eps)
+    low, high = _range_with_zero(x)
+    scale = ((high - low) / (quant_max - quant_min)).float().clamp(min=eps)
+    return scale.double(), (quant_min - (low / scale).round()).clamp(quant_min, quant_max).long()
+
+
+def _symmetric_qparams(
+    x: Tensor, quant_min: int, quant_max: int, eps: float, dtype: torch.dtype
+) -> tuple[Tensor, Tensor]:
+    low, high = _range_with_zero(x)
+    scale = (torch.maximum(-low, high) / ((quant_max - quant_min) / 2)).float().clamp(min=eps)
     middle = 128 if dtype is torch.uint8 else 0
     return scale.double(), torch.full_like(scale, middle, dtype=torch.int64)
 
 
-def _token_grids(x: Tensor, _: object) -> tuple[Tensor, Tensor]:
+def _symmetric_qparams_per_token(x: Tensor, _: object) -> tuple[Tensor, Tensor]:
     largest = x.abs().amax(-1, keepdim=True)
     scales = (largest.float() if x.dtype is torch.float16 else largest).clamp(min=1e-5) / 127
     return scales, torch.zeros_like(scales)
 
 
-def _affine_token_grids(x: Tensor, _: object) -> tuple[Tensor, Tensor]:
+def _affine_qparams_per_token(x: Tensor, _: object) -> tuple[Tensor, Tensor]:
     low, high = x.amin(-1, keepdim=True).clamp(max=0), x.amax(-1, keepdim=True).clamp(min=0)
     scales = ((high - low) / 255).clamp(min=torch.finfo(torch.float32).eps)
     below, above = low / scales, high / scales
@@ -65,9 +67,9 @@ DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "_fake_quantize_learnable_per_tensor_affine": _learnable,
     "_fake_quantize_learnable_per_channel_affine": _learnable,
     "_scaled_mm": _scaled_product,
-    "quantized_decomposed.choose_qparams.tensor": _affine_grid,
-    "quantized_decomposed.choose_qparams_symmetric.tensor": _symmetric_grid,
-    "quantized_decomposed.choose_qparams_per_token.default": _token_grids,
-    "quantized_decomposed.choose_qparams_per_token_asymmetric.default": _affine_token_grids,
+    "quantized_decomposed.choose_qparams.tensor": _affine_qparams,
+    "quantized_decomposed.choose_qparams_symmetric.tensor": _symmetric_qparams,
+    "quantized_decomposed.choose_qparams_per_token.default": _symmetric_qparams_per_token,
+    "quantized_decomposed.choose_qparams_per_token_asymmetric.default": _affine_qparams_per_token,
     "quantized_decomposed.convert_element_type.no_fuse": lambda x, dtype: x.to(dtype),
 }
