@@ -11,8 +11,8 @@ from typing import Any
 from . import _core, _event_writers
 from ._call.program import Program
 from ._drawing import Drawable, Drawing, checked_depth
-from ._errors import Error, UsageError
-from ._export import verification
+from ._errors import Error, UnsupportedError, UsageError
+from ._export import free_signs, verification
 from ._export.file import FileOptions, Target, checked_target
 from ._findings import Finding, Kind, Severity, findings_of, warn
 from ._locations import Location
@@ -158,8 +158,13 @@ class Graph(Drawable):
         destination, chosen = checked_target(f), FileOptions.of(options)
         verification.check_request(verify)
         subject = verification.Subject(self._functional, self._program)
-        notes = verification.verify(subject, chosen, destination, verify)
-        own = chosen.write(self._functional, destination)
+        try:
+            notes = verification.verify(subject, chosen, destination, verify)
+            own = chosen.write(self._functional, destination)
+        except UnsupportedError as error:
+            if free_signs.findings(self._functional, error):
+                free_signs.explain(error, has_example=False)
+            raise
         findings = findings_of(self._functional)
         skipped = [f for f in findings if f.kind == Kind.EXPORT_HOOK]
         warn([*own, *notes, *findings, *(f._replace(severity=Severity.WARNING) for f in skipped)])

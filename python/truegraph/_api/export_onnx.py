@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import dataclasses
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
@@ -115,99 +116,117 @@ def export_onnx(
     _undo.later(export_hooks.current.set, export_hooks.current.get())
     export_hooks.current.set(hooks)
     is_staging = bool(guards) if control_flow is None else control_flow
-    job = _Job(call, axes, Options(check=check, control_flow=is_staging), options, target, verify)
-    graph, findings = job.run(hooks)
+    capture_options = Options(check=check, control_flow=is_staging)
+    exporter = _Exporter(call, axes, options, target, verify)
+    graph, options, findings = exporter.run(capture_options, hooks)
     warn([*axes.findings, *findings, *findings_of(graph._functional)])
     assert graph._program is not None
-    return OnnxProgram(graph._functional, graph._program, job.options) if f is None else graph
+    return OnnxProgram(graph._functional, graph._program, options) if f is None else graph
+
+
+class _Exported(NamedTuple):
+    graph: Graph
+    options: FileOptions  # with which it could be written
+    findings: list[RatedFinding]  # of the file's own
+
+    def with_finding(self, finding: RatedFinding) -> _Exported:
+        return self._replace(findings=[finding, *self.findings])
+
+
+def _one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
 
 
 @dataclasses.dataclass(eq=False)
-class _Job:
+class _Exporter:
+    """Captures and writes. Where that fails, it tries again with less of the model's code."""
+
     call: Call
     axes: torch_arguments.Axes
-    capture_options: Options
     options: FileOptions
     target: Destination | None
     verify: bool | Sequence[Any]
     is_writing: bool = False
     last_capture: runs.Capture | None = None
 
-    def run(self, hooks: export_hooks.Export) -> tuple[Graph, list[RatedFinding]]:
+    def run(self, capture_options: Options, hooks: export_hooks.Export) -> _Exported:
         """A path that the model keeps for export may suit only PyTorch's own exporters."""
         try:
-            return self._export_or_flatten()
+            return self._export_or_flatten(capture_options)
         except Exception as error:
             # Nothing is written before the last of truegraph's own errors can come.
             if not hooks.was_asked or (self.is_writing and not isinstance(error, Error)):
                 raise
             hooks.is_announced = False
             try:
-                graph, findings = self._export_or_flatten()
+                exported = self._export_or_flatten(capture_options)
             except Exception:
                 raise error from error.__cause__
             message = (
                 "The file has the path that the model takes when `is_in_onnx_export()` is false. "
-                f"The other fails: {type(error).__name__}: {' '.join(str(error).split())}"
+                f"The other fails: {type(error).__name__}: {_one_line(error)}"
             )
-            return graph, [RatedFinding(Kind.EXPORT_HOOK, "", message, None), *findings]
+            return exported.with_finding(RatedFinding(Kind.EXPORT_HOOK, "", message, None))
 
-    def _export_or_flatten(self) -> tuple[Graph, list[RatedFinding]]:
+    def _export_or_flatten(self, capture_options: Options) -> _Exported:
         """A path that the example does not take may hold what no file can."""
         try:
-            return self._export()
+            return self._export(capture_options)
         except UnsupportedError as error:
-            last, options = self.last_capture, self.capture_options
+            last = self.last_capture
             if last and last.is_staged:
-                self.capture_options = dataclasses.replace(options, control_flow=False)
-                try:
-                    graph, findings = self._export()
-                    reason = f"with them staged, {' '.join(str(error).split()).rstrip('.')}"
-                    return graph, [staged_runs.given_up(self.call, reason), *findings]
-                except UnsupportedError:
-                    self.capture_options = options
+                with contextlib.suppress(UnsupportedError):
+                    flat = self._export(dataclasses.replace(capture_options, control_flow=False))
+                    reason = f"with them staged, {_one_line(error).rstrip('.')}"
+                    return flat.with_finding(staged_runs.given_up(self.call, reason))
             causes = [f for f in findings_of(last.graph) if f.kind == Kind.UNSTAGED] if last else []
             error.args = ("\n".join([str(error), *(str(one.unrated()) for one in causes)]),)
             raise
 
-    def _capture(self, call: Call) -> runs.Capture:
-        """`torch.onnx` takes long to import, so its flag is set only once something has done so."""
-        if _torch.export_flag():
-            return runs.unchecked(call, self.capture_options)
-        try:
-            captured = runs.unchecked(call, self.capture_options)
-        except Exception:
-            if not _torch.export_flag():
-                raise
-        return self._capture(call) if _torch.export_flag() else captured
-
-    def _export(self) -> tuple[Graph, list[RatedFinding]]:
+    def _export(self, capture_options: Options) -> _Exported:
         while True:
             call = self.call.with_dynamic(self.axes.dynamic)
-            captured = self.last_capture = self._capture(call)
+            captured = self.last_capture = _capture(call, capture_options)
             captured.program.check_runnable()
             graph = Graph(captured.graph, captured.program)
-            functional = graph._functional
-            if not self.axes.drop_pinned_automatic(functional):
+            if not self.axes.drop_pinned_automatic(graph._functional):
                 break
+        subject = verification.Subject(graph._functional, captured.program, call, capture_options)
         try:
-            return graph, self._write(captured, functional, call)
-        except UnsupportedError:
-            inputs = [one.value for one in call.inputs]
-            if not (findings := free_signs.findings(functional, inputs)):
+            return _Exported(graph, self.options, self._write(subject, captured, self.options))
+        except UnsupportedError as error:
+            if not (findings := free_signs.findings(subject.functional, error)):
                 raise
-        self.options = free_signs.allowed(self.options)
-        return graph, [*findings, *self._write(captured, functional, call)]
+            if not free_signs.are_ignored(subject.functional, [one.value for one in call.inputs]):
+                free_signs.explain(error, has_example=True)
+                raise
+        options = free_signs.allowed(self.options)
+        return _Exported(graph, options, findings + self._write(subject, captured, options))
 
     def _write(
-        self, captured: runs.Capture, functional: _core.Graph, call: Call
+        self, subject: verification.Subject, captured: runs.Capture, options: FileOptions
     ) -> list[RatedFinding]:
         notes = []
         if self.verify:
             if blocker := captured.comparison():
-                _core.add_finding(functional, blocker)
-            subject = verification.Subject(functional, captured.program, call, self.capture_options)
-            notes = verification.verify(subject, self.options, self.target, self.verify)
+                _core.add_finding(subject.functional, blocker)
+            notes = verification.verify(subject, options, self.target, self.verify)
         self.is_writing = True
         comparison = None if self.verify else captured.comparison
-        return [*self.options.write(functional, self.target, comparison), *notes]
+        return options.write(subject.functional, self.target, comparison) + notes
+
+
+def _capture(call: Call, options: Options) -> runs.Capture:
+    """`torch.onnx` takes long to import, so its flag is set only once something has done so.
+
+    If the model itself imports it, the flag was missed, and the model is captured again.
+    """
+    if not _torch.export_flag():
+        try:
+            captured = runs.unchecked(call, options)
+            if not _torch.export_flag():
+                return captured
+        except Exception:
+            if not _torch.export_flag():
+                raise
+    return runs.unchecked(call, options)

@@ -77,7 +77,7 @@ def test_cases(case):
     ("program", "reason"),
     [
         (lambda a: linalg.svd(a).U, "signs would differ"),
-        (lambda a: linalg.eigh(a).eigenvectors, "gives no tensor"),
+        (lambda a: linalg.eigh(a).eigenvectors, "up to their signs"),
         (lambda a: linalg.lstsq(a, a).rank, "gives no tensor"),
     ],
 )
