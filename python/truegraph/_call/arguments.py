@@ -54,9 +54,11 @@ class Parameters:
         forward: Any = getattr(model, "forward", model) if is_module else model
         self._names: list[str] = []
         self._rest = "args"
+        self.keywords: list[str] = []  # those that can be passed by name, in order
         self.defaults: dict[str, Any] = {}
         if hasattr(forward, "schema"):  # TorchScript
             self._names = [a.name for a in forward.schema.arguments if a.name != "self"]
+            self.keywords = self._names
             return
         with contextlib.suppress(TypeError, ValueError):  # a builtin may have no signature
             for name, parameter in inspect.signature(forward).parameters.items():
@@ -64,12 +66,10 @@ class Parameters:
                     self._rest = name
                 elif parameter.kind <= parameter.POSITIONAL_OR_KEYWORD:
                     self._names.append(name)
+                if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+                    self.keywords.append(name)
                 if parameter.default is not parameter.empty:
                     self.defaults[name] = parameter.default
-
-    @property
-    def keywords(self) -> set[str]:
-        return {*self._names, *self.defaults}
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments in the order passed. Those of `*args` are `args.0`, `args.1`."""

@@ -86,7 +86,7 @@ def example_of(
     parameter, and otherwise none."""
     values = {one.name: converted(one.value, dtype) for one in inputs}
     if keywords is None:
-        keywords = values.keys() if values.keys() <= Parameters(model).keywords else set()
+        keywords = values.keys() if values.keys() <= set(Parameters(model).keywords) else set()
     args = {name: value for name, value in values.items() if name not in keywords}
     kwargs = {name: value for name, value in values.items() if name in keywords}
     options = {

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import functools
-import importlib
+import importlib.util
 import os
 import re
 import sys
 import zipfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 import torch
@@ -115,14 +116,26 @@ def _from_script(request: Request) -> tuple[Any, None]:
     return torch.jit.load(request.source, map_location="cpu"), None
 
 
+def _imported(module: str) -> ModuleType:
+    """By its name, or by its file, whose name may be another module's or no module's at all."""
+    if not module.endswith(".py"):
+        sys.path.insert(0, os.getcwd())
+        return importlib.import_module(module)
+    file = Path(module).resolve(strict=True)
+    sys.path.insert(0, str(file.parent))
+    spec = None if "." in file.stem else importlib.util.find_spec(file.stem)
+    if spec and spec.origin and Path(spec.origin).resolve() == file:
+        return importlib.import_module(file.stem)
+    spec = importlib.util.spec_from_file_location("__factory__", file)
+    assert spec and spec.loader
+    loaded = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(loaded)
+    return loaded
+
+
 def _from_factory(request: Request) -> tuple[Any, Arguments]:
     module, _, name = request.source.rpartition(":")
-    folder = Path()
-    if module.endswith(".py"):
-        file = Path(module).resolve(strict=True)
-        folder, module = file.parent, file.stem
-    sys.path.insert(0, os.path.abspath(folder))
-    found = functools.reduce(getattr, name.split("."), importlib.import_module(module))
+    found = functools.reduce(getattr, name.split("."), _imported(module))
     made: Any = found if isinstance(found, nn.Module) else found()  # type: ignore[operator]
     model, args = made if isinstance(made, tuple) and len(made) == 2 else (made, None)
     if not callable(model) or not isinstance(args, Tensor | tuple | list | dict | None):

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch import nn
@@ -34,7 +32,7 @@ def as_traced(call: Call, input_names: Sequence[str], may_name_state: bool) -> C
 
     A number is named if its own name is given, or if more names are given than there are tensors.
     """
-    order = {name: at for at, name in enumerate(_parameter_names(call.model))}
+    order = {name: at for at, name in enumerate(call.parameters.keywords)}
     keywords = sorted(call.kwargs, key=lambda name: order.get(name, len(order)))
     names = [*list(call.arguments)[: len(call.args)], *keywords]
     values = {name: call.arguments[name] for name in names}
@@ -46,10 +44,3 @@ def as_traced(call: Call, input_names: Sequence[str], may_name_state: bool) -> C
         values[name] = torch.tensor(values[name], dtype=_NUMBER_DTYPES[type(values[name])])
     args = [values[name] for name in names[: len(call.args)]]
     return call.with_arguments(args, {name: values[name] for name in keywords})
-
-
-def _parameter_names(model: Any) -> list[str]:
-    try:
-        return list(inspect.signature(getattr(model, "forward", model)).parameters)
-    except (TypeError, ValueError):  # a builtin may have no signature
-        return []

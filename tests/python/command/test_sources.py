@@ -106,6 +106,24 @@ def test_inputs_go_by_name_if_the_model_has_those_names_and_otherwise_by_positio
     )
 
 
+@pytest.mark.parametrize("parameters", ["x, *, y", "x, /, y"])
+def test_inputs_reach_parameters_of_every_kind(export, parameters):
+    name = "by_keyword" if "*" in parameters else "by_position"
+    Path(f"{name}.py").write_text(f"def make(): return lambda {parameters}: x - y")
+    export(f"{name}.py:make", "-o", "a.onnx", "--input", "x=f32[2]", "--input", "y=f32[2]")
+    assert run_file("a.onnx", x=torch.ones(2), y=torch.zeros(2))["output"].tolist() == [1, 1]
+
+
+@pytest.mark.parametrize("stem", ["twice.v2", "random", "has_a_package"])
+def test_a_factory_comes_from_the_file_that_is_named(export, stem):
+    source = "import torch\ndef make(): return (lambda x: x * {}), torch.ones(1)"
+    Path("has_a_package").mkdir()
+    Path("has_a_package/__init__.py").write_text(source.format(3))
+    Path(f"{stem}.py").write_text(source.format(2))
+    export(f"{stem}.py:make", "-o", "a.onnx")
+    assert run_file("a.onnx", x=torch.ones(1))["output"].item() == 2
+
+
 @pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
 def test_dtype_converts_weights_and_inputs(export, dtype):
     export(f"{HERE}:with_example", "-o", "net.onnx", "--dtype", dtype)
