@@ -36,6 +36,7 @@ class OnnxProgram:
         options = dataclasses.replace(self._options, external_data=None, state_as_inputs=False)
         if self._options.state_as_inputs:  # some of the names may be the state's
             options = dataclasses.replace(options, input_names=None)
+        self._program.check_runnable()
         with tempfile.TemporaryDirectory(prefix="truegraph-") as folder:
             return GraphSession(self._functional, options, os.path.join(folder, "model.onnx"))
 
@@ -61,6 +62,7 @@ class OnnxProgram:
             options = dataclasses.replace(options, external_data=external_data)
         if keep_initializers_as_inputs:
             options = dataclasses.replace(options, keep_initializers_as_inputs=True)
+        self._program.check_runnable()
         options.write(self._functional, checked_target(destination))
 
     def optimize(self) -> None:

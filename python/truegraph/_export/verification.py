@@ -65,11 +65,7 @@ def verify(
             "`verify` needs calls to try. Use `export_onnx(..., verify=True)`, or give a captured "
             "graph's `to_onnx` a list of them."
         )
-    # Beside the file there is room for it, which the system's folder may not have.
-    folder = os.path.dirname(os.fsdecode(destination)) if isinstance(destination, bytes) else ""
-    with tempfile.TemporaryDirectory(
-        prefix=".truegraph-", dir=folder if os.access(folder, os.W_OK) else None
-    ) as scratch:
+    with tempfile.TemporaryDirectory(prefix=".truegraph-", dir=_folder_of(destination)) as scratch:
         trial = _TrialFile(subject, dataclasses.replace(options, external_data=None), scratch)
         if request is True and subject.example is not None:
             trial.compare_around(subject.example)
@@ -77,6 +73,14 @@ def verify(
             trial.compare_call(call, f"for call {number} of `verify`")
         notes = [RatedFinding(Kind.UNVERIFIED, "", note, None) for note in trial.notes]
         return notes + trial.paths.missed()
+
+
+def _folder_of(destination: Destination | None) -> str | None:
+    """Beside the file there is room for a copy, which the system's folder may not have."""
+    if not isinstance(destination, bytes):
+        return None
+    folder = os.path.dirname(os.fsdecode(destination)) or os.curdir
+    return folder if os.access(folder, os.W_OK) else None
 
 
 def _as_arguments(program: Program, call: Any) -> Arguments:

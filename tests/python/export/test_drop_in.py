@@ -22,6 +22,15 @@ def test_without_a_file_the_result_can_be_called_saved_and_read(tmp_path):
     assert program.model_proto.graph.output[0].name == "y"
 
 
+def test_without_a_file_a_layer_that_is_replaced_later_is_noticed():
+    model, x = nn.Sequential(nn.Linear(3, 3)), torch.randn(3)
+    program = truegraph.export_onnx(model, x)
+    model[0] = nn.Linear(3, 3)
+    for use in (lambda: program.save(io.BytesIO()), lambda: program(x)):
+        with pytest.raises(truegraph.GuardError, match="module at `0`"):
+            use()
+
+
 def test_without_a_file_refusals_and_warnings_still_come_at_once():
     with pytest.raises(truegraph.UnsupportedError, match="'batch' is dynamic"):
         truegraph.export_onnx(lambda x: sum(x), torch.ones(2), dynamic=BATCH)

@@ -216,3 +216,10 @@ def test_without_the_runtime_it_says_what_to_install(monkeypatch):
     monkeypatch.setattr(importlib.util, "find_spec", lambda name: None)
     with pytest.raises(truegraph.UsageError, match="pip install onnxruntime"):
         Exported(torch.relu, torch.ones(2), verify=True)
+
+
+def test_the_trial_copy_lies_beside_a_file_in_the_working_directory(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    truegraph.export_onnx(torch.relu, torch.ones(2), "model.onnx", verify=True)
+    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
