@@ -77,13 +77,13 @@ const everyColouring = [
  * @param {Colouring} colouring
  * @param {number} amount
  */
-export function isTelling(colouring, amount) {
+export function isMeaningful(colouring, amount) {
   return colouring.isLogarithmic ? amount >= 0 : amount > 0;
 }
 
 /** Those for which the graph has numbers. */
 export const colourings = everyColouring.filter((one) =>
-  isTelling(one, graph.boxes[one.measure][0])
+  isMeaningful(one, graph.boxes[one.measure][0])
 );
 
 /**
@@ -96,7 +96,7 @@ export function heatMap(colouring, boxes) {
     box,
     amount: measureOf(colouring.measure, box, "all repeats"),
   }))
-    .filter(({ amount }) => isTelling(colouring, amount));
+    .filter(({ amount }) => isMeaningful(colouring, amount));
   const finite = amounts.map(({ amount }) => amount).filter((amount) =>
     amount > 0 && amount < Infinity
   );

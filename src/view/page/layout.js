@@ -39,6 +39,7 @@ export const LINE_HEIGHT = 14;
 const ROW_GAP = 32;
 const PADDING = 16;
 const LONGEST_CAPTION = 56;
+const WEIGHT = { minor: 0.1, data: 1, main: 4 }; // how much it matters that a link is straight
 
 /** @param {string} text */
 export function shortened(text, longest = LONGEST_CAPTION) {
@@ -100,9 +101,9 @@ function linksIn(group, vertices, { entering, leaving }) {
       const isUpward = (order.get(from) ?? -1) > (order.get(to) ?? Infinity);
       const [top, bottom] = isUpward ? [to, from] : [from, to];
       const ends = { top, bottom, isUpward, comesThrough: false, goesThrough: false };
-      return links[
-        links.push({ ...ends, wires: [], kind: wire.kind, weight: 1, trunk: top, segments: [] }) - 1
-      ];
+      const made = { ...ends, wires: [], kind: wire.kind, weight: 1, trunk: top, segments: [] };
+      links.push(made);
+      return made;
     });
     link.wires.push(wire);
     if (wire.kind === "data") link.kind = "data";
@@ -121,13 +122,13 @@ function linksIn(group, vertices, { entering, leaving }) {
 }
 
 /**
- * Links from one box share a trunk. So do the many that only meet in the backward pass or in a
- * crowd of outputs or at an exit. Links on the path with the most modules weigh most.
+ * Links from one box share a trunk. So do the many that only meet in the backward pass, in a group
+ * of outputs or at an exit; those weigh little.
  * @param {Link[]} links
  * @param {Map<Box, Vertex>} vertices
  */
-function bundleAndWeigh(links, vertices) {
-  const crowds = new Set(
+function assignTrunks(links, vertices) {
+  const outputGroups = new Set(
     [...vertices].filter(([box]) =>
       box.children.length > 0 && textOf("look", box.record) === "output"
     ).map(([, vertex]) => vertex),
@@ -139,14 +140,22 @@ function bundleAndWeigh(links, vertices) {
   for (const link of links) {
     const sharesExit = link.bottom.kind === "port" &&
       links.some((other) => other !== link && other.bottom === link.bottom);
-    const isGathered = link.kind === "saved" || crowds.has(link.bottom) || sharesExit;
+    const isGathered = link.kind === "saved" || outputGroups.has(link.bottom) || sharesExit;
     const sources = new Set(link.wires.map((wire) => wire.from.record));
     const carried = link.top.kind === "port" ? "" : `${link.kind} ${[...sources].sort()}`;
     link.trunk = isGathered
       ? entryOf(arrivals, link.bottom, () => ({}))
       : entryOf(entryOf(departures, link.top, () => new Map()), carried, () => ({}));
-    link.weight = link.kind === "data" && !isGathered ? 1 : 0.1;
+    link.weight = link.kind === "data" && !isGathered ? WEIGHT.data : WEIGHT.minor;
   }
+}
+
+/**
+ * Gives most weight to the links on the path with the most modules, so that it is straight.
+ * @param {Link[]} links
+ * @param {Map<Box, Vertex>} vertices
+ */
+function weighMainPath(links, vertices) {
   /** @type {Map<Vertex, {length: number, last: Link | null}>} */
   const paths = new Map();
   /** @param {Vertex} vertex */
@@ -157,13 +166,17 @@ function bundleAndWeigh(links, vertices) {
     [...vertices].map(([box, vertex]) => [vertex, isModule(box.record) ? 3 : 1]),
   );
   for (const vertex of new Set([...vertices.values(), ...exits])) {
-    for (const link of links.filter(({ bottom, weight }) => bottom === vertex && weight === 1)) {
+    for (
+      const link of links.filter(({ bottom, weight }) =>
+        bottom === vertex && weight === WEIGHT.data
+      )
+    ) {
       const path = { length: pathTo(link.top).length + (sizes.get(link.top) ?? 1), last: link };
       if (path.length > pathTo(vertex).length) paths.set(vertex, path);
       if (path.length > longest.length) longest = path;
     }
   }
-  for (let link = longest.last; link; link = pathTo(link.top).last) link.weight = 4;
+  for (let link = longest.last; link; link = pathTo(link.top).last) link.weight = WEIGHT.main;
 }
 
 /**
@@ -233,7 +246,8 @@ function stackRows(rows, headingHeight) {
 export function layOutGroup(group, bundles = { entering: [], leaving: [] }) {
   const vertices = new Map(group.children.map((box) => [box, newVertex("box")]));
   const { links, entries, exits } = linksIn(group, vertices, bundles);
-  bundleAndWeigh(links, vertices);
+  assignTrunks(links, vertices);
+  weighMainPath(links, vertices);
   const rows = orderedRows(entries, [...vertices.values()], exits, links);
   const children = [...vertices].map(([box, vertex]) => {
     const inside = box.isOpen ? layOutChild(box, vertex, links) : null;

@@ -2,8 +2,8 @@
 
 import { colourings } from "./colours.js";
 import { html, part } from "./dom.js";
-import { graph, locate, reveal, root, standInFor } from "./model.js";
-import { neighboursOf, showPanel, trailTo } from "./panel.js";
+import { graph, locate, neighboursOf, reveal, root, standInFor, trailTo } from "./model.js";
+import { showPanel } from "./panel.js";
 import { Scene } from "./scene.js";
 import { startSearch } from "./search.js";
 import { Viewport } from "./viewport.js";

@@ -154,6 +154,15 @@ export function textOf(column, record) {
   return graph.texts[columns[column][record]];
 }
 
+/**
+ * "model.py:12"
+ * @param {number} record
+ */
+export function locationOf(record) {
+  const file = textOf("file", record);
+  return file && `${file.split(/[/\\]/).at(-1)}:${columns.line[record]}`;
+}
+
 /** @param {number} record */
 export function isModule(record) {
   return ["block", "layer"].includes(textOf("look", record));
@@ -240,7 +249,7 @@ export function measureOf(measure, box, extent) {
  * The wires that enter or leave a box.
  * @param {Box} box
  */
-export function wiresAround(box) {
+function wiresAround(box) {
   /** @type {Wire[][]} */
   const crossing = [];
   for (let group = box.parent; group; group = group.parent) {
@@ -257,4 +266,29 @@ export function standInFor(box) {
   let shown = box;
   for (let group = box.parent; group; group = group.parent) if (!group.isOpen) shown = group;
   return shown;
+}
+
+/**
+ * The groups around a box, from the outermost, and the box itself.
+ * @param {Box} box
+ * @returns {Box[]}
+ */
+export function trailTo(box) {
+  return box.parent ? [...trailTo(box.parent), box] : [];
+}
+
+/**
+ * The shown boxes that feed a box, and those that it feeds.
+ * @param {Box} box
+ */
+export function neighboursOf(box) {
+  const wires = wiresAround(box).sort((a, b) =>
+    Number(b.kind === "data") - Number(a.kind === "data")
+  );
+  /** @param {Box[]} ends */
+  const outside = (ends) => [...new Set(ends.filter((end) => !holds(box, end)).map(standInFor))];
+  return {
+    sources: outside(wires.map(({ from }) => from)),
+    readers: outside(wires.map(({ to }) => to)),
+  };
 }

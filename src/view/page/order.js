@@ -63,19 +63,19 @@ export function entryOf(map, key, make) {
  */
 function assignRows(boxes, routes) {
   /** @type {Map<Vertex, {sources: Vertex[], readers: Vertex[]}>} */
-  const ties = new Map();
+  const adjacency = new Map();
   /** @param {Vertex} vertex */
-  const tiesOf = (vertex) => entryOf(ties, vertex, () => ({ sources: [], readers: [] }));
+  const adjacentTo = (vertex) => entryOf(adjacency, vertex, () => ({ sources: [], readers: [] }));
   for (const { top, bottom } of routes) {
     if (top.kind === "port" || bottom.kind === "port") continue;
-    tiesOf(top).readers.push(bottom);
-    tiesOf(bottom).sources.push(top);
+    adjacentTo(top).readers.push(bottom);
+    adjacentTo(bottom).sources.push(top);
   }
   for (const box of boxes) {
-    box.row = 1 + tiesOf(box).sources.reduce((row, source) => Math.max(row, source.row), 0);
+    box.row = 1 + adjacentTo(box).sources.reduce((row, source) => Math.max(row, source.row), 0);
   }
   for (const box of [...boxes].reverse()) {
-    const { sources, readers } = tiesOf(box);
+    const { sources, readers } = adjacentTo(box);
     if (readers.length === 0 || sources.length > readers.length) continue;
     box.row = readers.reduce((row, reader) => Math.min(row, reader.row), Infinity) - 1;
   }
@@ -90,7 +90,11 @@ function addSegments(routes, rows) {
   /** @type {Map<object, Map<number, Vertex>>} */
   const bends = new Map();
   /** @param {number} row */
-  const newBend = (row) => rows[row][rows[row].push(newVertex("bend", row)) - 1];
+  const newBend = (row) => {
+    const bend = newVertex("bend", row);
+    rows[row].push(bend);
+    return bend;
+  };
   for (const route of routes) {
     const trunk = entryOf(bends, route.trunk, () => new Map());
     let top = route.top;
@@ -121,11 +125,11 @@ function sortRow(row, neighboursOf) {
     const positions = neighboursOf(vertex).map((neighbour) => neighbour.position);
     return { vertex, key: positions.reduce((a, b) => a + b, 0) / positions.length };
   });
-  const tied = keyed.filter(({ key }) => !Number.isNaN(key)).sort((a, b) =>
+  const movable = keyed.filter(({ key }) => !Number.isNaN(key)).sort((a, b) =>
     b.key - a.key || b.vertex.position - a.vertex.position
   );
   keyed.forEach(({ vertex, key }, position) => {
-    row[position] = Number.isNaN(key) ? vertex : tied.pop()?.vertex ?? vertex;
+    row[position] = Number.isNaN(key) ? vertex : movable.pop()?.vertex ?? vertex;
   });
   row.forEach((vertex, position) => vertex.position = position);
 }

@@ -1,16 +1,16 @@
 // The panel: all about the selected box, or else about the graph.
 
-import { colourings, isTelling } from "./colours.js";
+import { colourings, isMeaningful } from "./colours.js";
 import { button, html, part } from "./dom.js";
 import {
   graph,
-  holds,
+  locationOf,
   measureOf,
+  neighboursOf,
   recordOf,
   root,
-  standInFor,
   textOf,
-  wiresAround,
+  trailTo,
 } from "./model.js";
 
 /** @typedef {import("./model.js").Box} Box */
@@ -70,20 +70,11 @@ function factsAbout(record) {
 function measuresOf(box) {
   const rows = colourings.filter(({ measure }) => measure !== "parameters").flatMap((colouring) => {
     const amount = measureOf(colouring.measure, box, "chosen repeat");
-    return isTelling(colouring, amount)
+    return isMeaningful(colouring, amount)
       ? [[colouring.meaning.toLowerCase(), colouring.format(amount)]]
       : [];
   });
   return section("In this run", ...table(rows));
-}
-
-/**
- * "model.py:12"
- * @param {number} record
- */
-export function locationOf(record) {
-  const file = textOf("file", record);
-  return file && `${file.slice(file.lastIndexOf("/") + 1)}:${graph.boxes.line[record]}`;
 }
 
 /** @param {number} record */
@@ -154,22 +145,6 @@ function cardList(heading, items, cardFor) {
 }
 
 /**
- * The shown boxes that feed a box, and those that it feeds.
- * @param {Box} box
- */
-export function neighboursOf(box) {
-  const wires = wiresAround(box).sort((a, b) =>
-    Number(b.kind === "data") - Number(a.kind === "data")
-  );
-  /** @param {Box[]} ends */
-  const outside = (ends) => [...new Set(ends.filter((end) => !holds(box, end)).map(standInFor))];
-  return {
-    sources: outside(wires.map(({ from }) => from)),
-    readers: outside(wires.map(({ to }) => to)),
-  };
-}
-
-/**
  * @param {string} heading
  * @param {Box[]} boxes
  * @param {Actions} actions
@@ -182,15 +157,6 @@ function chips(heading, boxes, actions) {
   return boxes.length > 0
     ? section(heading, html("div", { class: "chips" }, ...buttons, ...more))
     : [];
-}
-
-/**
- * The groups around a box, from the outermost, and the box itself.
- * @param {Box} box
- * @returns {Box[]}
- */
-export function trailTo(box) {
-  return box.parent ? [...trailTo(box.parent), box] : [];
 }
 
 /**

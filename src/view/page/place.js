@@ -3,6 +3,8 @@
 // Vertices are joined into rigid columns, so that the links that matter most are straight. The
 // columns then move towards their neighbours as far as the others let them.
 
+import { entryOf } from "./order.js";
+
 /** @typedef {import("./order.js").Vertex} Vertex */
 /** @typedef {import("./order.js").Segment} Segment */
 
@@ -11,10 +13,13 @@
  * @property {number} x
  * @property {{other: Column, distance: number}[]} left the least distance to each column beside it
  * @property {{other: Column, distance: number}[]} right
- * @property {{other: Column, distance: number, weight: number}[]} pulls
+ * @property {{other: Column, distance: number, weight: number}[]} pulls where each link wants it
  */
 
-/** @typedef {{column: Column, offset: number}} Seat */
+/**
+ * A vertex's column, and how far its middle is from the column's x.
+ * @typedef {{column: Column, offset: number}} Placement
+ */
 
 const BOX_GAP = 22;
 const LINK_GAP = 14;
@@ -31,7 +36,7 @@ function straightSegments(row) {
     return weight * (ends === 0 ? 3 : ends);
   };
   /** How far a segment is from the middle of those that fan out or in beside it. */
-  const lopsidedness = (/** @type {Segment} */ { top, bottom }) =>
+  const imbalanceOf = (/** @type {Segment} */ { top, bottom }) =>
     Math.abs(
       top.below.reduce((sum, one) => sum + Math.sign(one.bottom.position - bottom.position), 0),
     ) +
@@ -39,8 +44,8 @@ function straightSegments(row) {
       bottom.above.reduce((sum, one) => sum + Math.sign(one.top.position - top.position), 0),
     );
   const candidates = row.flatMap((vertex) => vertex.above)
-    .map((segment) => ({ segment, priority: priority(segment), lean: lopsidedness(segment) }))
-    .sort((a, b) => b.priority - a.priority || a.lean - b.lean);
+    .map((segment) => ({ segment, priority: priority(segment), imbalance: imbalanceOf(segment) }))
+    .sort((a, b) => b.priority - a.priority || a.imbalance - b.imbalance);
   /** @type {Segment[]} */
   const chosen = [];
   for (const { segment } of candidates) {
@@ -52,48 +57,49 @@ function straightSegments(row) {
   return chosen;
 }
 
+/** @returns {Column} */
+function newColumn() {
+  return { x: 0, left: [], right: [], pulls: [] };
+}
+
 /**
  * @param {Vertex[][]} rows
- * @returns {(vertex: Vertex) => Seat}
+ * @returns {(vertex: Vertex) => Placement}
  */
 function formColumns(rows) {
-  /** @type {Map<Vertex, Seat>} */
-  const seats = new Map();
+  /** @type {Map<Vertex, Placement>} */
+  const placements = new Map();
   /** @param {Vertex} vertex */
-  const seatOf = (vertex) => {
-    const seat = seats.get(vertex) ??
-      { column: { x: 0, left: [], right: [], pulls: [] }, offset: 0 };
-    seats.set(vertex, seat);
-    return seat;
-  };
+  const placementOf = (vertex) =>
+    entryOf(placements, vertex, () => ({ column: newColumn(), offset: 0 }));
   for (const { top, bottom, topOffset, bottomOffset } of rows.flatMap(straightSegments)) {
-    const { column, offset } = seatOf(top);
-    seats.set(bottom, { column, offset: offset + topOffset - bottomOffset });
+    const { column, offset } = placementOf(top);
+    placements.set(bottom, { column, offset: offset + topOffset - bottomOffset });
   }
-  return seatOf;
+  return placementOf;
 }
 
 /**
  * @param {Vertex[]} row
- * @param {(vertex: Vertex) => Seat} seatOf
+ * @param {(vertex: Vertex) => Placement} placementOf
  */
-function tieColumns(row, seatOf) {
+function addConstraints(row, placementOf) {
   row.forEach((vertex, position) => {
-    const seat = seatOf(vertex);
+    const placement = placementOf(vertex);
     for (const { top, topOffset, bottomOffset, weight } of vertex.above) {
-      const upper = seatOf(top);
-      if (upper.column === seat.column) continue;
-      const distance = upper.offset + topOffset - seat.offset - bottomOffset;
-      seat.column.pulls.push({ other: upper.column, distance, weight });
-      upper.column.pulls.push({ other: seat.column, distance: -distance, weight });
+      const upper = placementOf(top);
+      if (upper.column === placement.column) continue;
+      const distance = upper.offset + topOffset - placement.offset - bottomOffset;
+      placement.column.pulls.push({ other: upper.column, distance, weight });
+      upper.column.pulls.push({ other: placement.column, distance: -distance, weight });
     }
     if (position === 0) return;
     const before = row[position - 1];
-    const beside = seatOf(before);
+    const beside = placementOf(before);
     const gap = before.kind === "box" || vertex.kind === "box" ? BOX_GAP : LINK_GAP;
-    const distance = (before.width + vertex.width) / 2 + gap + beside.offset - seat.offset;
-    seat.column.left.push({ other: beside.column, distance });
-    beside.column.right.push({ other: seat.column, distance });
+    const distance = (before.width + vertex.width) / 2 + gap + beside.offset - placement.offset;
+    placement.column.left.push({ other: beside.column, distance });
+    beside.column.right.push({ other: placement.column, distance });
   });
 }
 
@@ -138,14 +144,18 @@ function relax(column) {
  * @param {Vertex[][]} rows
  */
 export function placeRows(rows) {
-  const seatOf = formColumns(rows);
-  for (const row of rows) tieColumns(row, seatOf);
+  const placementOf = formColumns(rows);
+  for (const row of rows) addConstraints(row, placementOf);
   const vertices = rows.flat();
-  const sorted = fromLeftToRight([...new Set(vertices.map((vertex) => seatOf(vertex).column))]);
+  const sorted = fromLeftToRight([
+    ...new Set(vertices.map((vertex) => placementOf(vertex).column)),
+  ]);
   for (const column of sorted) column.x = Math.max(0, leftmostFor(column));
   for (let sweep = 0; sweep < PLACE_SWEEPS; sweep++) sorted.reverse().forEach(relax);
 
-  for (const vertex of vertices) vertex.x = seatOf(vertex).column.x + seatOf(vertex).offset;
+  for (const vertex of vertices) {
+    vertex.x = placementOf(vertex).column.x + placementOf(vertex).offset;
+  }
   const left = vertices.reduce((x, vertex) => Math.min(x, vertex.x - vertex.width / 2), Infinity);
   for (const vertex of vertices) vertex.x -= left;
   return vertices.reduce((x, vertex) => Math.max(x, vertex.x + vertex.width / 2), 0);

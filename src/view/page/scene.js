@@ -201,14 +201,14 @@ export class Scene {
    */
   #addBox(box, area, heats) {
     const { width, height } = area;
-    const warmth = heats?.get(box);
+    const heated = heats?.get(box);
     const condition = conditionOf(box) || (heats ? "faded" : "");
     const classes = [
       "box",
       textOf("look", captionRecordOf(box)),
       condition,
       box.isOpen ? "open" : "",
-      warmth ? "heated" : "",
+      heated ? "heated" : "",
     ];
     const place = { transform: `translate(${area.x} ${area.y})` };
     const shape = { width, height, rx: box.isOpen ? 10 : 7 };
@@ -222,12 +222,12 @@ export class Scene {
       "data-path": textOf("path", recordOf(box)),
     });
     if (box.canOpen) element.setAttribute("aria-expanded", String(box.isOpen));
-    if (warmth) element.style.setProperty("--heat", `${100 * warmth.heat}%`);
+    if (heated) element.style.setProperty("--heat", `${100 * heated.heat}%`);
     for (const shift of box.run ? [6, 3] : []) {
       element.append(svg("rect", { ...shape, x: shift, y: -shift }));
     }
     element.append(svg("rect", { ...shape, class: "face" }));
-    const lines = captionLines(box, area, warmth?.label ?? "");
+    const lines = captionLines(box, area, heated?.label ?? "");
     if (box.isOpen) this.#layers.labels.append(svg("g", place, ...lines));
     else element.append(...lines);
     (box.isOpen ? this.#layers.groups : this.#layers.boxes).append(element);

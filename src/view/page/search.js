@@ -1,8 +1,7 @@
 // Finding a module, operator, weight or line, in closed groups and folded repeats too.
 
 import { html, part } from "./dom.js";
-import { graph, isModule, textOf } from "./model.js";
-import { locationOf } from "./panel.js";
+import { graph, isModule, locationOf, textOf } from "./model.js";
 
 const MOST_MATCHES = 50;
 
