@@ -10,6 +10,9 @@
         size_t count, capacity;                                                                    \
     }
 
+/* Two arguments: an array of these items, and their number. */
+#define TG_LIST_OF(type, ...) (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type)
+
 /* Returns `items`, or a larger copy if there is no room for one more. */
 void *tg_vec_grow(tg_arena *arena, void *items, size_t count, size_t *capacity, size_t size);
 

@@ -1,4 +1,5 @@
-/* Making, copying and walking the arguments of nodes. */
+/* Making, copying, comparing and walking the arguments of nodes. */
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -142,6 +143,41 @@ tg_arg tg_arg_map(tg_graph *graph, tg_arg arg, tg_value *(*map)(void *state, tg_
             arg.items[i] = tg_arg_map(graph, arg.items[i], map, state);
     }
     return arg;
+}
+
+static bool same_double(double a, double b)
+{
+    return a == b && !signbit(a) == !signbit(b);
+}
+
+bool tg_arg_same_plain(const tg_arg *a, const tg_arg *b)
+{
+    if (a->kind != b->kind)
+        return false;
+    switch (a->kind) {
+    case TG_ARG_COMPLEX:
+        return same_double(a->real, b->real) && same_double(a->imaginary, b->imaginary);
+    case TG_ARG_STRING:
+        return tg_equal(a->string, b->string);
+    case TG_ARG_DTYPE:
+        return a->dtype == b->dtype;
+    default:
+        return a->kind == TG_ARG_NONE;
+    }
+}
+
+uint64_t tg_arg_hash_plain(uint64_t hash, const tg_arg *arg)
+{
+    switch (arg->kind) {
+    case TG_ARG_COMPLEX:
+        return tg_hash_bytes(hash, (double[]){arg->real, arg->imaginary}, 2 * sizeof(double));
+    case TG_ARG_STRING:
+        return tg_hash_text(hash, arg->string);
+    case TG_ARG_DTYPE:
+        return tg_hash_mix(hash, arg->dtype);
+    default:
+        return hash;
+    }
 }
 
 void tg_arg_visit(const tg_arg *arg, const tg_visitor *visitor)

@@ -161,6 +161,13 @@ void tg_region_append(tg_graph *graph, tg_region *region, tg_node *node)
         tg_facts_assume(graph->facts, condition);
 }
 
+tg_node_list tg_region_take_nodes(tg_region *region, tg_arena *arena)
+{
+    size_t count = region->nodes.count;
+    region->nodes.count = 0;
+    return (tg_node_list){TG_COPY(arena, tg_node *, region->nodes.items, count), count, count};
+}
+
 tg_value *tg_graph_emit(tg_graph *graph, const tg_op *op, const tg_arg *args, size_t count,
                         tg_type type, tg_site site)
 {
@@ -204,6 +211,26 @@ const tg_arg *tg_node_arg(const tg_node *node, const char *name)
     return NULL;
 }
 
+size_t tg_node_input_count(const tg_node *node)
+{
+    size_t count = 0;
+    while (count < node->arg_count && !node->args[count].name)
+        count++;
+    return count;
+}
+
+tg_value *tg_node_input(const tg_node *node, size_t index)
+{
+    bool exists = index < node->arg_count && !node->args[index].name;
+    return exists ? tg_arg_as_value(&node->args[index]) : NULL;
+}
+
+bool tg_node_flag(const tg_node *node, const char *name)
+{
+    tg_sym flag = tg_arg_as_number(tg_node_arg(node, name));
+    return flag && !tg_sym_is(flag, 0);
+}
+
 bool tg_node_is_guard(const tg_node *node)
 {
     return (node->op->flags & TG_OP_GUARD) != 0;
@@ -212,15 +239,12 @@ bool tg_node_is_guard(const tg_node *node)
 tg_sym tg_node_condition(const tg_node *node)
 {
     bool has_one = tg_node_is_guard(node) && node->arg_count == 1;
-    return has_one && node->args[0].kind == TG_ARG_NUMBER ? node->args[0].number : NULL;
+    return has_one ? tg_arg_as_number(&node->args[0]) : NULL;
 }
 
 static bool updates_statistics(const tg_node *node)
 {
-    const tg_arg *flag = tg_node_arg(node, "training");
-    if (!flag)
-        flag = tg_node_arg(node, "use_input_stats");
-    return flag && flag->kind == TG_ARG_NUMBER && !tg_sym_is(flag->number, 0);
+    return tg_node_flag(node, "training") || tg_node_flag(node, "use_input_stats");
 }
 
 bool tg_node_writes(const tg_node *node, size_t index)
@@ -245,6 +269,13 @@ bool tg_node_reads_type_only(const tg_node *node, size_t index)
 {
     return (index == 0 && (node->op->flags & TG_OP_SHAPE_ONLY)) ||
            (index == 1 && (node->op->flags & TG_OP_OTHER_SHAPE_ONLY));
+}
+
+void tg_node_visit_contents(const tg_node *node, const tg_visitor *visitor)
+{
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (!tg_node_reads_type_only(node, i))
+            tg_arg_visit(&node->args[i], visitor);
 }
 
 static void bind(tg_arena *arena, tg_map *bindings, tg_sym sym, tg_binding binding)
@@ -281,4 +312,10 @@ tg_map tg_graph_bindings(const tg_graph *graph, tg_arena *arena)
     tg_map bindings = {0};
     bind_region(arena, &bindings, &graph->body);
     return bindings;
+}
+
+bool tg_value_binds(const tg_map *bindings, const tg_value *value, tg_sym number)
+{
+    const tg_binding *binding = number ? tg_map_get(bindings, number) : NULL;
+    return binding && binding->value == value;
 }

@@ -322,6 +322,30 @@ static inline bool tg_value_is_weight(const tg_value *value)
 /* The argument or attribute called `name`, or NULL. */
 const tg_arg *tg_node_arg(const tg_node *node, const char *name);
 
+/* Of a foreign operator's node. An input that is left out, or is past the last, is NULL. */
+size_t tg_node_input_count(const tg_node *node);
+tg_value *tg_node_input(const tg_node *node, size_t index);
+
+/* These two give NULL for an argument of another kind, and for NULL. */
+
+static inline tg_value *tg_arg_as_value(const tg_arg *arg)
+{
+    return arg && arg->kind == TG_ARG_VALUE ? arg->value : NULL;
+}
+
+static inline tg_sym tg_arg_as_number(const tg_arg *arg)
+{
+    return arg && arg->kind == TG_ARG_NUMBER ? arg->number : NULL;
+}
+
+/* Whether the node's argument `name` is a number other than the constant 0 or False. */
+bool tg_node_flag(const tg_node *node, const char *name);
+
+/* For arguments that mean the same in every graph: none, a complex number, a string or an element
+ * type. Any other kind equals nothing, and leaves the hash as it is. */
+bool tg_arg_same_plain(const tg_arg *a, const tg_arg *b);
+uint64_t tg_arg_hash_plain(uint64_t hash, const tg_arg *arg);
+
 /* Whether the node writes to argument number `index`: as its schema says, or to `running_mean` and
  * `running_var` where TG_OP_UPDATES_STATS is set and `training` or `use_input_stats` is true. */
 bool tg_node_writes(const tg_node *node, size_t index);
@@ -341,7 +365,13 @@ typedef struct tg_visitor {
 void tg_arg_visit(const tg_arg *arg, const tg_visitor *visitor);
 void tg_node_visit(const tg_node *node, const tg_visitor *visitor);
 
+/* The same, without the arguments of which the node reads only the type. */
+void tg_node_visit_contents(const tg_node *node, const tg_visitor *visitor);
+
 typedef TG_VEC(tg_node *) tg_node_list;
+
+/* Moves the region's nodes to a list in `arena`, for a pass that puts back those that it keeps. */
+tg_node_list tg_region_take_nodes(tg_region *region, tg_arena *arena);
 
 /* The nodes of a region in order, each followed by those of its own regions. */
 tg_node_list tg_region_flatten(const tg_region *region, tg_arena *arena);
@@ -353,6 +383,9 @@ typedef struct tg_binding {
 
 /* Maps each symbol, those of branches and loops too, to its `tg_binding *`. */
 tg_map tg_graph_bindings(const tg_graph *graph, tg_arena *arena);
+
+/* Whether `number`, which may be NULL, is a symbol that `value` binds. */
+bool tg_value_binds(const tg_map *bindings, const tg_value *value, tg_sym number);
 
 /* The number of elements in the example; -1 if that is unknown or beyond 64 bits. */
 int64_t tg_type_numel_hint(const tg_type *type);

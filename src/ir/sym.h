@@ -176,6 +176,12 @@ const char *tg_sym_function_name(tg_sym_op op);
 void tg_sym_visit(tg_arena *arena, tg_map *seen, tg_sym sym,
                   void (*visit)(void *state, tg_sym symbol), void *state);
 
+typedef TG_VEC(tg_sym) tg_sym_list;
+
+/* The symbols in `sym`, each once. */
+tg_sym_list tg_sym_symbols(tg_arena *arena, tg_sym sym);
+bool tg_sym_mentions(tg_arena *arena, tg_sym sym, tg_sym symbol);
+
 /* `sym` with each symbol that `replacements` maps to an expression replaced by that. The map also
  * remembers the parts that are done, so a symbol must be in it before its first use. */
 tg_sym tg_sym_substitute(tg_arena *arena, tg_map *replacements, tg_sym sym);

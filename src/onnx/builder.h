@@ -83,7 +83,6 @@ typedef struct tg_onnx_values {
 #define TG_TENSOR(key, v) ((tg_onnx_attr){key, TG_ATTR_TENSOR, 1, {.tensor = (v)}})
 #define TG_GRAPH(key, v) ((tg_onnx_attr){key, TG_ATTR_GRAPH, 1, {.graph = (v)}})
 
-#define TG_LIST_OF(type, ...) (type[]){__VA_ARGS__}, sizeof((type[]){__VA_ARGS__}) / sizeof(type)
 #define TG_ATTRS(...) ((tg_onnx_attrs){TG_LIST_OF(tg_onnx_attr, __VA_ARGS__)})
 #define TG_NO_ATTRS ((tg_onnx_attrs){NULL, 0})
 #define TG_VALUES(...) ((tg_onnx_values){TG_LIST_OF(tg_value *, __VA_ARGS__)})

@@ -59,14 +59,6 @@ static tg_dtype dtype_of(tg_arg arg)
     return arg.value->type.dtype;
 }
 
-static size_t input_count(const tg_node *node)
-{
-    size_t count = 0;
-    while (count < node->arg_count && !node->args[count].name)
-        count++;
-    return count;
-}
-
 static int64_t int_or(const tg_node *node, const char *attribute, int64_t absent)
 {
     const tg_arg *found = tg_node_arg(node, attribute);
@@ -126,7 +118,7 @@ static tg_arg shape_of(rewriter *self, tg_arg x)
 static void axes_as_attribute(rewriter *self)
 {
     tg_node *node = self->node;
-    if (input_count(node) < 2)
+    if (tg_node_input_count(node) < 2)
         return;
     const tg_value *axes = node->args[1].value;
     if (!tg_onnx_is_literal(axes))
@@ -182,7 +174,7 @@ static void layer_norm_in_steps(rewriter *self)
     variance = add_node(self, "Add", wide, ARGS(variance, epsilon));
     tg_arg deviation = add_node(self, "Sqrt", wide, ARGS(variance));
     tg_arg y = cast(self, add_node(self, "Div", wide, ARGS(centered, deviation)), dtype);
-    if (input_count(node) == 2) {
+    if (tg_node_input_count(node) == 2) {
         turn_into(self, "Mul", ARGS(y, node->args[1]));
         return;
     }
@@ -229,7 +221,7 @@ static void triangle_by_mask(rewriter *self)
     const tg_node *node = self->node;
     tg_arg x = node->args[0];
     tg_arg rows = places_along(self, x, -2);
-    if (input_count(node) == 2)
+    if (tg_node_input_count(node) == 2)
         rows = add_node(self, "Add", TG_I64, ARGS(rows, node->args[1]));
     rows = add_node(self, "Unsqueeze", TG_I64, ARGS(rows, one_int(self, 1)));
     const char *test = int_or(node, "upper", 1) ? "GreaterOrEqual" : "LessOrEqual";
@@ -330,12 +322,10 @@ static const struct older_form {
 
 static void rewrite_region(tg_lower *lower, tg_graph *graph, tg_region *region)
 {
-    size_t count = region->nodes.count;
-    tg_node **nodes = TG_COPY(lower->arena, tg_node *, region->nodes.items, count);
+    tg_node_list nodes = tg_region_take_nodes(region, lower->arena);
     rewriter self = {lower, graph, region};
-    region->nodes.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        tg_node *node = self.node = nodes[i];
+    for (size_t i = 0; i < nodes.count; i++) {
+        tg_node *node = self.node = nodes.items[i];
         for (size_t j = 0; j < node->arg_count; j++)
             if (node->args[j].kind == TG_ARG_REGION)
                 rewrite_region(lower, graph, node->args[j].region);
@@ -354,8 +344,8 @@ static void list_weights(tg_graph *graph, tg_arena *arena)
     graph->weights.count = 0;
     for (size_t i = 0; i < nodes.count; i++) {
         const tg_node *node = nodes.items[i];
-        for (size_t j = 0; j < input_count(node); j++) {
-            tg_value *value = node->args[j].kind == TG_ARG_VALUE ? node->args[j].value : NULL;
+        for (size_t j = 0; j < node->arg_count; j++) {
+            tg_value *value = tg_node_input(node, j);
             if (!value || !tg_value_is_weight(value) || is_listed[value->id])
                 continue;
             is_listed[value->id] = true;

@@ -7,12 +7,6 @@
 /* The type of the first argument, whatever its name. */
 const tg_type *tg_rule_first_type(const tg_rule *rule);
 
-/* NULL for an argument that is no tensor. */
-static inline const tg_value *tg_rule_tensor(const tg_arg *arg)
-{
-    return arg->kind == TG_ARG_VALUE ? arg->value : NULL;
-}
-
 /* The argument `name` as an axis of `type`. Fails if that has rank 0. */
 int tg_rule_real_axis(tg_rule *rule, const char *name, const tg_type *type);
 

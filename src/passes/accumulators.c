@@ -5,7 +5,6 @@ typedef struct search {
     const tg_map *bindings;
     const tg_region *body;
     tg_map own, uses; /* the body's values; how often it uses each value */
-    bool varies;      /* some symbol that was visited does */
 } search;
 
 static void count_use(void *state, tg_value *value)
@@ -20,32 +19,24 @@ static bool is_used_once(const search *self, const tg_value *value)
     return entry && entry->number == 1;
 }
 
-static void note_symbol(void *state, tg_sym symbol)
+static bool is_invariant(const search *self, tg_sym number)
 {
-    search *self = state;
-    const tg_binding *binding = tg_map_get(self->bindings, symbol);
-    self->varies |= binding && tg_map_get(&self->own, binding->value);
-}
-
-static bool is_invariant(search *self, tg_sym number)
-{
-    self->varies = false;
-    tg_sym_visit(self->arena, &(tg_map){0}, number, note_symbol, self);
-    return !self->varies;
+    tg_sym_list symbols = tg_sym_symbols(self->arena, number);
+    for (size_t i = 0; i < symbols.count; i++) {
+        const tg_binding *binding = tg_map_get(self->bindings, symbols.items[i]);
+        if (binding && tg_map_get(&self->own, binding->value))
+            return false;
+    }
+    return true;
 }
 
 /* `skipped` may be -1. */
-static bool has_invariant_sizes(search *self, const tg_type *type, int skipped)
+static bool has_invariant_sizes(const search *self, const tg_type *type, int skipped)
 {
     for (int axis = 0; axis < type->rank; axis++)
         if (axis != skipped && !is_invariant(self, type->sizes[axis]))
             return false;
     return true;
-}
-
-static bool is_value(const tg_arg *arg, const tg_value *value)
-{
-    return arg->kind == TG_ARG_VALUE && arg->value == value;
 }
 
 /* -1 unless the node's `dim` is a constant axis of `type`. */
@@ -57,11 +48,11 @@ static int axis_of(const tg_node *node, const tg_type *type)
     return (int)(dim->hint.i < 0 ? dim->hint.i + type->rank : dim->hint.i);
 }
 
-static tg_accumulator as_append(search *self, const tg_node *cat, const tg_value *input)
+static tg_accumulator as_append(const search *self, const tg_node *cat, const tg_value *input)
 {
     const tg_arg *list = &cat->args[0];
     int axis = axis_of(cat, &input->type);
-    if (axis < 0 || list->count != 2 || !is_value(&list->items[0], input) ||
+    if (axis < 0 || list->count != 2 || tg_arg_as_value(&list->items[0]) != input ||
         list->items[1].kind != TG_ARG_VALUE || !has_invariant_sizes(self, &input->type, axis))
         return (tg_accumulator){TG_CARRIED};
     const tg_value *part = list->items[1].value;
@@ -69,19 +60,17 @@ static tg_accumulator as_append(search *self, const tg_node *cat, const tg_value
         return (tg_accumulator){TG_CARRIED};
     /* The size must follow from the parts', not from running `cat`. */
     const tg_value *next = cat->results[0];
-    for (int i = 0; i < next->type.rank; i++) {
-        const tg_binding *binding = tg_map_get(self->bindings, next->type.sizes[i]);
-        if (binding && binding->value == next)
+    for (int i = 0; i < next->type.rank; i++)
+        if (tg_value_binds(self->bindings, next, next->type.sizes[i]))
             return (tg_accumulator){TG_CARRIED};
-    }
     return (tg_accumulator){TG_APPENDS, cat, part, axis};
 }
 
-static tg_accumulator as_fill(search *self, const tg_node *scatter, const tg_value *input)
+static tg_accumulator as_fill(const search *self, const tg_node *scatter, const tg_value *input)
 {
     int axis = axis_of(scatter, &input->type);
     const tg_arg *part = tg_node_arg(scatter, "src");
-    if (axis < 0 || !is_value(&scatter->args[0], input) || part->kind != TG_ARG_VALUE ||
+    if (axis < 0 || tg_arg_as_value(&scatter->args[0]) != input || part->kind != TG_ARG_VALUE ||
         part->value->type.rank != input->type.rank - 1 ||
         !has_invariant_sizes(self, &input->type, -1))
         return (tg_accumulator){TG_CARRIED};
@@ -94,7 +83,7 @@ static tg_accumulator as_fill(search *self, const tg_node *scatter, const tg_val
     return (tg_accumulator){TG_FILLS_ROWS, scatter, part->value, axis, first_row};
 }
 
-static tg_accumulator classify(search *self, size_t place)
+static tg_accumulator classify(const search *self, size_t place)
 {
     const tg_value *input = self->body->inputs.items[place];
     const tg_arg *output = &self->body->outputs.items[place].arg;

@@ -10,15 +10,15 @@ typedef enum tg_accumulation {
     TG_FILLS_ROWS /* `acc.select(axis, first_row + index)` gets `part` */
 } tg_accumulation;
 
-/* The body reads the elements of an accumulator only to make its next value, and that not at all.
- * It may use the size along `axis`. */
+/* The body reads an accumulator's elements only to make its next value, and never reads that next
+ * value. It may use the size along `axis`. */
 typedef struct tg_accumulator {
     tg_accumulation kind;
     const tg_node *node; /* that makes the next value */
     const tg_value *part;
     int axis;
     tg_sym first_row; /* the same in each pass */
-    bool is_regular;  /* so are the part's sizes */
+    bool is_regular;  /* the part has the same sizes in each pass, and they cannot fail */
 } tg_accumulator;
 
 /* One for each result of `loop`. */

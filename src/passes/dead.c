@@ -67,11 +67,9 @@ static void lift_guards(sweeper *self, tg_region *outer, const tg_region *side, 
 static void sweep(sweeper *self, tg_region *region)
 {
     tg_graph *graph = self->graph;
-    size_t count = region->nodes.count;
-    tg_node **nodes = TG_COPY(tg_scratch(graph->ctx), tg_node *, region->nodes.items, count);
-    region->nodes.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        tg_node *node = nodes[i];
+    tg_node_list nodes = tg_region_take_nodes(region, tg_scratch(graph->ctx));
+    for (size_t i = 0; i < nodes.count; i++) {
+        tg_node *node = nodes.items[i];
         if (self->liveness->nodes[node->id] == TG_NEED_NOTHING) {
             self->has_changed = true;
             continue;

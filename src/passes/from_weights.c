@@ -4,7 +4,6 @@
 
 typedef struct search {
     const bool *values;
-    const tg_map *bindings;
     bool holds; /* of all that was visited */
 } search;
 
@@ -20,13 +19,6 @@ static void visit_number(void *state, tg_sym number)
     self->holds = self->holds && tg_sym_is_constant(number);
 }
 
-static void visit_symbol(void *state, tg_sym symbol)
-{
-    search *self = state;
-    const tg_binding *binding = tg_map_get(self->bindings, symbol);
-    self->holds = self->holds && binding && self->values[binding->value->id];
-}
-
 bool *tg_values_from_weights(const tg_graph *graph, tg_arena *arena)
 {
     bool *values = TG_ARRAY(arena, bool, graph->value_count);
@@ -40,9 +32,8 @@ bool *tg_values_from_weights(const tg_graph *graph, tg_arena *arena)
     tg_node_list nodes = tg_control_flatten(&graph->body, arena);
     for (size_t i = 0; i < nodes.count; i++) {
         const tg_node *node = nodes.items[i];
-        search self = {values, NULL,
-                       node->op->row && !tg_node_is_control(node) &&
-                           !(node->op->flags & (TG_OP_RANDOM | TG_OP_UNINITIALIZED))};
+        search self = {values, node->op->row && !tg_node_is_control(node) &&
+                                   !(node->op->flags & (TG_OP_RANDOM | TG_OP_UNINITIALIZED))};
         if (self.holds)
             tg_node_visit(node, &(tg_visitor){visit_value, visit_number, &self});
         for (size_t j = 0; j < node->result_count; j++)
@@ -53,8 +44,11 @@ bool *tg_values_from_weights(const tg_graph *graph, tg_arena *arena)
 
 bool tg_is_from_weights(tg_arena *arena, const bool *values, const tg_map *bindings, tg_sym sym)
 {
-    search self = {values, bindings, true};
-    tg_map seen = {0};
-    tg_sym_visit(arena, &seen, sym, visit_symbol, &self);
-    return self.holds;
+    tg_sym_list symbols = tg_sym_symbols(arena, sym);
+    for (size_t i = 0; i < symbols.count; i++) {
+        const tg_binding *binding = tg_map_get(bindings, symbols.items[i]);
+        if (!binding || !values[binding->value->id])
+            return false;
+    }
+    return true;
 }

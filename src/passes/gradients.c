@@ -8,13 +8,6 @@ static bool is_forward(const tg_node *node)
     return !(node->flags & TG_NODE_BACKWARD) && !tg_node_is_guard(node);
 }
 
-static void visit_contents(const tg_node *node, const tg_visitor *visitor)
-{
-    for (size_t i = 0; i < node->arg_count; i++)
-        if (!tg_node_reads_type_only(node, i))
-            tg_arg_visit(&node->args[i], visitor);
-}
-
 static void report(tg_graph *graph, const char *kind, const tg_value *parameter,
                    const tg_node *cause, const char *message)
 {
@@ -62,7 +55,7 @@ void tg_lint_zero_gradients(tg_graph *graph)
             self.stopper =
                 has_nonzero_gradient(node->results[i]) ? node : self.stoppers[node->results[i]->id];
         if (self.stopper && is_forward(node))
-            visit_contents(node, &(tg_visitor){blame_operand, NULL, &self});
+            tg_node_visit_contents(node, &(tg_visitor){blame_operand, NULL, &self});
     }
     for (size_t i = 0; i < graph->weights.count; i++) {
         const tg_value *weight = graph->weights.items[i];
@@ -144,7 +137,7 @@ static void route_node(router *self, const tg_node *node)
     self->current.user = node;
     if (cuts_gradients(node))
         self->current.cut = node;
-    visit_contents(node, &(tg_visitor){route_operand, NULL, self});
+    tg_node_visit_contents(node, &(tg_visitor){route_operand, NULL, self});
 }
 
 static const char *why_missing(tg_arena *arena, route found)

@@ -5,8 +5,6 @@
 #include "ir/verify.h"
 #include "passes/passes.h"
 
-typedef TG_VEC(tg_node *) node_list;
-
 static bool tests_input_sizes(const tg_node *node)
 {
     tg_sym condition = tg_node_condition(node);
@@ -14,9 +12,9 @@ static bool tests_input_sizes(const tg_node *node)
 }
 
 /* The guards that those after them in `guards` do not imply, in reverse order. */
-static node_list reverse_dropping_implied(tg_arena *arena, node_list guards)
+static tg_node_list reverse_dropping_implied(tg_arena *arena, tg_node_list guards)
 {
-    node_list left = {0};
+    tg_node_list left = {0};
     tg_facts *facts = tg_facts_new(arena);
     for (size_t i = guards.count; i-- > 0;) {
         tg_sym condition = tg_node_condition(guards.items[i]);
@@ -28,21 +26,17 @@ static node_list reverse_dropping_implied(tg_arena *arena, node_list guards)
     return left;
 }
 
-static void note_symbol(void *state, tg_sym symbol)
-{
-    *(tg_sym *)state = symbol;
-}
-
 /* Each halving of an image adds a test: `h % 2 == 0`, `(h // 2) % 2 == 0`. Where all that is known
  * of a remainder by then implies the guard, it takes the guard's place: `h % 4 == 0`. */
-static void merge_remainders(tg_arena *arena, node_list guards)
+static void merge_remainders(tg_arena *arena, tg_node_list guards)
 {
     tg_facts *facts = tg_facts_new(arena);
     for (size_t i = 0; i < guards.count; i++) {
         tg_node *guard = guards.items[i];
-        tg_sym condition = tg_node_condition(guard), symbol = NULL;
+        tg_sym condition = tg_node_condition(guard);
         tg_facts_assume(facts, condition);
-        tg_sym_visit(arena, &(tg_map){0}, condition, note_symbol, (void *)&symbol);
+        tg_sym_list symbols = tg_sym_symbols(arena, condition);
+        tg_sym symbol = symbols.count > 0 ? symbols.items[symbols.count - 1] : NULL;
         if (!symbol || symbol->kind != TG_NUMBER_INT || guard->flags & TG_NODE_ASSERTION)
             continue;
         tg_sym remainder = tg_facts_remainder(facts, symbol);
@@ -59,10 +53,10 @@ void tg_tidy_guards(tg_graph *graph)
 {
     tg_arena *arena = tg_scratch(graph->ctx);
     tg_region *body = &graph->body;
-    node_list front = {0}, rest = {0};
+    tg_node_list front = {0}, rest = {0};
     for (size_t i = 0; i < body->nodes.count; i++) {
         tg_node *node = body->nodes.items[i];
-        node_list *list = tests_input_sizes(node) ? &front : &rest;
+        tg_node_list *list = tests_input_sizes(node) ? &front : &rest;
         TG_PUSH(arena, list, node);
     }
     merge_remainders(arena, front);

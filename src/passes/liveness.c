@@ -48,18 +48,17 @@ static void mark_number(void *state, tg_sym number)
 /* A result that nothing reads is not needed for the sake of the symbols that it binds itself. */
 static void mark_own_number(marker *m, const tg_value *result, tg_sym number)
 {
-    const tg_binding *binding = number ? tg_map_get(&m->bindings, number) : NULL;
-    if (!binding || binding->value != result || m->found.values[result->id] != TG_NEED_NOTHING)
+    if (!tg_value_binds(&m->bindings, result, number) ||
+        m->found.values[result->id] != TG_NEED_NOTHING)
         mark_number(m, number);
 }
 
 static void mark_type(marker *m, const tg_value *result)
 {
-    const tg_type *type = &result->type;
-    if (type->kind == TG_TYPE_NUMBER)
-        mark_own_number(m, result, type->number);
-    for (int axis = 0; type->kind == TG_TYPE_TENSOR && axis < type->rank; axis++)
-        mark_own_number(m, result, type->sizes[axis]);
+    const tg_sym *numbers;
+    size_t count = tg_type_numbers(&result->type, &numbers);
+    for (size_t i = 0; i < count; i++)
+        mark_own_number(m, result, numbers[i]);
 }
 
 static void mark_arg(marker *m, const tg_arg *arg, tg_need need)
@@ -144,8 +143,7 @@ static void supply_symbols(marker *m, const tg_node *node, tg_value *const *valu
     for (size_t i = 0; i < node->result_count; i++) {
         const tg_sym *numbers;
         for (size_t k = tg_type_numbers(&values[i]->type, &numbers); k-- > 0;) {
-            const tg_binding *binding = tg_map_get(&m->bindings, numbers[k]);
-            if (!binding || binding->value != values[i] ||
+            if (!tg_value_binds(&m->bindings, values[i], numbers[k]) ||
                 !tg_map_find(&m->found.symbols, numbers[k], 0))
                 continue;
             size_t at = i;

@@ -60,9 +60,7 @@ static void note_operand(void *state, tg_value *value)
 static trail worst_operand(tracker *self, const tg_node *node)
 {
     self->worst = (trail){FINITE};
-    for (size_t i = 0; i < node->arg_count; i++)
-        if (!tg_node_reads_type_only(node, i))
-            tg_arg_visit(&node->args[i], &(tg_visitor){note_operand, NULL, self});
+    tg_node_visit_contents(node, &(tg_visitor){note_operand, NULL, self});
     return self->worst;
 }
 

@@ -31,12 +31,6 @@ typedef struct pruner {
 
 static bool same_regions(pruner *self, renaming *pairs, const tg_region *a, const tg_region *b);
 
-static bool binds(const pruner *self, const tg_value *value, tg_sym number)
-{
-    const tg_binding *binding = number ? tg_map_get(&self->bindings, number) : NULL;
-    return binding && binding->value == value;
-}
-
 static bool pair_values(pruner *self, renaming *pairs, tg_value *a, tg_value *b)
 {
     const tg_sym *first, *second;
@@ -47,7 +41,8 @@ static bool pair_values(pruner *self, renaming *pairs, tg_value *a, tg_value *b)
         return false;
     tg_map_put(pairs->arena, &pairs->values, b, a);
     for (size_t i = 0; i < count; i++) {
-        if (binds(self, a, first[i]) && binds(self, b, second[i]) &&
+        if (tg_value_binds(&self->bindings, a, first[i]) &&
+            tg_value_binds(&self->bindings, b, second[i]) &&
             !tg_map_get(&pairs->numbers, second[i]) && first[i]->kind == second[i]->kind &&
             first[i]->range.low == second[i]->range.low &&
             first[i]->range.high == second[i]->range.high)
@@ -63,16 +58,10 @@ static bool same_args(pruner *self, renaming *pairs, const tg_arg *a, const tg_a
     if (a->kind != b->kind)
         return false;
     switch (a->kind) {
-    case TG_ARG_NONE:
-        return true;
     case TG_ARG_VALUE:
         return a->value == renamed_value(pairs, b->value);
     case TG_ARG_NUMBER:
         return a->number == renamed_number(pairs, b->number);
-    case TG_ARG_STRING:
-        return tg_equal(a->string, b->string);
-    case TG_ARG_DTYPE:
-        return a->dtype == b->dtype;
     case TG_ARG_REGION:
         return same_regions(self, pairs, a->region, b->region);
     case TG_ARG_LIST:
@@ -81,7 +70,7 @@ static bool same_args(pruner *self, renaming *pairs, const tg_arg *a, const tg_a
                 return false;
         return a->count == b->count;
     default:
-        return false;
+        return tg_arg_same_plain(a, b);
     }
 }
 
@@ -125,10 +114,8 @@ static bool is_fresh(const tg_region *side, size_t index)
     bool is_own = false;
     for (size_t i = 0; i < side->nodes.count; i++)
         is_own |= side->nodes.items[i] == value->node;
-    for (size_t i = 0; i < index; i++) {
-        const tg_arg *other = &side->outputs.items[i].arg;
-        is_own &= other->kind != TG_ARG_VALUE || other->value != value;
-    }
+    for (size_t i = 0; i < index; i++)
+        is_own &= tg_arg_as_value(&side->outputs.items[i].arg) != value;
     return is_own && !value->view_of;
 }
 
@@ -160,7 +147,7 @@ static void inline_side(pruner *self, tg_region *region, const tg_node *node)
             given = value->type.sizes;
         }
         for (size_t k = tg_type_numbers(&result->type, &numbers); k-- > 0;)
-            if (binds(self, result, numbers[k]))
+            if (tg_value_binds(&self->bindings, result, numbers[k]))
                 tg_map_put(names->arena, &names->numbers, numbers[k], given[k]);
     }
 }
@@ -197,13 +184,11 @@ static void rename_arg(pruner *self, tg_arg *arg)
 static void merge_sides(pruner *self, tg_region *region)
 {
     renaming *names = &self->names;
-    size_t count = region->nodes.count;
-    tg_node **nodes = TG_COPY(names->arena, tg_node *, region->nodes.items, count);
-    region->nodes.count = 0;
+    tg_node_list nodes = tg_region_take_nodes(region, names->arena);
     for (size_t i = 0; i < region->inputs.count; i++)
         rename_type(names, region->inputs.items[i]);
-    for (size_t i = 0; i < count; i++) {
-        tg_node *node = nodes[i];
+    for (size_t i = 0; i < nodes.count; i++) {
+        tg_node *node = nodes.items[i];
         for (size_t k = 0; k < node->arg_count; k++)
             rename_arg(self, &node->args[k]);
         for (size_t k = 0; k < node->result_count; k++)

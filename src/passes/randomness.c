@@ -9,9 +9,8 @@ typedef struct search {
 
 static bool is_zero(const tg_node *node, const char *name)
 {
-    const tg_arg *arg = tg_node_arg(node, name);
-    return arg && arg->kind == TG_ARG_NUMBER && tg_sym_is_constant(arg->number) &&
-           tg_number_as_double(arg->number->hint) == 0;
+    tg_sym number = tg_arg_as_number(tg_node_arg(node, name));
+    return number && tg_sym_is_constant(number) && tg_number_as_double(number->hint) == 0;
 }
 
 /* Dropout, and the layers that have it built in, are random operators even when it is off. */

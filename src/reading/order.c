@@ -104,16 +104,14 @@ static void sort_nested(sorter *self, const tg_arg *args, size_t count)
 
 static void sort_region(sorter *self, tg_region *region)
 {
-    size_t count = region->nodes.count;
-    tg_node **nodes = TG_COPY(self->loader->arena, tg_node *, region->nodes.items, count);
-    for (size_t i = 0; i < count; i++)
-        sort_nested(self, nodes[i]->args, nodes[i]->arg_count);
-    for (size_t i = 0; i < count; i++)
-        self->progress[nodes[i]->id] = WAITING;
-    region->nodes.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        if (self->progress[nodes[i]->id] == WAITING)
-            place(self, region, nodes[i]);
+    tg_node_list nodes = tg_region_take_nodes(region, self->loader->arena);
+    for (size_t i = 0; i < nodes.count; i++)
+        sort_nested(self, nodes.items[i]->args, nodes.items[i]->arg_count);
+    for (size_t i = 0; i < nodes.count; i++)
+        self->progress[nodes.items[i]->id] = WAITING;
+    for (size_t i = 0; i < nodes.count; i++) {
+        if (self->progress[nodes.items[i]->id] == WAITING)
+            place(self, region, nodes.items[i]);
     }
 }
 

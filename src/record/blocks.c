@@ -81,45 +81,21 @@ bool tg_memory_is_visible(const tg_memory *memory)
     return is_open(memory->block);
 }
 
-static bool may_fail(tg_sym sym)
-{
-    switch (sym->op) {
-    case TG_SYM_FLOOR_DIV:
-    case TG_SYM_MOD:
-        return sym->kind == TG_NUMBER_INT ? sym->operands[1]->range.low < 1
-                                          : !tg_sym_is_constant(sym->operands[1]);
-    case TG_SYM_TRUE_DIV:
-        return !tg_sym_is_constant(sym->operands[1]);
-    case TG_SYM_FLOOR: /* of NaN */
-    case TG_SYM_CEIL:
-    case TG_SYM_TRUNC:
-    case TG_SYM_ROUND:
-        return sym->sources & TG_FROM_DATA;
-    default:
-        return sym->op == TG_SYM_POW || (sym->op >= TG_SYM_SQRT && sym->op <= TG_SYM_TAN);
-    }
-}
-
-static bool is_usable(tg_recorder *recorder, tg_map *seen, tg_sym sym, bool must_not_fail)
-{
-    if (sym->op == TG_SYM_SYMBOL)
-        return is_open(tg_map_get(&recorder->hidden, sym));
-    if (sym->count == 0 || tg_map_insert(tg_scratch(recorder->ctx), seen, sym, 0)->number++ > 0)
-        return true;
-    for (size_t i = 0; i < sym->count; i++)
-        if (!is_usable(recorder, seen, sym->operands[i], must_not_fail))
-            return false;
-    return !(must_not_fail && may_fail(sym));
-}
-
 bool tg_number_is_visible(tg_recorder *recorder, tg_sym number)
 {
-    return recorder->hidden.count == 0 || is_usable(recorder, &(tg_map){0}, number, false);
+    if (recorder->hidden.count == 0)
+        return true;
+    tg_sym_list symbols = tg_sym_symbols(tg_scratch(recorder->ctx), number);
+    for (size_t i = 0; i < symbols.count; i++)
+        if (!is_open(tg_map_get(&recorder->hidden, symbols.items[i])))
+            return false;
+    return true;
 }
 
 bool tg_number_is_portable(tg_recorder *recorder, tg_sym number)
 {
-    return is_usable(recorder, &(tg_map){0}, number, true);
+    return tg_number_is_visible(recorder, number) &&
+           !tg_sym_may_fail(tg_scratch(recorder->ctx), number);
 }
 
 tg_arg tg_part_arg(tg_recorder *recorder, tg_region *region, tg_part part, tg_site site)

@@ -46,8 +46,9 @@ static tg_sym common_expression(tg_recorder *recorder, const tg_branch *branch,
     return tg_sym_where(ctx, branch->sides[0]->premise, pair[0], pair[1]);
 }
 
-static tg_sym either(tg_recorder *recorder, const tg_branch *branch, const tg_sym pair[2],
-                     tg_sym example, bool is_size)
+/* A new symbol that stands for either of the two, with the hint of `example`. */
+static tg_sym new_symbol(tg_recorder *recorder, const tg_branch *branch, const tg_sym pair[2],
+                         tg_sym example, bool is_size)
 {
     tg_range range = {INT64_MAX, INT64_MIN};
     for (int side = 0; side < 2 && example->kind == TG_NUMBER_INT; side++) {
@@ -93,7 +94,7 @@ static tg_value *join_tensors(tg_recorder *recorder, tg_branch *branch, const tg
         tg_map_entry *known =
             tg_map_insert(recorder->arena, &branch->numbers, pair[0], pair[1]->id);
         if (!known->constant)
-            known->constant = either(recorder, branch, pair, example->type.sizes[axis], true);
+            known->constant = new_symbol(recorder, branch, pair, example->type.sizes[axis], true);
         sizes[axis] = known->constant;
     }
     tg_value *result = add_result(recorder, branch, args,
@@ -111,9 +112,10 @@ static bool is_from_outside(tg_recorder *recorder, tg_arg arg)
                                     : tg_number_is_portable(recorder, arg.number);
 }
 
-/* So that where `a and b` holds, `a` is known to. */
-static tg_sym with_its_premise(tg_context *ctx, const tg_branch *branch, const tg_sym pair[2],
-                               tg_sym joined)
+/* A bool that is constant on one side tells which side ran. The expression says so, so that a guard
+ * on `a and b` implies `a`. */
+static tg_sym tied_to_premise(tg_context *ctx, const tg_branch *branch, const tg_sym pair[2],
+                              tg_sym joined)
 {
     for (int side = 0; side < 2 && joined->kind == TG_NUMBER_BOOL; side++)
         if (tg_sym_is_constant(pair[side]))
@@ -141,9 +143,9 @@ tg_arg tg_branch_join(tg_recorder *recorder, tg_branch *branch, const tg_part pa
     tg_sym pair[2] = {args[0].number, args[1].number};
     tg_sym number = common_expression(recorder, branch, pair);
     if (!number) {
-        number = either(recorder, branch, pair, example.number, false);
+        number = new_symbol(recorder, branch, pair, example.number, false);
         add_result(recorder, branch, args, tg_number_type(number));
-        number = with_its_premise(recorder->ctx, branch, pair, number);
+        number = tied_to_premise(recorder->ctx, branch, pair, number);
     }
     return tg_arg_number(number);
 }

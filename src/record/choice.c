@@ -18,9 +18,9 @@ bool tg_layout_decides(const tg_node *node)
     if (!(node->op->flags & TG_OP_MAY_COPY) || node->result_count != 1 ||
         node->args[0].kind != TG_ARG_VALUE)
         return false;
-    const tg_arg *copy = tg_node_arg(node, "copy");
+    tg_sym copy = tg_arg_as_number(tg_node_arg(node, "copy"));
     if (node->results[0]->type.dtype != node->args[0].value->type.dtype ||
-        (copy && copy->kind == TG_ARG_NUMBER && tg_sym_is(copy->number, true)))
+        (copy && tg_sym_is(copy, true)))
         return false;
     if (tg_node_arg(node, "memory_format"))
         return tg_layout_is_asked_for(node);

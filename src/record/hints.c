@@ -3,15 +3,13 @@
 
 enum { MOST_SYMBOLS = 8, FARTHEST = 4096 };
 
-typedef TG_VEC(tg_sym) sym_list;
-
 typedef struct search {
     tg_recorder *recorder;
     tg_arena *arena;
-    sym_list conditions; /* the premise, then all else that holds here */
-    sym_list symbols;    /* the premise's first */
-    size_t free_count;   /* how many those are */
-    sym_list constants;  /* in the premise */
+    tg_sym_list conditions; /* the premise, then all else that holds here */
+    tg_sym_list symbols;    /* the premise's first */
+    size_t free_count;      /* how many those are */
+    tg_sym_list constants;  /* in the premise */
     tg_map seen;
     tg_hint *hints;
 } search;

@@ -74,7 +74,8 @@ static tg_sym after_passes(tg_context *ctx, const quantity *q, tg_sym passes)
                                : q->initial;
 }
 
-/* Sets each quantity's `now` to what it is after so many passes. */
+/* Sets each quantity's `now` to what it is after so many passes. A new symbol takes its hint from
+ * the last pass if `is_at_end`, and else from the initial value. */
 static void make_quantities(tg_loop *loop, tg_sym passes, bool is_at_end)
 {
     tg_context *ctx = loop->recorder->ctx;
@@ -117,9 +118,9 @@ static void define_carried(tg_loop *loop, tg_node *node, tg_sym passes, tg_arg *
         tg_sym now[TG_MAX_RANK] = {0};
         for (int at = 0; at < quantity_count(value->initial); at++)
             now[at] = loop->quantities.items[value->first + (size_t)at].now;
-        const tg_type *like =
-            value->initial.kind == TG_ARG_VALUE ? &value->initial.value->type : NULL;
-        tg_type type = like ? tg_tensor_type(like->dtype, like->rank, now) : tg_number_type(now[0]);
+        const tg_value *like = tg_arg_as_value(&value->initial);
+        tg_type type =
+            like ? tg_tensor_type(like->type.dtype, like->type.rank, now) : tg_number_type(now[0]);
         out[i] = is_in_graph(loop, value) ? define(loop, node, type) : tg_arg_number(now[0]);
     }
 }
@@ -156,10 +157,13 @@ static bool are_equal(const tg_loop *loop, tg_sym a, tg_sym b)
                       tg_facts_imply(loop->pass->facts, tg_sym_eq(loop->recorder->ctx, a, b)));
 }
 
+/* One of only three lower bounds, so that widening soon ends. */
 static int64_t coarse_bound(const quantity *q, tg_facts *facts, tg_sym sym)
 {
     int64_t low = sym->kind == TG_NUMBER_INT ? tg_facts_range(facts, sym).low : INT64_MIN;
-    return low > 0 ? 1 : low == 0 || q->is_size ? 0 : INT64_MIN;
+    if (low > 0)
+        return 1;
+    return low == 0 || q->is_size ? 0 : INT64_MIN;
 }
 
 /* Returns whether the form had to change. */
@@ -211,32 +215,19 @@ static bool regroup(tg_loop *loop)
     return has_changed;
 }
 
-typedef struct mention {
-    tg_sym wanted;
-    bool is_found;
-} mention;
-
-static void note_symbol(void *state, tg_sym symbol)
-{
-    mention *search = state;
-    search->is_found |= symbol == search->wanted;
-}
-
 /* With a fixed count, unrolling serves better than any guard on the index. */
 static bool pins_index(const tg_loop *loop)
 {
     tg_arena *arena = tg_scratch(loop->recorder->ctx);
     bool is_fixed = loop->count && tg_sym_is_constant(loop->count);
     tg_node_list nodes = tg_region_flatten(loop->pass->region, arena);
-    mention search = {loop->index};
-    tg_map seen = {0};
+    bool is_guarded = false;
     for (size_t i = 0; i < nodes.count; i++) {
         tg_sym condition = tg_node_condition(nodes.items[i]);
         if (condition && !(nodes.items[i]->flags & TG_NODE_ASSERTION))
-            tg_sym_visit(arena, &seen, condition, note_symbol, &search);
+            is_guarded = is_guarded || tg_sym_mentions(arena, condition, loop->index);
     }
-    return search.is_found &&
-           (is_fixed || tg_facts_range(loop->pass->facts, loop->index).high == 0);
+    return is_guarded && (is_fixed || tg_facts_range(loop->pass->facts, loop->index).high == 0);
 }
 
 tg_pass_outcome tg_loop_end_pass(tg_loop *loop, tg_block *pass, tg_sym again, const tg_arg *next)
@@ -283,9 +274,9 @@ tg_node *tg_loop_node(tg_loop *loop, tg_arg *out)
                                 TG_COUNT(args), loop->site);
 
     bool makes_one = tg_facts_imply(graph->facts, makes_a_pass(loop));
-    tg_sym passes =
-        tg_sym_symbol(ctx, "passes", TG_NUMBER_INT, TG_FROM_DATA, (tg_range){makes_one, INT64_MAX},
-                      &(tg_number){TG_NUMBER_INT, .i = 1});
+    tg_sym passes = tg_sym_symbol(ctx, "passes", TG_NUMBER_INT, TG_FROM_DATA,
+                                  (tg_range){makes_one ? 1 : 0, INT64_MAX},
+                                  &(tg_number){TG_NUMBER_INT, .i = 1});
     /* Where nothing ends the loop early, sizes follow from its count, as they do in plain code. */
     bool runs_to_end =
         loop->count && tg_sym_is(loop->condition, true) && tg_sym_is(loop->again, true);

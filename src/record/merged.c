@@ -40,7 +40,7 @@ static bool may_be_same(const walk *w, const group *a, const group *b)
     return a == b || tg_map_find(&w->pairs, a, (uintptr_t)b);
 }
 
-/* Returns whether that is news. */
+/* Returns whether they were not connected before. */
 static bool connect(walk *w, group *a, group *b)
 {
     if (may_be_same(w, a, b))
@@ -55,12 +55,12 @@ static bool connect(walk *w, group *a, group *b)
 /* Connects `made` with `source` and its aliases, as far as they are older than `age`. */
 static bool inherit(walk *w, group *made, group *source, size_t age)
 {
-    bool is_news = source->holds_list && !made->holds_list;
+    bool has_changed = source->holds_list && !made->holds_list;
     made->holds_list |= source->holds_list;
     for (size_t i = 0, count = source->aliases.count; i < count; i++)
         if (source->aliases.items[i]->age < age)
-            is_news |= connect(w, made, source->aliases.items[i]);
-    return (source->age < age && connect(w, made, source)) || is_news;
+            has_changed |= connect(w, made, source->aliases.items[i]);
+    return (source->age < age && connect(w, made, source)) || has_changed;
 }
 
 static _Noreturn void object(walk *w, tg_statement statement, const tg_node *writer)
@@ -104,19 +104,19 @@ static bool assign(walk *w, tg_value *const *targets, const tg_arg *sources, siz
         tg_arg_visit(&sources[i], &(tg_visitor){note_read, NULL, w});
         from[i] = sources[i].kind == TG_ARG_VALUE ? w->groups[sources[i].value->id] : NULL;
     }
-    bool is_news = false;
+    bool has_changed = false;
     for (size_t i = 0; i < count; i++) {
         if (!from[i])
             continue;
         group *target = w->groups[targets[i]->id];
-        is_news |= inherit(w, target, from[i], age);
+        has_changed |= inherit(w, target, from[i], age);
         for (size_t j = 0; j < i; j++)
             if (from[j] && may_be_same(w, from[i], from[j]))
-                is_news |= connect(w, target, w->groups[targets[j]->id]);
+                has_changed |= connect(w, target, w->groups[targets[j]->id]);
     }
     for (size_t i = 0; i < count; i++)
         w->groups[targets[i]->id]->stale_by = 0;
-    return is_news;
+    return has_changed;
 }
 
 static const tg_arg *outputs_of(walk *w, const tg_region *region)
@@ -146,28 +146,28 @@ static void walk_loop(walk *w, const tg_node *node)
     size_t age = w->group_count;
     for (size_t i = 0; i < body->inputs.count; i++)
         w->groups[node->results[i]->id] = new_group(w, body->inputs.items[i]);
-    assign(w, body->inputs.items + 1, initial->items, initial->count, age);
-    /* A pass that brings no news is followed by one more, which reads what it made stale. */
-    for (int quiet = 0; quiet < 2;) {
+    assign(w, body->inputs.items + TG_FIRST_CARRIED, initial->items, initial->count, age);
+    /* A pass that finds no new alias is followed by one more, which reads what it made stale. */
+    for (int unchanged_passes = 0; unchanged_passes < 2;) {
         walk_region(w, body);
-        bool is_news =
-            assign(w, body->inputs.items + 1, outputs_of(w, body) + 1, initial->count, age);
-        quiet = is_news ? 0 : quiet + 1;
+        bool has_changed = assign(w, body->inputs.items + TG_FIRST_CARRIED,
+                                  outputs_of(w, body) + TG_FIRST_CARRIED, initial->count, age);
+        unchanged_passes = has_changed ? 0 : unchanged_passes + 1;
     }
     if (node->results[0]->type.number->range.low < 1)
         return;
     /* After a pass, the results are the initial values only if the body hands those on. */
     for (size_t i = 0; i < node->result_count; i++)
         new_group(w, node->results[i]);
-    assign(w, node->results + 1, outputs_of(w, body) + 1, initial->count, age);
+    assign(w, node->results + TG_FIRST_CARRIED, outputs_of(w, body) + TG_FIRST_CARRIED,
+           initial->count, age);
 }
 
 static void walk_operator(walk *w, const tg_node *node)
 {
     w->node = node;
-    for (size_t i = 0; i < node->arg_count && !tg_node_is_guard(node); i++)
-        if (!tg_node_reads_type_only(node, i))
-            tg_arg_visit(&node->args[i], &(tg_visitor){note_read, NULL, w});
+    if (!tg_node_is_guard(node))
+        tg_node_visit_contents(node, &(tg_visitor){note_read, NULL, w});
     for (size_t i = 0; i < node->arg_count; i++)
         if (tg_node_writes(node, i))
             tg_arg_visit(&node->args[i], &(tg_visitor){note_write, NULL, w});

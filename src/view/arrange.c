@@ -125,7 +125,7 @@ static bool in_one_structure(const tg_box *a, const tg_box *b)
 static bool stands_alone(const tg_box *box)
 {
     return box->is_marker || tg_equal(box->node->op->space, TG_RAISED_SPACE) ||
-           tg_node_is_if(box->node) || tg_node_is_loop(box->node);
+           tg_node_is_control(box->node);
 }
 
 /* How many children, from number `at` on, are to be shown as one box. */

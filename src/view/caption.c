@@ -27,7 +27,7 @@ tg_look tg_look_of(const tg_box *box)
     case TG_BOX_OUTPUT:
         return TG_LOOK_OUTPUT;
     case TG_BOX_OPERATOR:
-        if (tg_node_is_guard(box->node) || tg_node_is_if(box->node) || tg_node_is_loop(box->node))
+        if (tg_node_is_guard(box->node) || tg_node_is_control(box->node))
             return TG_LOOK_CONTROL;
         return box->is_backward ? TG_LOOK_BACKWARD : TG_LOOK_OPERATOR;
     default:
@@ -223,7 +223,7 @@ const char *tg_settings_text(tg_arena *arena, const tg_box *box)
 static const char *short_settings(tg_arena *arena, const tg_box *box)
 {
     const tg_node *node = box->node;
-    if (tg_node_is_if(node) || tg_node_is_loop(node))
+    if (tg_node_is_control(node))
         return "";
     settings found = settings_of(arena, box);
     bool is_plain = found.count == 1 && node->op->schema &&

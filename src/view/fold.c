@@ -54,18 +54,12 @@ static uint64_t hash_arg(uint64_t hash, const tg_arg *arg)
         return tg_value_is_weight(arg->value) ? hash_type(hash, &arg->value->type) : hash;
     case TG_ARG_NUMBER:
         return hash_number(hash, arg->number);
-    case TG_ARG_COMPLEX:
-        return tg_hash_bytes(hash, (double[]){arg->real, arg->imaginary}, 2 * sizeof(double));
-    case TG_ARG_STRING:
-        return tg_hash_text(hash, arg->string);
-    case TG_ARG_DTYPE:
-        return tg_hash_mix(hash, arg->dtype);
     case TG_ARG_LIST:
         for (size_t i = 0; i < arg->count; i++)
             hash = hash_arg(hash, &arg->items[i]);
         return hash;
     default:
-        return hash;
+        return tg_arg_hash_plain(hash, arg);
     }
 }
 

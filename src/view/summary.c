@@ -45,12 +45,6 @@ static int64_t elements_from(counter *c, const tg_type *type, int first_axis)
     return count;
 }
 
-static bool is_flag_set(const tg_node *node, const char *name)
-{
-    const tg_arg *flag = tg_node_arg(node, name);
-    return flag && flag->kind == TG_ARG_NUMBER && !tg_sym_is(flag->number, 0);
-}
-
 /* -1 where sizes are unknown. */
 static int64_t onnx_multiply_adds(counter *c, const tg_node *node)
 {
@@ -64,7 +58,7 @@ static int64_t onnx_multiply_adds(counter *c, const tg_node *node)
     if (strcmp(op, "Conv") == 0 || strcmp(op, "ConvTranspose") == 0)
         each = elements_from(c, b, 1);
     else if (strcmp(op, "Gemm") == 0)
-        each = size_hint(c, b, is_flag_set(node, "transB") ? 1 : 0);
+        each = size_hint(c, b, tg_node_flag(node, "transB") ? 1 : 0);
     else if (strcmp(op, "MatMul") == 0)
         each = size_hint(c, b, b->rank > 1 ? b->rank - 2 : 0);
     else

@@ -142,12 +142,6 @@ bool tg_fuse_growing_cache(tg_fuser *fuser)
 
 /* A cache of a fixed length. */
 
-static tg_sym optional_number(const tg_node *node, const char *name)
-{
-    const tg_arg *arg = tg_node_arg(node, name);
-    return arg->kind == TG_ARG_NUMBER ? arg->number : NULL;
-}
-
 /* Where the run that the node writes begins; NULL if it may not be a run. */
 static tg_sym first_written(tg_fuser *fuser, const tg_value *target)
 {
@@ -161,7 +155,8 @@ static tg_sym first_written(tg_fuser *fuser, const tg_value *target)
         return NULL;
     tg_rule rule = {fuser->ctx, fuser->arena, fuser->graph, node, node->op->row};
     return tg_rule_result_bounded(&rule, &target->type, TG_POSITION_AXIS,
-                                  optional_number(node, "start"), optional_number(node, "end"))
+                                  tg_arg_as_number(tg_node_arg(node, "start")),
+                                  tg_arg_as_number(tg_node_arg(node, "end")))
         ->view.start;
 }
 

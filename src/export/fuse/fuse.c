@@ -139,18 +139,17 @@ static bool may_fuse(const tg_fuser *fuser, const tg_node *node)
 static bool sweep(tg_fuser *fuser, tg_region *region, const fusion *fusions, size_t fusion_count)
 {
     bool has_changed = false;
-    size_t count = region->nodes.count;
-    tg_node **nodes = TG_COPY(fuser->arena, tg_node *, region->nodes.items, count);
-    region->nodes.count = 0;
-    for (size_t i = 0; i < count; i++) {
-        tg_regions nested = tg_control_regions(nodes[i]);
+    tg_node_list nodes = tg_region_take_nodes(region, fuser->arena);
+    for (size_t i = 0; i < nodes.count; i++) {
+        tg_node *node = nodes.items[i];
+        tg_regions nested = tg_control_regions(node);
         for (size_t k = 0; k < nested.count; k++)
             has_changed |= sweep(fuser, nested.items[k], fusions, fusion_count);
         fuser->region = region;
-        fuser->node = nodes[i];
-        for (size_t k = 0; k < fusion_count && may_fuse(fuser, nodes[i]); k++)
+        fuser->node = node;
+        for (size_t k = 0; k < fusion_count && may_fuse(fuser, node); k++)
             has_changed |= fusions[k](fuser);
-        TG_PUSH(fuser->graph->arena, &region->nodes, nodes[i]);
+        TG_PUSH(fuser->graph->arena, &region->nodes, node);
     }
     return has_changed;
 }

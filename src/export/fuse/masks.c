@@ -21,8 +21,8 @@ static int long_axis(const tg_value *value)
 
 static tg_sym integer_in(const tg_arg *arg)
 {
-    bool is_integer = arg && arg->kind == TG_ARG_NUMBER && arg->number->kind == TG_NUMBER_INT;
-    return is_integer ? arg->number : NULL;
+    tg_sym number = tg_arg_as_number(arg);
+    return number && number->kind == TG_NUMBER_INT ? number : NULL;
 }
 
 bool tg_counts_up(tg_fuser *fuser, tg_value *value, int *axis, tg_sym *first)

@@ -33,11 +33,6 @@ tg_sym tg_size_from_end(const tg_value *value, int axis)
     return value->type.rank + axis >= 0 ? value->type.sizes[value->type.rank + axis] : NULL;
 }
 
-static tg_value *tensor_in(const tg_arg *arg)
-{
-    return arg && arg->kind == TG_ARG_VALUE ? arg->value : NULL;
-}
-
 /* Views. */
 
 typedef struct view_query {
@@ -69,7 +64,7 @@ static bool may_be_view(const tg_node *node)
 {
     const tg_op *op = node->op;
     return op->row && op->row->recast == TG_RECAST_NONE && op->return_count == 1 &&
-           op->returns[0].is_aliased && tensor_in(&node->args[0]);
+           op->returns[0].is_aliased && tg_arg_as_value(&node->args[0]);
 }
 
 tg_view tg_view_behind(tg_fuser *fuser, const tg_value *value)
@@ -105,7 +100,7 @@ static tg_value *only_part(const tg_node *cat)
 {
     tg_value *only = NULL;
     for (size_t i = 0; i < cat->args[0].count; i++) {
-        tg_value *part = tensor_in(&cat->args[0].items[i]);
+        tg_value *part = tg_arg_as_value(&cat->args[0].items[i]);
         if (part && part->type.rank == 1 && tg_sym_is(part->type.sizes[0], 0))
             continue;
         if (only || !part)
@@ -120,7 +115,7 @@ static tg_value *passed_through(tg_fuser *fuser, const tg_value *value)
     const tg_node *node = value->node;
     if (!node || !node->arg_count)
         return NULL;
-    tg_value *operand = tg_is_op(node, "cat") ? only_part(node) : tensor_in(&node->args[0]);
+    tg_value *operand = tg_is_op(node, "cat") ? only_part(node) : tg_arg_as_value(&node->args[0]);
     if (!operand || !tg_same_type(&operand->type, &value->type))
         return NULL;
     if (tg_is_op(node, "cat") || converts(node))
@@ -152,13 +147,14 @@ tg_value *tg_origin_of(tg_fuser *fuser, tg_value *value)
 
 tg_value *tg_operand_at(tg_fuser *fuser, const tg_node *node, size_t index)
 {
-    return node && index < node->arg_count ? tg_origin_of(fuser, tensor_in(&node->args[index]))
-                                           : NULL;
+    return node && index < node->arg_count
+               ? tg_origin_of(fuser, tg_arg_as_value(&node->args[index]))
+               : NULL;
 }
 
 tg_value *tg_operand_named(tg_fuser *fuser, const tg_node *node, const char *name)
 {
-    return node ? tg_origin_of(fuser, tensor_in(tg_node_arg(node, name))) : NULL;
+    return node ? tg_origin_of(fuser, tg_arg_as_value(tg_node_arg(node, name))) : NULL;
 }
 
 const tg_node *tg_made_by(const tg_value *value, const char *name)
@@ -187,7 +183,7 @@ bool tg_joins_two(tg_fuser *fuser, const tg_value *value, const char *name, int 
         return false;
     int rank = value->type.rank - (node->op->traits & TG_TRAIT_ADDS_AXIS ? 1 : 0);
     for (size_t i = 0; i < 2; i++) {
-        parts[i] = tg_origin_of(fuser, tensor_in(&node->args[0].items[i]));
+        parts[i] = tg_origin_of(fuser, tg_arg_as_value(&node->args[0].items[i]));
         if (!parts[i] || parts[i]->type.rank != rank || parts[i]->type.dtype != value->type.dtype)
             return false;
     }
@@ -219,7 +215,7 @@ static bool constant_tensor(tg_fuser *fuser, const tg_value *value, double *numb
 
 bool tg_constant_in(tg_fuser *fuser, const tg_arg *arg, double *number)
 {
-    if (tensor_in(arg))
+    if (tg_arg_as_value(arg))
         return arg->value->type.rank == 0 &&
                constant_tensor(fuser, tg_origin_of(fuser, arg->value), number);
     if (!arg || arg->kind != TG_ARG_NUMBER || !tg_sym_is_constant(arg->number))
@@ -243,23 +239,17 @@ static bool same_arg(tg_fuser *fuser, const tg_arg *a, const tg_arg *b, int dept
     if (a->kind != b->kind)
         return false;
     switch (a->kind) {
-    case TG_ARG_NONE:
-        return true;
     case TG_ARG_VALUE:
         return same_within(fuser, a->value, b->value, depth);
     case TG_ARG_NUMBER:
         return a->number == b->number;
-    case TG_ARG_STRING:
-        return tg_equal(a->string, b->string);
-    case TG_ARG_DTYPE:
-        return a->dtype == b->dtype;
     case TG_ARG_LIST:
         for (size_t i = 0; i < a->count && a->count == b->count; i++)
             if (!same_arg(fuser, &a->items[i], &b->items[i], depth))
                 return false;
         return a->count == b->count;
     default:
-        return false;
+        return tg_arg_same_plain(a, b);
     }
 }
 

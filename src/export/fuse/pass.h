@@ -56,7 +56,7 @@ bool tg_fuse_into(tg_fuser *fuser, const char *op, const tg_arg *args, size_t co
 bool tg_can_adopt(const tg_fuser *fuser, const tg_value *value);
 void tg_adopt(tg_fuser *fuser, tg_value *value);
 
-#define TG_ARGS(...) (tg_arg[]){__VA_ARGS__}, sizeof((tg_arg[]){__VA_ARGS__}) / sizeof(tg_arg)
+#define TG_ARGS(...) TG_LIST_OF(tg_arg, __VA_ARGS__)
 
 /* match.c. Each takes NULL for a value or a node, and then finds nothing. */
 

@@ -43,13 +43,6 @@ static bool find_buffers(sharing *self)
     return self->length != NULL;
 }
 
-static bool has_length(const sharing *self, tg_sym sym)
-{
-    tg_map zeroed = {0};
-    tg_map_put(self->fuser->arena, &zeroed, self->length, tg_sym_int(self->fuser->ctx, 0));
-    return tg_sym_substitute(self->fuser->arena, &zeroed, sym) != sym;
-}
-
 /* The size of another input that is the length of the grown cache. NULL if there is none, or if an
  * input needs the cache's own length. */
 static tg_sym find_total(const sharing *self, tg_sym added)
@@ -64,7 +57,7 @@ static tg_sym find_total(const sharing *self, tg_sym added)
         for (size_t k = tg_type_numbers(&input->type, &sizes); k-- > 0;) {
             if (tg_sym_is_constant(sizes[k]) || (is_cache && k == TG_POSITION_AXIS))
                 continue;
-            if (has_length(self, sizes[k]))
+            if (tg_sym_mentions(fuser->arena, sizes[k], self->length))
                 return NULL;
             if (!total && !is_cache && tg_same_size(fuser, sizes[k], grown))
                 total = sizes[k];
@@ -94,9 +87,7 @@ static void define_length(sharing *self, tg_sym filled)
 {
     tg_fuser *fuser = self->fuser;
     tg_region *body = &fuser->graph->body;
-    size_t count = body->nodes.count;
-    tg_node **nodes = TG_COPY(fuser->arena, tg_node *, body->nodes.items, count);
-    body->nodes.count = 0;
+    tg_node_list nodes = tg_region_take_nodes(body, fuser->arena);
     fuser->region = body;
     fuser->node = self->readers.items[0];
     tg_fuse_emit(fuser, "truegraph.define.default", TG_ARGS(tg_arg_number(filled)),
@@ -104,11 +95,12 @@ static void define_length(sharing *self, tg_sym filled)
     tg_map replacements = {0};
     tg_map_put(fuser->arena, &replacements, self->length, filled);
     tg_sym is_possible = tg_sym_le(fuser->ctx, tg_sym_int(fuser->ctx, 0), filled);
-    for (size_t i = 0; i < count; i++) {
-        tg_sym condition = tg_node_condition(nodes[i]);
+    for (size_t i = 0; i < nodes.count; i++) {
+        tg_node *node = nodes.items[i];
+        tg_sym condition = tg_node_condition(node);
         if (condition && tg_sym_is(tg_sym_substitute(fuser->arena, &replacements, condition), true))
-            nodes[i]->args[0].number = is_possible;
-        TG_PUSH(fuser->graph->arena, &body->nodes, nodes[i]);
+            node->args[0].number = is_possible;
+        TG_PUSH(fuser->graph->arena, &body->nodes, node);
     }
     size_t kept = 0;
     for (size_t i = 0; i < fuser->graph->decided_tests.count; i++) {
@@ -126,7 +118,8 @@ tg_map tg_share_caches(tg_fuser *fuser)
     if (!find_buffers(&self))
         return (tg_map){0};
     tg_sym added = self.readers.items[0]->args[0].value->type.sizes[TG_POSITION_AXIS];
-    bool is_given = !(added->sources & ~(unsigned)TG_FROM_INPUT) && !has_length(&self, added);
+    bool is_given = !(added->sources & ~(unsigned)TG_FROM_INPUT) &&
+                    !tg_sym_mentions(fuser->arena, added, self.length);
     tg_sym total = is_given ? find_total(&self, added) : NULL;
     if (!total)
         return (tg_map){0};

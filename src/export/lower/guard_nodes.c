@@ -116,14 +116,15 @@ static bool only_stretches(const tg_node *node)
  * its place, since a gate on a size would hide it from tools that infer sizes. */
 static bool is_made_from_sizes(const gating *gates, const tg_node *node)
 {
+    enum { RANGE_STEP = 2, SLICE_STEPS = 4 }; /* among the inputs */
     bool is_range = tg_onnx_is(node, "Range");
     bool fills =
         tg_onnx_is(node, "ConstantOfShape") || (tg_onnx_is(node, "Expand") && only_stretches(node));
     if (!is_range && !fills && !tg_onnx_is(node, "Slice"))
         return false;
-    for (size_t i = 0; i < node->arg_count && !node->args[i].name; i++) {
-        const tg_value *operand = node->args[i].kind == TG_ARG_VALUE ? node->args[i].value : NULL;
-        bool is_step = i == (is_range ? 2 : 4);
+    for (size_t i = 0; i < node->arg_count; i++) {
+        const tg_value *operand = tg_node_input(node, i);
+        bool is_step = i == (is_range ? RANGE_STEP : SLICE_STEPS);
         if (operand && gates->epochs[operand->id] &&
             (is_step || !operand->node || !tg_onnx_is_size_arithmetic(gates->lower, operand->node)))
             return false;

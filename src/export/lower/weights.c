@@ -84,12 +84,6 @@ static void count_use(void *state, tg_value *value)
     ((absorber *)state)->uses[value->id]++;
 }
 
-static tg_value *input_at(const tg_node *node, size_t index)
-{
-    bool exists = index < node->arg_count && !node->args[index].name;
-    return exists && node->args[index].kind == TG_ARG_VALUE ? node->args[index].value : NULL;
-}
-
 static bool is_plain_weight(const absorber *work, const tg_value *value)
 {
     return value && !value->node && value->origin != TG_ORIGIN_INPUT &&
@@ -119,8 +113,8 @@ static const char *joined_note(const absorber *work, const tg_value *value)
         !tg_sym_is(tg_node_arg(node, "axis")->number, 0) || !tg_type_is_static(&value->type))
         return NULL;
     const char *note = "transposed, after joining";
-    for (size_t i = 0; input_at(node, i); i++) {
-        const tg_value *part = input_at(node, i);
+    for (size_t i = 0; tg_node_input(node, i); i++) {
+        const tg_value *part = tg_node_input(node, i);
         if (!is_own_matrix(work, part) || !part->name || !tg_weight_size(part) ||
             part->type.dtype != value->type.dtype || part->type.sizes[1] != value->type.sizes[1])
             return NULL;
@@ -132,7 +126,7 @@ static const char *joined_note(const absorber *work, const tg_value *value)
 /* A runtime fuses and prepacks a MatMul whose second operand is a weight. */
 static void absorb_transpose(absorber *work, const tg_node *node)
 {
-    const tg_value *matrix = input_at(node, 0);
+    const tg_value *matrix = tg_node_input(node, 0);
     const tg_arg *order = tg_node_arg(node, "perm");
     tg_value *result = node->results[0];
     const char *note = is_own_matrix(work, matrix) ? "transposed" : joined_note(work, matrix);
@@ -145,7 +139,7 @@ static void absorb_transpose(absorber *work, const tg_node *node)
     const tg_node *joined = matrix->node;
     follow_recipe(
         work->pass, result,
-        (tg_weight_recipe){joined ? input_at(joined, 0) : matrix, true, NULL, note, joined});
+        (tg_weight_recipe){joined ? tg_node_input(joined, 0) : matrix, true, NULL, note, joined});
 }
 
 static bool is_channel_vector(const absorber *work, const tg_value *value, tg_sym channels)
@@ -156,17 +150,17 @@ static bool is_channel_vector(const absorber *work, const tg_value *value, tg_sy
 
 static bool can_absorb_norm(const absorber *work, const tg_node *norm)
 {
-    const tg_value *x = input_at(norm, 0);
+    const tg_value *x = tg_node_input(norm, 0);
     const tg_arg *training = tg_node_arg(norm, "training_mode");
     if (!tg_onnx_is(x->node, "Conv") || work->uses[x->id] != 1 || norm->result_count != 1 ||
         (training && !tg_sym_is(training->number, 0)))
         return false;
-    const tg_value *kernel = input_at(x->node, 1), *bias = input_at(x->node, 2);
+    const tg_value *kernel = tg_node_input(x->node, 1), *bias = tg_node_input(x->node, 2);
     if (!is_plain_weight(work, kernel) || work->uses[kernel->id] != 1 ||
         kernel->type.dtype != TG_F32)
         return false;
     for (size_t i = 1; i <= 4; i++)
-        if (!is_channel_vector(work, input_at(norm, i), kernel->type.sizes[0]))
+        if (!is_channel_vector(work, tg_node_input(norm, i), kernel->type.sizes[0]))
             return false;
     return !bias || is_channel_vector(work, bias, kernel->type.sizes[0]);
 }
@@ -184,12 +178,12 @@ static void compute_affine(tg_export_pass *pass, const tg_node *norm, float *sca
     enum { GAIN = 1, OFFSET, MEAN, VARIANCE, COUNT };
     const void *data[COUNT];
     for (size_t i = GAIN; i < COUNT; i++)
-        data[i] = tg_weight_data(pass->ctx, pass->host, input_at(norm, i));
-    const tg_value *bias = input_at(input_at(norm, 0)->node, 2);
+        data[i] = tg_weight_data(pass->ctx, pass->host, tg_node_input(norm, i));
+    const tg_value *bias = tg_node_input(tg_node_input(norm, 0)->node, 2);
     const void *earlier = bias ? tg_weight_data(pass->ctx, pass->host, bias) : NULL;
     const tg_arg *given = tg_node_arg(norm, "epsilon");
     double epsilon = given ? tg_number_as_double(given->number->hint) : 1e-5;
-    for (size_t i = 0; i < (size_t)input_at(norm, GAIN)->type.sizes[0]->hint.i; i++) {
+    for (size_t i = 0; i < (size_t)tg_node_input(norm, GAIN)->type.sizes[0]->hint.i; i++) {
         double scale = element_of(data[GAIN], i) / sqrt(element_of(data[VARIANCE], i) + epsilon);
         double centred = (earlier ? element_of(earlier, i) : 0.0) - element_of(data[MEAN], i);
         scales[i] = (float)scale;
@@ -211,8 +205,8 @@ static void absorb_norm(tg_context *ctx, void *state)
     tg_export_pass *pass = work->pass;
     tg_graph *graph = pass->model.graph;
     tg_node *norm = work->node;
-    const tg_node *conv = input_at(norm, 0)->node;
-    const tg_value *kernel = input_at(conv, 1);
+    const tg_node *conv = tg_node_input(norm, 0)->node;
+    const tg_value *kernel = tg_node_input(conv, 1);
     size_t channels = (size_t)kernel->type.sizes[0]->hint.i;
     float *scales = TG_ARRAY(pass->arena, float, channels);
     float *shifts = TG_ARRAY(pass->arena, float, channels);
@@ -222,8 +216,9 @@ static void absorb_norm(tg_context *ctx, void *state)
                                  norm->site.scope ? norm->site.scope->path : "after it");
     tg_value *scaled = tg_value_new(graph, kernel->origin, NULL, kernel->type);
     follow_recipe(pass, scaled, (tg_weight_recipe){kernel, false, scales, note});
-    tg_value *shifted = tg_value_new(
-        graph, kernel->origin, bias_name(tg_scratch(ctx), kernel->name), input_at(norm, 1)->type);
+    tg_value *shifted =
+        tg_value_new(graph, kernel->origin, bias_name(tg_scratch(ctx), kernel->name),
+                     tg_node_input(norm, 1)->type);
     shifted->data = shifts;
     shifted->data_size = channels * sizeof *shifts;
     tg_value *bias = tg_value_new(graph, kernel->origin, NULL, shifted->type);

@@ -145,12 +145,6 @@ static uint64_t hash_arg(tg_outline *self, const tg_arg *arg)
         return tg_hash_mix(hash, hash_value(self, arg->value));
     case TG_ARG_NUMBER:
         return tg_hash_mix(hash, hash_number(self, arg->number));
-    case TG_ARG_COMPLEX:
-        return tg_hash_bytes(hash, (double[]){arg->real, arg->imaginary}, 2 * sizeof(double));
-    case TG_ARG_STRING:
-        return tg_hash_text(hash, arg->string);
-    case TG_ARG_DTYPE:
-        return tg_hash_mix(hash, arg->dtype);
     case TG_ARG_LIST:
         for (size_t i = 0; i < arg->count; i++)
             hash = tg_hash_mix(hash, hash_arg(self, &arg->items[i]));
@@ -160,7 +154,7 @@ static uint64_t hash_arg(tg_outline *self, const tg_arg *arg)
             hash = tg_hash_mix(hash, hash_arg(self, &arg->region->outputs.items[i].arg));
         return tg_hash_mix(hash, arg->region->inputs.count);
     default:
-        return hash;
+        return tg_arg_hash_plain(hash, arg);
     }
 }
 

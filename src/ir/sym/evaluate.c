@@ -275,15 +275,3 @@ bool tg_env_eval(tg_env *env, tg_sym sym, tg_number *out)
     tg_map_insert(env->arena, &env->values, sym, FAILED_AT)->number = bindings;
     return false;
 }
-
-void tg_sym_visit(tg_arena *arena, tg_map *seen, tg_sym sym,
-                  void (*visit)(void *state, tg_sym symbol), void *state)
-{
-    if (tg_sym_is_constant(sym) || tg_map_find(seen, sym, 0))
-        return;
-    tg_map_put(arena, seen, sym, sym);
-    if (sym->op == TG_SYM_SYMBOL)
-        visit(state, sym);
-    for (size_t i = 0; i < sym->count; i++)
-        tg_sym_visit(arena, seen, sym->operands[i], visit, state);
-}

@@ -5,35 +5,16 @@
 
 enum { LARGE = 1 << 24 };
 
-typedef struct symbol_list {
-    tg_arena *arena;
-    TG_VEC(tg_sym) symbols;
-} symbol_list;
-
-static void add_symbol(void *state, tg_sym symbol)
-{
-    symbol_list *list = state;
-    TG_PUSH(list->arena, &list->symbols, symbol);
-}
-
-static symbol_list symbols_of(tg_context *ctx, tg_sym sym)
-{
-    symbol_list list = {tg_scratch(ctx)};
-    tg_map seen = {0};
-    tg_sym_visit(list.arena, &seen, sym, add_symbol, &list);
-    return list;
-}
-
 static tg_number whole(int64_t value)
 {
     return (tg_number){TG_NUMBER_INT, .i = value};
 }
 
 /* Gives the symbols that have no value yet those of the example. */
-static void bind_hints(tg_env *env, const symbol_list *list)
+static void bind_hints(tg_env *env, tg_sym_list symbols)
 {
-    for (size_t i = 0; i < list->symbols.count; i++) {
-        tg_sym symbol = list->symbols.items[i];
+    for (size_t i = 0; i < symbols.count; i++) {
+        tg_sym symbol = symbols.items[i];
         if (symbol->has_hint && !tg_env_is_bound(env, symbol))
             tg_env_bind(env, symbol, symbol->hint);
     }
@@ -41,14 +22,14 @@ static void bind_hints(tg_env *env, const symbol_list *list)
 
 bool tg_sym_may_overflow(tg_context *ctx, tg_sym sym)
 {
-    symbol_list list = symbols_of(ctx, sym);
-    for (size_t i = 0; i < list.symbols.count; i++) {
-        tg_sym symbol = list.symbols.items[i];
+    tg_sym_list symbols = tg_sym_symbols(tg_scratch(ctx), sym);
+    for (size_t i = 0; i < symbols.count; i++) {
+        tg_sym symbol = symbols.items[i];
         if (symbol->kind != TG_NUMBER_INT)
             continue;
-        tg_env env = {list.arena};
+        tg_env env = {tg_scratch(ctx)};
         tg_env_bind(&env, symbol, whole(LARGE));
-        bind_hints(&env, &list);
+        bind_hints(&env, symbols);
         tg_number value;
         if (!tg_env_eval(&env, sym, &value))
             return true;
@@ -73,16 +54,16 @@ static bool is_false(tg_env *env, tg_sym condition)
 
 bool tg_sym_fails_when_empty(tg_context *ctx, tg_sym condition, const tg_sym *guards, size_t count)
 {
-    symbol_list list = symbols_of(ctx, condition);
-    size_t all = list.symbols.count;
+    tg_sym_list symbols = tg_sym_symbols(tg_scratch(ctx), condition);
+    size_t all = symbols.count; /* as a choice: every axis is empty */
     for (size_t chosen = 0; chosen <= all; chosen++) {
-        tg_env call = {list.arena};
+        tg_env call = {tg_scratch(ctx)};
         for (size_t i = 0; i < all; i++) {
-            tg_sym symbol = list.symbols.items[i];
+            tg_sym symbol = symbols.items[i];
             if ((chosen == i || chosen == all) && symbol->range.low == 1)
                 tg_env_bind(&call, symbol, whole(0));
         }
-        bind_hints(&call, &list);
+        bind_hints(&call, symbols);
         bool slips_through = is_false(&call, condition);
         for (size_t i = 0; i < count && slips_through; i++)
             slips_through = !is_false(&call, guards[i]);

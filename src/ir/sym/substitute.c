@@ -43,11 +43,12 @@ static bool is_partial(tg_sym sym)
     case TG_SYM_MOD:
     case TG_SYM_TRUE_DIV:
         return may_be_zero(sym->operands[1]);
-    case TG_SYM_POW:
     case TG_SYM_FLOOR:
     case TG_SYM_CEIL:
     case TG_SYM_TRUNC:
     case TG_SYM_ROUND:
+        return sym->sources & TG_FROM_DATA; /* which may be NaN or infinite */
+    case TG_SYM_POW:
     case TG_SYM_SQRT:
     case TG_SYM_EXP:
     case TG_SYM_LOG:

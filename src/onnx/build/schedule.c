@@ -45,8 +45,8 @@ static void mark_needed(scheduler *walk, const tg_value *root)
 static void list_weights(scheduler *walk, const tg_node *node)
 {
     tg_graph *graph = walk->builder->graph;
-    for (size_t i = 0; i < node->arg_count && !node->args[i].name; i++) {
-        tg_value *value = node->args[i].kind == TG_ARG_VALUE ? node->args[i].value : NULL;
+    for (size_t i = 0; i < node->arg_count; i++) {
+        tg_value *value = tg_node_input(node, i);
         if (!value || value->node || value->origin == TG_ORIGIN_INPUT || walk->is_listed[value->id])
             continue;
         walk->is_listed[value->id] = true;

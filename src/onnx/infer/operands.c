@@ -70,7 +70,7 @@ static tg_sizes elements_of(const tg_inference *self, const tg_arg *arg)
         return copy_of(self, &arg->number, 1);
     tg_sizes list = tg_sizes_new(self, arg && arg->kind == TG_ARG_LIST ? (int64_t)arg->count : -1);
     for (int i = 0; i < list.count; i++)
-        list.items[i] = arg->items[i].kind == TG_ARG_NUMBER ? arg->items[i].number : NULL;
+        list.items[i] = tg_arg_as_number(&arg->items[i]);
     return list;
 }
 

@@ -78,11 +78,9 @@ static void infer_convolution(tg_rule *rule)
 static int64_t count_convolution(const tg_node *node)
 {
     const tg_arg *input = tg_node_arg(node, "input"), *weight = tg_node_arg(node, "weight");
-    const tg_arg *flag = tg_node_arg(node, "transposed");
     if (input->kind != TG_ARG_VALUE || weight->kind != TG_ARG_VALUE)
         return 0;
-    bool is_transposed = node->op->row->variant == TRANSPOSED ||
-                         (flag && flag->kind == TG_ARG_NUMBER && tg_sym_is(flag->number, 1));
+    bool is_transposed = node->op->row->variant == TRANSPOSED || tg_node_flag(node, "transposed");
     int64_t count =
         is_transposed ? tg_type_numel_hint(&input->value->type) : tg_layer_result_numel(node);
     for (int axis = 1; axis < weight->value->type.rank; axis++)

@@ -136,7 +136,7 @@ static void infer_masked_select(tg_rule *rule)
 {
     tg_shape *shape = tg_rule_result(rule, 1);
     if (tg_type_same_sizes(tg_rule_first_type(rule), tg_rule_type(rule, "mask")))
-        shape->counted = tg_rule_tensor(tg_rule_arg(rule, "mask"));
+        shape->counted = tg_arg_as_value(tg_rule_arg(rule, "mask"));
 }
 
 static void onnx_masked_select(tg_lower *lower)
@@ -168,7 +168,7 @@ static void infer_nonzero(tg_rule *rule)
 {
     tg_shape *shape = tg_rule_result(rule, 2);
     shape->sizes[1] = tg_sym_int(rule->ctx, tg_rule_first_type(rule)->rank);
-    shape->counted = tg_rule_tensor(rule->node->args);
+    shape->counted = tg_arg_as_value(rule->node->args);
 }
 
 static void onnx_nonzero(tg_lower *lower)
@@ -185,7 +185,7 @@ static void infer_nonzero_by_axis(tg_rule *rule)
     int rank = tg_rule_first_type(rule)->rank;
     for (int i = 0; i < rank || i == 0; i++)
         tg_rule_result(rule, 1)->shares_count = i > 0;
-    rule->results.items[0].counted = tg_rule_tensor(rule->node->args);
+    rule->results.items[0].counted = tg_arg_as_value(rule->node->args);
 }
 
 static void onnx_nonzero_by_axis(tg_lower *lower)

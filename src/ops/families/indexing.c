@@ -80,7 +80,7 @@ static void infer_index(tg_rule *rule)
     if (read_indexing(rule, &at)) {
         tg_type selected = selected_type(rule, &at);
         tg_rule_result_like(rule, &selected)->counted =
-            at.sole && at.has_mask ? tg_rule_tensor(at.sole) : NULL;
+            at.sole && at.has_mask ? tg_arg_as_value(at.sole) : NULL;
     }
 }
 

@@ -132,9 +132,7 @@ static void count_value(void *state, tg_value *value)
 static bool is_factory(const tg_node *node)
 {
     size_t operands = 0;
-    for (size_t i = 0; i < node->arg_count; i++)
-        if (!tg_node_reads_type_only(node, i))
-            tg_arg_visit(&node->args[i], &(tg_visitor){count_value, NULL, &operands});
+    tg_node_visit_contents(node, &(tg_visitor){count_value, NULL, &operands});
     return operands == 0;
 }
 

@@ -56,30 +56,21 @@ const tg_map *tg_frame_bindings(tg_frame *frame)
     return &frame->bindings;
 }
 
-typedef struct listing {
-    tg_frame *frame;
-    tg_buffer text;
-} listing;
-
-static void list_symbol(void *state, tg_sym symbol)
-{
-    listing *list = state;
-    tg_number number;
-    if (!tg_env_eval(&list->frame->env, symbol, &number))
-        return;
-    tg_buffer_printf(&list->text, "%s%s = ", list->text.size ? ", " : "",
-                     tg_sym_words(list->text.arena, tg_frame_bindings(list->frame), symbol));
-    tg_sym_print(&list->text, tg_sym_constant(list->frame->graph->ctx, number));
-}
-
 /* "batch = 3, length = 7" */
 static const char *symbol_values(tg_frame *frame, tg_sym sym)
 {
     tg_arena *arena = frame->env.arena;
-    listing list = {frame, {.arena = arena}};
-    tg_map seen = {0};
-    tg_sym_visit(arena, &seen, sym, list_symbol, &list);
-    return tg_printable(arena, tg_buffer_text(&list.text));
+    tg_buffer text = {.arena = arena};
+    tg_sym_list symbols = tg_sym_symbols(arena, sym);
+    for (size_t i = 0; i < symbols.count; i++) {
+        tg_number number;
+        if (!tg_env_eval(&frame->env, symbols.items[i], &number))
+            continue;
+        tg_buffer_printf(&text, "%s%s = ", text.size ? ", " : "",
+                         tg_sym_words(arena, tg_frame_bindings(frame), symbols.items[i]));
+        tg_sym_print(&text, tg_sym_constant(frame->graph->ctx, number));
+    }
+    return tg_printable(arena, tg_buffer_text(&text));
 }
 
 /* Binds `sym` to `number`, or compares the two. Returns why they do not fit, or NULL. */

@@ -31,29 +31,20 @@ static tg_sym all_equal(py_recorder *recorder, PyObject *pairs)
     return all;
 }
 
-typedef struct emptiness {
-    tg_context *ctx;
-    tg_sym none_is_empty;
-} emptiness;
-
-static void add_axis(void *state, tg_sym symbol)
-{
-    emptiness *axes = state;
-    if (symbol->range.low != 1)
-        return;
-    tg_context *ctx = axes->ctx;
-    tg_sym own = test_as_written(ctx, Py_GT, symbol, tg_sym_int(ctx, 0), true);
-    axes->none_is_empty =
-        axes->none_is_empty ? tg_sym_as_written(ctx, TG_SYM_AND, axes->none_is_empty, own) : own;
-}
-
-/* The file checks it outside the block, whose own tests may be what decided it. */
+/* `condition`, or else that none of its axes is empty; NULL if it has none. The file checks this
+ * outside the block, whose own tests may be what decided the condition. */
 static tg_sym only_for_empty_axes(tg_context *ctx, tg_sym condition)
 {
-    emptiness axes = {ctx};
-    tg_sym_visit(tg_scratch(ctx), &(tg_map){0}, condition, add_axis, &axes);
-    return axes.none_is_empty ? tg_sym_as_written(ctx, TG_SYM_OR, condition, axes.none_is_empty)
-                              : NULL;
+    tg_sym none_is_empty = NULL;
+    tg_sym_list symbols = tg_sym_symbols(tg_scratch(ctx), condition);
+    for (size_t i = 0; i < symbols.count; i++) {
+        if (symbols.items[i]->range.low != 1)
+            continue;
+        tg_sym own = test_as_written(ctx, Py_GT, symbols.items[i], tg_sym_int(ctx, 0), true);
+        none_is_empty =
+            none_is_empty ? tg_sym_as_written(ctx, TG_SYM_AND, none_is_empty, own) : own;
+    }
+    return none_is_empty ? tg_sym_as_written(ctx, TG_SYM_OR, condition, none_is_empty) : NULL;
 }
 
 void py_note_decided(py_recorder *recorder, int comparison, tg_sym a, tg_sym b, bool outcome)
