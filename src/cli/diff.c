@@ -4,7 +4,7 @@
 #include "cli/cli.h"
 #include "inspect/describe.h"
 
-static void json_part(tg_buffer *out, const char *key, tg_part part)
+static void json_part(tg_buffer *out, const char *key, tg_graph_part part)
 {
     tg_arena *arena = out->arena;
     if (part.node)
@@ -23,7 +23,7 @@ static void json_changes(tg_buffer *out, tg_changes changes)
     json_open(out, "changes", '[');
     for (size_t i = 0; i < changes.count; i++) {
         const tg_change *change = &changes.items[i];
-        tg_part part = change->kind == TG_REMOVED ? change->before : change->after;
+        tg_graph_part part = change->kind == TG_REMOVED ? change->before : change->after;
         json_open(out, NULL, '{');
         json_text(out, "change", tg_change_word(change->kind));
         json_text(out, "of", part.node ? "node" : part.input ? "input" : "output");

@@ -4,7 +4,7 @@
 #include "base/json.h"
 #include "cli/cli.h"
 #include "inspect/describe.h"
-#include "view/diagram.h"
+#include "view/settings.h"
 
 static void put_key(tg_buffer *out, const char *key)
 {

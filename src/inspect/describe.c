@@ -4,7 +4,7 @@
 
 #include "ir/element.h"
 #include "reading/literals.h"
-#include "view/diagram.h"
+#include "view/settings.h"
 
 enum { LISTED_ITEMS = 16 };
 
@@ -154,7 +154,7 @@ const char *tg_describe_node(tg_arena *arena, const tg_node *node)
     return tg_buffer_text(&out);
 }
 
-const char *tg_describe_part(tg_arena *arena, tg_part part)
+const char *tg_describe_part(tg_arena *arena, tg_graph_part part)
 {
     if (part.node)
         return tg_describe_node(arena, part.node);

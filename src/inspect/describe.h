@@ -20,7 +20,7 @@ const char *tg_describe_arg(tg_arena *arena, const tg_arg *arg);
 const char *tg_describe_node(tg_arena *arena, const tg_node *node);
 
 /* A node as above, "input x: f32[2]" or "output y"; NULL if the part is empty. */
-const char *tg_describe_part(tg_arena *arena, tg_part part);
+const char *tg_describe_part(tg_arena *arena, tg_graph_part part);
 
 /* "added", "removed", "changed" or "rewired". */
 const char *tg_change_word(tg_change_kind kind);

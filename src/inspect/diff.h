@@ -5,11 +5,11 @@
 #include "view/diagram.h"
 
 /* One of these is set; none, for the side of a change on which there is nothing. */
-typedef struct tg_part {
+typedef struct tg_graph_part {
     const tg_node *node;
     const tg_value *input;
     const tg_output *output;
-} tg_part;
+} tg_graph_part;
 
 typedef enum tg_change_kind {
     TG_ADDED,
@@ -26,7 +26,7 @@ typedef struct tg_operand {
 typedef struct tg_change {
     tg_change_kind kind;
     const char *module; /* the path; "" for the model itself */
-    tg_part before, after;
+    tg_graph_part before, after;
 
     /* Of a rewiring: the first operand that differs, if any is in both graphs, and what the old one
      * is in the second graph. */

@@ -10,7 +10,7 @@
 #ifndef TG_ONNX_BUILDER_H
 #define TG_ONNX_BUILDER_H
 
-#include "ir/graph.h"
+#include "onnx/operators.h"
 
 /* A handle on a builder. Copies of it add to the same graph. */
 typedef struct tg_lower {

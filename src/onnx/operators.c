@@ -265,6 +265,12 @@ const tg_onnx_operator *tg_onnx_operator_of(const tg_op *op)
     return tg_equal(op->space, "onnx") ? tg_onnx_operator_named(op->base) : NULL;
 }
 
+bool tg_opset_has(int opset, const char *name)
+{
+    const tg_onnx_operator *known = tg_onnx_operator_named(name);
+    return known && known->since <= opset;
+}
+
 bool tg_onnx_commutes(const tg_op *op)
 {
     const tg_onnx_operator *known = tg_onnx_operator_of(op);

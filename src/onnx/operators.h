@@ -88,6 +88,9 @@ typedef struct tg_onnx_operator {
 const tg_onnx_operator *tg_onnx_operator_named(const char *name);
 const tg_onnx_operator *tg_onnx_operator_of(const tg_op *op);
 
+/* Whether this opset has the operator. */
+bool tg_opset_has(int opset, const char *name);
+
 bool tg_onnx_commutes(const tg_op *op);
 
 /* Whether a node of `op` means the same without this argument. */

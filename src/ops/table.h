@@ -32,8 +32,10 @@ enum {
     TG_TRAIT_ASSIGNS = 1 << 13,    /* fills it with its second argument */
     TG_TRAIT_ZEROES = 1 << 14,
 
-    /* Export. */
-    TG_TRAIT_DEQUANTIZES = 1 << 20 /* gives floats that the file keeps as integers: never folded */
+    /* Replay and export. */
+    TG_TRAIT_CHANGES_PART = 1 << 15, /* its first operand but for a part: see tg_host's `update` */
+    TG_TRAIT_CONVERTS = 1 << 16,     /* its first operand's elements, perhaps in another type */
+    TG_TRAIT_DEQUANTIZES = 1 << 17 /* gives floats that the file keeps as integers: never folded */
 };
 
 /* What a view does to each element, apart from moving it. */

@@ -3,6 +3,19 @@
 
 #include <string.h>
 
+void *py_allocate(PyObject *type)
+{
+    return PyType_GenericAlloc((PyTypeObject *)type, 0);
+}
+
+void py_free(PyObject *object)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    freefunc free_memory = (freefunc)PyType_GetSlot(type, Py_tp_free);
+    free_memory(object);
+    Py_DECREF(type);
+}
+
 py_context *py_context_new(PyObject *module)
 {
     py_state *state = PyModule_GetState(module);

@@ -88,12 +88,12 @@ void py_append(tg_context *ctx, PyObject *list, PyObject *item);
 /* Each is (kind, subject, message, location, severity). */
 void py_append_findings(PyObject *list, const tg_graph *graph);
 
-/* Each file of bind/ has a table of functions, which module.c adds to the module. */
+/* The tables of functions in bind/ and record/, which module.c adds to the module. */
 extern PyMethodDef py_calls_hook_functions[];
 extern PyMethodDef py_decompose_functions[];
 extern PyMethodDef py_graph_functions[];
 extern PyMethodDef py_recorder_functions[];
-extern PyMethodDef py_state_functions[];
+extern PyMethodDef py_containers_functions[];
 extern PyMethodDef py_diff_functions[];
 extern PyMethodDef py_divergence_functions[];
 extern PyMethodDef py_show_functions[];

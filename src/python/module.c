@@ -1,21 +1,8 @@
 /* truegraph._core: the module and its state. */
 #include "export/lower.h"
-#include "python/record/recorder.h"
+#include "python/state.h"
 
 enum { STATE_OBJECTS = sizeof(py_state) / sizeof(PyObject *) };
-
-void *py_allocate(PyObject *type)
-{
-    return PyType_GenericAlloc((PyTypeObject *)type, 0);
-}
-
-void py_free(PyObject *object)
-{
-    PyTypeObject *type = Py_TYPE(object);
-    freefunc free_memory = (freefunc)PyType_GetSlot(type, Py_tp_free);
-    free_memory(object);
-    Py_DECREF(type);
-}
 
 static bool store(PyObject **slot, PyObject *object)
 {
@@ -96,7 +83,7 @@ static bool add_int_constants(PyObject *module)
 static int execute(PyObject *module)
 {
     static PyMethodDef *const tables[] = {
-        py_graph_functions,     py_recorder_functions,   py_state_functions,
+        py_graph_functions,     py_recorder_functions,   py_containers_functions,
         py_diff_functions,      py_divergence_functions, py_show_functions,
         py_onnx_functions,      py_autograd_functions,   py_table_functions,
         py_decompose_functions, py_load_functions,       py_calls_hook_functions,

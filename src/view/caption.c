@@ -6,11 +6,12 @@
 
 #include "ir/control.h"
 #include "view/arrange.h"
+#include "view/settings.h"
 #include "view/totals.h"
 
 #define TIMES "\xC3\x97"
 
-static bool is_crowd_of_ports(const tg_box *group)
+static bool is_group_of_ports(const tg_box *group)
 {
     return group->operator_count == 0 && group->children.count > 0 &&
            group->children.items[0]->kind == TG_BOX_PORT;
@@ -34,7 +35,7 @@ tg_look tg_look_of(const tg_box *box)
         if (box->owner)
             return TG_LOOK_CONTROL;
         if (box->operator_count == 0)
-            return is_crowd_of_ports(box) ? TG_LOOK_INPUT : TG_LOOK_OUTPUT;
+            return is_group_of_ports(box) ? TG_LOOK_INPUT : TG_LOOK_OUTPUT;
         if (box->is_backward)
             return TG_LOOK_BACKWARD;
         if (box->is_update)
@@ -143,14 +144,14 @@ static bool is_default(tg_arena *arena, const tg_arg *arg, const char *usual)
 }
 
 /* A default, or something that only says where the result is kept. */
-static bool goes_unsaid(tg_arena *arena, const tg_node *node, size_t index)
+static bool is_omitted(tg_arena *arena, const tg_node *node, size_t index)
 {
-    static const char *const placings[] = {"device", "layout", "pin_memory", "cudnn_enabled"};
+    static const char *const placements[] = {"device", "layout", "pin_memory", "cudnn_enabled"};
     if (!node->op->schema)
         return false;
     const tg_arg *arg = &node->args[index];
-    for (size_t i = 0; i < TG_COUNT(placings); i++)
-        if (tg_equal(arg->name, placings[i]))
+    for (size_t i = 0; i < TG_COUNT(placements); i++)
+        if (tg_equal(arg->name, placements[i]))
             return true;
     if (arg->kind == TG_ARG_NUMBER && tg_sym_is(arg->number, INT64_MAX))
         return true; /* the end of `x[1:]` */
@@ -204,7 +205,7 @@ static settings settings_of(tg_arena *arena, const tg_box *box)
     if (kernel_size)
         tg_buffer_printf(&text, "kernel_size=%s", kernel_size);
     for (size_t i = 0; i < node->arg_count; i++) {
-        if (!tg_arg_is_setting(node, &node->args[i]) || goes_unsaid(arena, node, i))
+        if (!tg_arg_is_setting(node, &node->args[i]) || is_omitted(arena, node, i))
             continue;
         tg_buffer_printf(&text, "%s%s=", text.size > 0 ? ", " : "", node->args[i].name);
         found = (settings){NULL, found.count + 1 + (kernel_size != NULL), i, text.size};
@@ -261,7 +262,7 @@ static const char *group_detail(tg_arena *arena, const tg_box *group)
     size_t count = 0;
     for (size_t i = 0; i < group->children.count; i++)
         count += group->children.items[i]->totals != NULL; /* which tg_add_ports's boxes lack */
-    return tg_format(arena, "%zu %s", count, is_crowd_of_ports(group) ? "values" : "outputs");
+    return tg_format(arena, "%zu %s", count, is_group_of_ports(group) ? "values" : "outputs");
 }
 
 /* A bare index says less than the class. */

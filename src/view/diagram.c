@@ -10,8 +10,6 @@
 #include "view/arrange.h"
 #include "view/findings.h"
 
-enum { LISTED_ITEMS = 12 };
-
 /* Where readers of a value get it from. */
 typedef struct source {
     tg_box *box;
@@ -35,8 +33,8 @@ typedef struct builder {
     tg_map groups; /* by scope, and the id of the place's group */
     int region_depth;
     const tg_need *needs;        /* by node id; NULL if no code is known to be dead */
-    const tg_need *branch_needs; /* the same, found when is_idle_branch first asks */
-    bool *is_saving;             /* by node id: see find_savings */
+    const tg_need *branch_needs; /* the same, found when is_dead_branch first asks */
+    bool *is_autograd_detach;    /* by node id */
 
     /* The box being wired. */
     tg_box *reader;
@@ -264,16 +262,8 @@ static void add_results(builder *b, tg_box *box)
         add_writes(b, box);
 }
 
-static void note_number_binding(void *state, tg_sym symbol)
-{
-    builder *b = state;
-    const tg_binding *binding = tg_map_get(&b->bindings, symbol);
-    if (binding && binding->axis < 0)
-        b->has_symbols = true;
-}
-
 /* Such as a library's test of whether to warn: a branch that gives nothing and does nothing. */
-static bool is_idle_branch(builder *b, const tg_node *node)
+static bool is_dead_branch(builder *b, const tg_node *node)
 {
     if (!tg_node_is_if(node) || node->result_count > 0 || b->region_depth > 0)
         return false;
@@ -286,14 +276,17 @@ static bool is_idle_branch(builder *b, const tg_node *node)
 static bool is_shown(builder *b, const tg_node *node)
 {
     if (!tg_node_is_guard(node))
-        return !is_idle_branch(b, node);
+        return !is_dead_branch(b, node);
     tg_sym condition = tg_node_condition(node);
     if (!condition)
         return false;
-    b->has_symbols = (condition->sources & TG_FROM_DATA) != 0;
-    b->seen_symbols = (tg_map){0};
-    tg_sym_visit(b->arena, &b->seen_symbols, condition, note_number_binding, b);
-    return b->has_symbols;
+    tg_sym_list symbols = tg_sym_symbols(b->arena, condition);
+    for (size_t i = 0; i < symbols.count; i++) {
+        const tg_binding *binding = tg_map_get(&b->bindings, symbols.items[i]);
+        if (binding && binding->axis < 0)
+            return true;
+    }
+    return condition->sources & TG_FROM_DATA;
 }
 
 static tg_box *add_operator(builder *b, const tg_node *node, const char *name, tg_box *group,
@@ -414,7 +407,7 @@ static void add_loop(builder *b, const tg_node *node, tg_box *parent)
     const tg_arg *initial = &node->args[TG_LOOP_INITIAL];
     tg_box *group = region_group(b, node, loop_name(b, node), parent);
     for (size_t i = 0; i < initial->count; i++) {
-        tg_value *carried = body->inputs.items[i + 1];
+        tg_value *carried = body->inputs.items[TG_FIRST_CARRIED + i];
         if (initial->items[i].kind != TG_ARG_VALUE)
             continue;
         tg_box *port =
@@ -500,7 +493,7 @@ static void add_nodes(builder *b, const tg_region *region, place at)
 {
     for (size_t i = 0; i < region->nodes.count; i++) {
         const tg_node *node = region->nodes.items[i];
-        if (b->is_saving[node->id])
+        if (b->is_autograd_detach[node->id])
             b->sources[node->results[0]->id] = b->sources[node->args[0].value->id];
         else if (is_shown(b, node))
             add_node(b, node, at);
@@ -515,18 +508,18 @@ static bool is_detach_of_a_result(const tg_node *node)
 }
 
 /* Autograd detaches a result to save it, and again to use it. Neither is the user's. */
-static bool *find_savings(const tg_graph *graph, tg_arena *arena)
+static bool *find_autograd_detaches(const tg_graph *graph, tg_arena *arena)
 {
-    bool *is_saving = TG_ARRAY(arena, bool, graph->node_count);
+    bool *is_autograd_detach = TG_ARRAY(arena, bool, graph->node_count);
     for (size_t i = 0; i < graph->body.nodes.count; i++) {
         const tg_node *node = graph->body.nodes.items[i];
         if (!(node->flags & TG_NODE_BACKWARD) || !is_detach_of_a_result(node))
             continue;
         const tg_node *saver = node->args[0].value->node;
-        is_saving[node->id] = true;
-        is_saving[saver->id] = is_detach_of_a_result(saver);
+        is_autograd_detach[node->id] = true;
+        is_autograd_detach[saver->id] = is_detach_of_a_result(saver);
     }
-    return is_saving;
+    return is_autograd_detach;
 }
 
 /* Outputs. */
@@ -575,7 +568,7 @@ tg_diagram *tg_diagram_new(const tg_graph *graph, tg_arena *arena)
                  .arena = arena,
                  .sources = TG_ARRAY(arena, source, graph->value_count),
                  .bindings = tg_graph_bindings(graph, arena),
-                 .is_saving = find_savings(graph, arena)};
+                 .is_autograd_detach = find_autograd_detaches(graph, arena)};
     if (tg_file_findings(diagram))
         b.needs = tg_find_live(graph, arena, TG_DROP_RANDOM, NULL).nodes;
 
@@ -608,64 +601,4 @@ tg_boxes tg_diagram_list(tg_diagram *diagram)
     tg_boxes list = {TG_ARRAY(diagram->arena, tg_box *, diagram->box_count), 0, diagram->box_count};
     list_box(diagram->root, &list);
     return list;
-}
-
-/* Settings. */
-
-bool tg_arg_is_setting(const tg_node *node, const tg_arg *arg)
-{
-    if (!arg->name || arg->kind == TG_ARG_NONE || arg->kind == TG_ARG_REGION)
-        return false;
-    if (!node->op->schema)
-        return true;
-    for (size_t i = 0; arg->kind == TG_ARG_LIST && i < arg->count; i++)
-        if (arg->items[i].kind == TG_ARG_VALUE)
-            return false;
-    return arg->kind != TG_ARG_VALUE;
-}
-
-static void print_list(tg_buffer *out, const tg_arg *list)
-{
-    tg_buffer_putc(out, '[');
-    for (size_t i = 0; i < list->count && i < LISTED_ITEMS; i++) {
-        if (i > 0)
-            tg_buffer_puts(out, ", ");
-        tg_print_setting(out, &list->items[i]);
-    }
-    tg_buffer_puts(out, list->count > LISTED_ITEMS ? ", ...]" : "]");
-}
-
-void tg_print_setting(tg_buffer *out, const tg_arg *arg)
-{
-    switch (arg->kind) {
-    case TG_ARG_NONE:
-        tg_buffer_puts(out, "None");
-        break;
-    case TG_ARG_VALUE:
-        tg_type_print(out, &arg->value->type);
-        break;
-    case TG_ARG_NUMBER:
-        tg_sym_print(out, arg->number);
-        break;
-    case TG_ARG_COMPLEX:
-        tg_buffer_puts(out, "complex(");
-        tg_buffer_double(out, arg->real);
-        tg_buffer_puts(out, ", ");
-        tg_buffer_double(out, arg->imaginary);
-        tg_buffer_putc(out, ')');
-        break;
-    case TG_ARG_STRING:
-        tg_buffer_puts(out, arg->string);
-        break;
-    case TG_ARG_DTYPE:
-        tg_buffer_puts(out, tg_dtype_about(arg->dtype)->name);
-        break;
-    case TG_ARG_LIST:
-        print_list(out, arg);
-        break;
-    case TG_ARG_REGION:
-    case TG_ARG_OBJECT:
-        tg_buffer_puts(out, "...");
-        break;
-    }
 }

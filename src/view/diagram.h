@@ -104,10 +104,4 @@ static inline const tg_value *tg_wire_value(const tg_wire *wire)
     return wire->from->values[wire->slot];
 }
 
-/* Whether an argument is a setting, such as a stride, and no operand. */
-bool tg_arg_is_setting(const tg_node *node, const tg_arg *arg);
-
-/* Appends a setting as Python would write it, a long list cut short. Not safe to show. */
-void tg_print_setting(tg_buffer *out, const tg_arg *arg);
-
 #endif

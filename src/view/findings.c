@@ -64,17 +64,20 @@ bool tg_file_findings(tg_diagram *diagram)
     return has_dead_code;
 }
 
-/* How well an operator fits the finding: one with a NaN best, then one with an infinity. */
-static int fit_of(const tg_box *box)
+/* How likely an operator is to be the one that a finding is about, from least to most. */
+typedef enum fit { IS_FINITE, MAY_HOLD_A_MASK, IS_NON_FINITE } fit;
+
+static fit fit_of(const tg_box *box)
 {
-    int fit = 1;
+    fit found = IS_FINITE;
     for (size_t i = 0; i < box->value_count; i++) {
         const tg_statistics *statistics = box->values[i]->statistics;
         if (statistics && statistics->nans + statistics->positive_infinities > 0)
-            return 3;
-        fit = statistics && statistics->negative_infinities > 0 ? 2 : fit;
+            return IS_NON_FINITE;
+        if (statistics && statistics->negative_infinities > 0)
+            found = MAY_HOLD_A_MASK;
     }
-    return fit;
+    return found;
 }
 
 static bool is_at(const tg_box *box, tg_site site)

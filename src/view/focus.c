@@ -96,19 +96,19 @@ static const char *far_end_name(tg_arena *arena, const char *word, const tg_box 
     return tg_format(arena, "%s %s", word, scope ? scope->path : box->name);
 }
 
-typedef struct lens {
+typedef struct focus {
     tg_diagram *diagram;
     size_t begin, end; /* of the boxes in focus */
     tg_map edges;      /* to the input or output, by the place of a value in its box */
-} lens;
+} focus;
 
-static bool is_in_focus(const lens *self, const tg_box *box)
+static bool is_in_focus(const focus *self, const tg_box *box)
 {
     return self->begin <= box->begin && box->begin < self->end;
 }
 
 /* The input or output for a wire that crosses the border. */
-static tg_box *edge_for(lens *self, tg_box_kind kind, const tg_wire *wire, const char *name)
+static tg_box *edge_for(focus *self, tg_box_kind kind, const tg_wire *wire, const char *name)
 {
     tg_value *const *place = &wire->from->values[wire->slot];
     tg_box *edge = tg_map_get(&self->edges, (const void *)place);
@@ -123,7 +123,7 @@ static tg_box *edge_for(lens *self, tg_box_kind kind, const tg_wire *wire, const
     return edge;
 }
 
-static void add_inputs_of(lens *self, tg_box *box)
+static void add_inputs_of(focus *self, tg_box *box)
 {
     size_t kept = 0;
     for (size_t i = 0; i < box->wires.count; i++) {
@@ -138,7 +138,7 @@ static void add_inputs_of(lens *self, tg_box *box)
     box->wires.count = kept;
 }
 
-static void add_outputs_for(lens *self, const tg_box *reader, bool is_backward)
+static void add_outputs_for(focus *self, const tg_box *reader, bool is_backward)
 {
     if (is_in_focus(self, reader) || (reader->is_backward && !is_backward))
         return;
@@ -154,7 +154,7 @@ void tg_focus(tg_diagram *diagram, const char *path)
     tg_boxes boxes = tg_diagram_list(diagram);
     tg_boxes chosen = find_focus(diagram, boxes, path);
     tg_box *root = diagram->root, *first = chosen.items[0];
-    lens self = {diagram, first->begin, chosen.items[chosen.count - 1]->end};
+    focus self = {diagram, first->begin, chosen.items[chosen.count - 1]->end};
     root->children.count = root->operator_count = diagram->operators.count = 0;
     for (size_t i = self.begin; i < self.end; i++) {
         add_inputs_of(&self, boxes.items[i]);

@@ -323,7 +323,7 @@ static void fold_in(folder *f, tg_box *group)
     group->children.count = kept;
 }
 
-tg_box *tg_unfolded(tg_box *box)
+tg_box *tg_shown_box(tg_box *box)
 {
     while (box->original)
         box = box->original;
@@ -347,7 +347,7 @@ tg_boxes tg_fold_repeats(tg_diagram *diagram)
     for (size_t i = 0; i < f.boxes.count; i++) {
         tg_box *box = f.boxes.items[i];
         for (size_t k = 0; k < box->wires.count; k++)
-            box->wires.items[k].from = tg_unfolded(box->wires.items[k].from);
+            box->wires.items[k].from = tg_shown_box(box->wires.items[k].from);
     }
     return f.boxes;
 }

@@ -17,6 +17,6 @@
 tg_boxes tg_fold_repeats(tg_diagram *diagram);
 
 /* `box`, or the one that is shown for it. */
-tg_box *tg_unfolded(tg_box *box);
+tg_box *tg_shown_box(tg_box *box);
 
 #endif

@@ -219,7 +219,7 @@ static void add_to_arrow(arrow_maker *f, const tg_wire *wire, tg_box *reader)
     tg_box *source = wire->from;
     if (tg_box_is_junction(source) && !source->totals) /* the others are among the listed boxes */
         add_to_arrow(f, source->wires.items, source);
-    const tg_box *from = f->stand_ins[source->id], *to = f->stand_ins[tg_unfolded(reader)->id];
+    const tg_box *from = f->stand_ins[source->id], *to = f->stand_ins[tg_shown_box(reader)->id];
     if (from == to)
         return;
     tg_map_entry *entry = tg_map_insert(arena, &f->arrows, from, to->id);

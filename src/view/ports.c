@@ -7,12 +7,12 @@ typedef struct entry {
     tg_box *port;
 } entry;
 
-typedef struct porter {
+typedef struct port_maker {
     tg_diagram *diagram;
     bool for_saved;
     entry *entries;             /* by value id */
     TG_VEC(tg_wire *) entering; /* a stack, with a run of wires for each open group */
-} porter;
+} port_maker;
 
 static tg_box *new_port(tg_diagram *diagram, tg_box *group, tg_wire wire)
 {
@@ -25,7 +25,7 @@ static tg_box *new_port(tg_diagram *diagram, tg_box *group, tg_wire wire)
 }
 
 /* Returns false if `wire` now starts at a port, and so no longer enters `group`. */
-static bool enter(porter *p, tg_box *group, tg_wire *wire, size_t place)
+static bool enter(port_maker *p, tg_box *group, tg_wire *wire, size_t place)
 {
     if (!p->for_saved && group->is_backward && !wire->from->is_backward)
         return true;
@@ -44,7 +44,7 @@ static bool enter(porter *p, tg_box *group, tg_wire *wire, size_t place)
 }
 
 /* Pushes the wires that enter `box`, with no value twice. */
-static void collect_entering(porter *p, tg_box *box)
+static void collect_entering(port_maker *p, tg_box *box)
 {
     size_t start = p->entering.count, kept = start;
     for (size_t i = 0; i < box->wires.count; i++)
@@ -64,6 +64,6 @@ static void collect_entering(porter *p, tg_box *box)
 void tg_add_ports(tg_diagram *diagram, bool for_saved)
 {
     tg_diagram_list(diagram);
-    porter p = {diagram, for_saved, TG_ARRAY(diagram->arena, entry, diagram->value_count)};
+    port_maker p = {diagram, for_saved, TG_ARRAY(diagram->arena, entry, diagram->value_count)};
     collect_entering(&p, diagram->root);
 }

@@ -75,14 +75,14 @@ static void find_tied(const tg_diagram *diagram, tg_boxes boxes)
             boxes.items[i]->is_tied = is_tied[boxes.items[i]->values[0]->id];
 }
 
-typedef struct census {
+typedef struct parameter_counter {
     tg_totals *totals;
     const tg_totals **counted_for; /* by value id */
-} census;
+} parameter_counter;
 
 static void count_parameter(void *state, const tg_value *parameter)
 {
-    const census *self = state;
+    const parameter_counter *self = state;
     if (self->counted_for[parameter->id] == self->totals)
         return;
     self->counted_for[parameter->id] = self->totals;
@@ -118,7 +118,7 @@ static void add_value(tg_totals *totals, const tg_box *box, const tg_value *valu
 
 /* Sums. */
 
-static int gravity(const tg_finding *finding)
+static int rank_of_finding(const tg_finding *finding)
 {
     if (!finding || tg_equal(finding->kind, "dead-code"))
         return -1;
@@ -127,7 +127,7 @@ static int gravity(const tg_finding *finding)
 
 static void add_finding(tg_totals *totals, const tg_finding *finding)
 {
-    if (gravity(finding) > gravity(totals->finding))
+    if (rank_of_finding(finding) > rank_of_finding(totals->finding))
         totals->finding = finding;
 }
 
@@ -186,7 +186,8 @@ void tg_total_up(tg_diagram *diagram)
     tg_boxes boxes = tg_diagram_list(diagram);
     find_tied(diagram, boxes);
     tg_totals *all = TG_ARRAY(diagram->arena, tg_totals, boxes.count);
-    census counter = {NULL, TG_ARRAY(diagram->arena, const tg_totals *, diagram->value_count)};
+    parameter_counter counter = {NULL,
+                                 TG_ARRAY(diagram->arena, const tg_totals *, diagram->value_count)};
     for (size_t i = boxes.count; i-- > 0;) {
         tg_box *box = boxes.items[i];
         all[i] = totals_of(diagram, box);

@@ -41,9 +41,8 @@ static bool read_product(tg_fuser *fuser, const tg_value *value, product *out)
         *out = (product){tg_operand_at(fuser, node, 0), tg_operand_at(fuser, node, 1)};
     } else if (tg_is_op(node, "einsum") && node->args[1].count == 2 &&
                read_equation(node->args[0].string, (size_t)rank, &out->is_transposed)) {
-        const tg_node operands = {.args = node->args[1].items, .arg_count = 2};
-        out->left = tg_operand_at(fuser, &operands, 0);
-        out->right = tg_operand_at(fuser, &operands, 1);
+        out->left = tg_origin_of(fuser, tg_arg_as_value(&node->args[1].items[0]));
+        out->right = tg_origin_of(fuser, tg_arg_as_value(&node->args[1].items[1]));
     }
     /* einsum would also broadcast the axis that it sums over. */
     return out->left && out->right && out->left->type.rank == rank &&
@@ -61,11 +60,12 @@ static tg_value *unscaled(tg_fuser *fuser, tg_value *value, double *scale)
         const tg_node *quotient = tg_made_by(value, "div");
         const tg_node *node = quotient ? quotient : tg_made_by(value, "mul");
         double factor = 0;
-        size_t other = node && tg_constant_in(fuser, &node->args[1], &factor) ? 0 : 1;
-        if (node && other == 1 && !quotient)
-            tg_constant_in(fuser, &node->args[0], &factor);
-        tg_value *operand = tg_operand_at(fuser, node, other);
-        if (!(factor > 0) || !operand || !tg_same_type(&operand->type, &value->type))
+        tg_value *operand = NULL;
+        if (node && tg_constant_in(fuser, &node->args[1], &factor))
+            operand = tg_operand_at(fuser, node, 0);
+        else if (node && !quotient && tg_constant_in(fuser, &node->args[0], &factor))
+            operand = tg_operand_at(fuser, node, 1);
+        if (!operand || !(factor > 0) || !tg_same_type(&operand->type, &value->type))
             break;
         *scale = quotient ? *scale / factor : *scale * factor;
         value = operand;
@@ -92,6 +92,8 @@ static tg_value *transposed(tg_fuser *fuser, tg_value *value)
 
 /* Repeated heads. */
 
+enum { HEADS_FROM_END = TG_HEAD_AXIS - TG_HEADS_RANK };
+
 static bool has_sizes(const tg_value *value, const tg_sym *sizes, int rank)
 {
     tg_type wanted = tg_tensor_type(TG_DTYPE_UNKNOWN, rank, sizes);
@@ -104,12 +106,8 @@ static tg_value *unrepeated(tg_fuser *fuser, const tg_value *value)
     if (!value || value->type.rank != TG_HEADS_RANK)
         return NULL;
     const tg_node *node = tg_made_by(value, "repeat_interleave");
-    if (node && node->args[1].kind == TG_ARG_NUMBER) {
-        const tg_arg *dim = tg_node_arg(node, "dim");
-        bool is_of_heads = tg_is_constant(fuser, dim, TG_HEAD_AXIS) ||
-                           tg_is_constant(fuser, dim, TG_HEAD_AXIS - TG_HEADS_RANK);
-        return is_of_heads ? tg_operand_at(fuser, node, 0) : NULL;
-    }
+    if (node && tg_arg_as_number(tg_node_arg(node, "repeats")))
+        return tg_is_along(fuser, node, HEADS_FROM_END) ? tg_operand_at(fuser, node, 0) : NULL;
     const tg_value *groups = tg_viewed(fuser, value, TG_VIEW_RESHAPE);
     const tg_value *single = tg_viewed(fuser, groups, TG_VIEW_EXPAND);
     tg_value *heads = tg_viewed(fuser, single, TG_VIEW_RESHAPE);
@@ -134,11 +132,12 @@ bool tg_fuse_repeated_heads(tg_fuser *fuser)
     for (size_t i = 0; i < 2; i++) {
         const tg_value *repeated = tg_operand_at(fuser, node, 1 + i);
         heads[i] = unrepeated(fuser, repeated);
-        if (!query || !heads[i] || tg_size_from_end(query, -3) != tg_size_from_end(repeated, -3))
+        if (!query || !heads[i] ||
+            tg_size_from_end(query, HEADS_FROM_END) != tg_size_from_end(repeated, HEADS_FROM_END))
             return false;
     }
-    tg_sym count = tg_size_from_end(heads[0], -3);
-    if (count != tg_size_from_end(heads[1], -3) || count->range.low < 1)
+    tg_sym count = tg_size_from_end(heads[0], HEADS_FROM_END);
+    if (count != tg_size_from_end(heads[1], HEADS_FROM_END) || count->range.low < 1)
         return false;
     node->args[1].value = heads[0];
     node->args[2].value = heads[1];
@@ -162,9 +161,10 @@ static tg_value *projected_from(tg_fuser *fuser, tg_value *x)
     for (int i = 0; i < FARTHEST && x->node && !tg_made_by(x, "linear"); i++) {
         tg_view view = tg_view_behind(fuser, x);
         tg_value *operand = tg_operand_at(fuser, x->node, 0);
-        bool keeps_rows = tg_is_op(x->node, "truegraph::rotary") || unrepeated(fuser, x);
-        if (unrepeated(fuser, x)) {
-            operand = unrepeated(fuser, x);
+        tg_value *heads = unrepeated(fuser, x);
+        bool keeps_rows = tg_is_op(x->node, "truegraph::rotary");
+        if (heads) {
+            operand = heads;
             keeps_rows = batch == TG_BATCH_AXIS && position == TG_POSITION_AXIS;
         } else if (view.kind == TG_VIEW_PERMUTE) {
             batch = view.order[batch];
@@ -216,10 +216,10 @@ static tg_value *fill_as_bias(tg_fuser *fuser, const attention *a)
 
 /* Scores. */
 
-/* Whether a mask has left the scores their type. The product with the values vouches for the last
- * axis, unless the keys are fewer than those. */
-static bool is_unwidened(const tg_fuser *fuser, const tg_type *scores, const tg_type *masked,
-                         const tg_value *value)
+/* Whether adding the mask broadcasts no axis of the scores. The last is compared with the number of
+ * values, which the masked scores' is known to equal. */
+static bool keeps_type(const tg_fuser *fuser, const tg_type *scores, const tg_type *masked,
+                       const tg_value *value)
 {
     if (scores->rank != masked->rank || scores->dtype != masked->dtype)
         return false;
@@ -235,7 +235,7 @@ static bool read_scores(tg_fuser *fuser, tg_value *scores, const tg_type *type, 
     a->scale = 1;
     scores = unscaled(fuser, scores, &a->scale);
     if (!scores || !tg_is_step(fuser, scores) ||
-        !is_unwidened(fuser, &scores->type, type, a->value) || !read_product(fuser, scores, &p))
+        !keeps_type(fuser, &scores->type, type, a->value) || !read_product(fuser, scores, &p))
         return false;
     a->query = unscaled(fuser, p.left, &a->scale);
     a->key = unscaled(fuser, p.right, &a->scale);
@@ -279,10 +279,8 @@ static tg_value *before_softmax(tg_fuser *fuser, tg_value *weights)
         weights = tg_cast_from(fuser, weights);
     const tg_node *node = weights->node;
     if (!tg_is_step(fuser, weights) || !(tg_is_op(node, "softmax") || tg_is_op(node, "_softmax")) ||
+        !tg_is_along(fuser, node, -1) ||
         (weights->type.dtype != dtype && weights->type.dtype != TG_F32))
-        return NULL;
-    const tg_arg *dim = tg_node_arg(node, "dim");
-    if (!tg_is_constant(fuser, dim, -1) && !tg_is_constant(fuser, dim, weights->type.rank - 1))
         return NULL;
     tg_value *scores = tg_operand_at(fuser, node, 0);
     if (scores && scores->type.dtype == TG_F32 && dtype != TG_F32)

@@ -5,6 +5,8 @@
 #include "export/fuse/pass.h"
 #include "ops/shapes.h"
 
+enum { POSITIONS_FROM_END = TG_POSITION_AXIS - TG_HEADS_RANK };
+
 typedef struct cache {
     tg_value *present, *past, *added;
 } cache;
@@ -13,7 +15,8 @@ static bool read_cache(tg_fuser *fuser, const char *name, cache *out)
 {
     tg_value *parts[2];
     out->present = tg_operand_named(fuser, fuser->node, name);
-    if (!tg_joins_two(fuser, out->present, "cat", -2, parts) || !tg_can_adopt(fuser, out->present))
+    if (!tg_joins_two(fuser, out->present, "cat", POSITIONS_FROM_END, parts) ||
+        !tg_can_adopt(fuser, out->present))
         return false;
     out->past = parts[0];
     out->added = parts[1];
@@ -21,8 +24,8 @@ static bool read_cache(tg_fuser *fuser, const char *name, cache *out)
     for (int axis = 0; axis < type->rank; axis++) {
         tg_sym old = out->past->type.sizes[axis], added = out->added->type.sizes[axis];
         bool is_joined = axis == TG_POSITION_AXIS;
-        if (is_joined ? type->sizes[axis] != tg_sym_add(fuser->ctx, old, added)
-                      : type->sizes[axis] != old || old != added)
+        tg_sym wanted = is_joined ? tg_sym_add(fuser->ctx, old, added) : old;
+        if (type->sizes[axis] != wanted || (!is_joined && old != added))
             return false;
     }
     return type->rank == TG_HEADS_RANK;
@@ -34,7 +37,7 @@ static bool is_fixed(tg_sym size)
 }
 
 /* Whether nothing is broadcast but the mask, and that the heads and widths are fixed. */
-static bool are_regular(const tg_value *query, const cache *keys, const cache *values)
+static bool fit_the_operators(const tg_value *query, const cache *keys, const cache *values)
 {
     const tg_type *q = &query->type, *k = &keys->added->type;
     return q->rank == TG_HEADS_RANK && (q->dtype == TG_F32 || q->dtype == TG_F16) &&
@@ -60,7 +63,8 @@ static bool read_scale(tg_fuser *fuser, const tg_value *query, double *scale)
 }
 
 /* GroupQueryAttention hides later keys whatever its mask says, so the mask must hide them too. */
-static tg_band ort_band(tg_fuser *fuser, const tg_value *query, const cache *keys, tg_value *mask)
+static tg_band band_for_ort(tg_fuser *fuser, const tg_value *query, const cache *keys,
+                            tg_value *mask)
 {
     enum { WIDTH_MULTIPLE = 8 };
     tg_sym queries = query->type.sizes[TG_POSITION_AXIS];
@@ -102,15 +106,15 @@ bool tg_fuse_growing_cache(tg_fuser *fuser)
     double scale;
     tg_value *query = tg_operand_at(fuser, node, 0), *mask = tg_operand_at(fuser, node, 3);
     if (!query || !read_cache(fuser, "key", &keys) || !read_cache(fuser, "value", &values) ||
-        !are_regular(query, &keys, &values) || !read_scale(fuser, query, &scale) ||
+        !fit_the_operators(query, &keys, &values) || !read_scale(fuser, query, &scale) ||
         !tg_same_type(&query->type, &node->results[0]->type) || !is_unset(fuser, "dropout_p") ||
         !is_unset(fuser, "is_causal") || mask == keys.present || mask == values.present)
         return false;
     bool is_additive = mask && mask->type.dtype != TG_BOOL;
     if (is_additive && (mask->type.dtype != TG_F32 || query->type.dtype != TG_F32))
         return false;
-    tg_band band = ort_band(fuser, query, &keys, mask);
-    if (!band.is_causal && fuser->opset < TG_OPSET_WITH_ATTENTION)
+    tg_band band = band_for_ort(fuser, query, &keys, mask);
+    if (!band.is_causal && !tg_opset_has(fuser->opset, "Attention"))
         return false;
     tg_context *ctx = fuser->ctx;
     const tg_node *rotation = band.is_causal ? common_rotation(fuser, query, keys.added) : NULL;
@@ -164,15 +168,14 @@ bool tg_fuse_fixed_cache(tg_fuser *fuser)
 {
     const tg_node *node = fuser->node;
     bool is_slice = tg_is_op(node, "slice_scatter");
-    if (fuser->opset < TG_OPSET_WITH_TENSOR_SCATTER || !(is_slice || tg_is_op(node, "index_copy")))
+    if (!(is_slice || tg_is_op(node, "index_copy")) || !tg_opset_has(fuser->opset, "TensorScatter"))
         return false;
     tg_value *target = tg_operand_at(fuser, node, 0);
     tg_value *update = tg_operand_named(fuser, node, is_slice ? "src" : "source");
-    const tg_arg *dim = tg_node_arg(node, "dim");
     if (!target || !update || target->node || target->type.rank != TG_HEADS_RANK ||
         update->type.rank != TG_HEADS_RANK || update->type.dtype != target->type.dtype ||
         !tg_dtype_is_float(target->type.dtype) || tg_dtype_about(target->type.dtype)->bits < 16 ||
-        !(tg_is_constant(fuser, dim, TG_POSITION_AXIS) || tg_is_constant(fuser, dim, -2)))
+        !tg_is_along(fuser, node, POSITIONS_FROM_END))
         return false;
     for (int axis = 0; axis < TG_HEADS_RANK; axis++)
         if (axis != TG_POSITION_AXIS && update->type.sizes[axis] != target->type.sizes[axis])

@@ -13,7 +13,7 @@ tg_value_note *tg_note_of(const tg_fuser *fuser, const tg_value *value)
 
 bool tg_has_layer_operators(const tg_fuser *fuser)
 {
-    return fuser->opset >= TG_OPSET_WITH_ATTENTION || fuser->options->ort_operators;
+    return tg_opset_has(fuser->opset, "Attention") || fuser->options->ort_operators;
 }
 
 static void add_missing_notes(tg_fuser *fuser)
@@ -84,14 +84,14 @@ static void note_use(void *state, tg_value *value)
     reader->varies |= note->varies || value->origin == TG_ORIGIN_INPUT;
 }
 
-static void survey(tg_fuser *fuser, const tg_region *region)
+static void count_uses(tg_fuser *fuser, const tg_region *region)
 {
     for (size_t i = 0; i < region->nodes.count; i++) {
         const tg_node *node = region->nodes.items[i];
         reading reader = {fuser, node};
         tg_regions nested = tg_control_regions(node);
         for (size_t k = 0; k < nested.count; k++)
-            survey(fuser, nested.items[k]);
+            count_uses(fuser, nested.items[k]);
         for (size_t k = 0; k < node->arg_count; k++)
             if (!nested.count || node->args[k].kind != TG_ARG_REGION)
                 tg_arg_visit(&node->args[k], &(tg_visitor){.value = note_use, .state = &reader});
@@ -117,12 +117,12 @@ static void survey(tg_fuser *fuser, const tg_region *region)
     }
 }
 
-static void take_stock(tg_fuser *fuser)
+static void recount_uses(tg_fuser *fuser)
 {
     for (size_t i = 0; i < fuser->values.count; i++)
         *fuser->values.items[i] = (tg_value_note){0};
     add_missing_notes(fuser);
-    survey(fuser, &fuser->graph->body);
+    count_uses(fuser, &fuser->graph->body);
 }
 
 /* Sweeping. */
@@ -159,7 +159,7 @@ static void apply(tg_fuser *fuser, const fusion *fusions, size_t count)
     if (!sweep(fuser, &fuser->graph->body, fusions, count))
         return;
     tg_remove_dead(fuser->graph, TG_DROP_RANDOM);
-    take_stock(fuser);
+    recount_uses(fuser);
 }
 
 static tg_facts *input_facts(const tg_graph *graph, tg_arena *arena)
@@ -184,7 +184,7 @@ tg_map tg_fuse(tg_graph *graph, const tg_host *host, const tg_lower_options *opt
     tg_fuser fuser = {graph->ctx, arena, graph, host, options, opset, input_facts(graph, arena)};
     fuser.values.capacity = graph->value_count;
     fuser.values.items = TG_ARRAY(arena, tg_value_note *, graph->value_count);
-    take_stock(&fuser);
+    recount_uses(&fuser);
     apply(&fuser, layers, TG_COUNT(layers));
     if (tg_has_layer_operators(&fuser))
         apply(&fuser, neighbours, TG_COUNT(neighbours));

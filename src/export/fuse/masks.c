@@ -66,15 +66,23 @@ static bool spans(const prover *self, const tg_value *value, int axis)
                         axis == KEY_AXIS ? self->keys : self->queries);
 }
 
-/* Notes that key - query is at most `distance`, or else at least that. */
-static void bound(prover *self, tg_sym distance, bool is_upper)
+static tg_range past_offset(const prover *self, tg_sym distance)
 {
-    tg_sym beyond = tg_sym_sub(self->fuser->ctx, distance, self->offset);
-    tg_range range = tg_facts_range(self->fuser->facts, beyond);
-    if (is_upper)
-        self->band.is_causal |= range.high <= 0;
-    else if (range.low <= 0 && range.low > -INT32_MAX)
-        self->band.window = 1 - range.low;
+    return tg_facts_range(self->fuser->facts, tg_sym_sub(self->fuser->ctx, distance, self->offset));
+}
+
+/* These note a bound on key - query that holds wherever a key is seen. */
+
+static void at_most(prover *self, tg_sym distance)
+{
+    self->band.is_causal |= past_offset(self, distance).high <= 0;
+}
+
+static void at_least(prover *self, tg_sym distance)
+{
+    int64_t low = past_offset(self, distance).low;
+    if (low <= 0 && low > -INT32_MAX)
+        self->band.window = 1 - low;
 }
 
 /* `low + gap <= high` holds wherever a key is seen. */
@@ -95,7 +103,10 @@ static void compare(prover *self, tg_value *low, tg_value *high, int gap)
         !spans(self, is_key_low ? low : high, KEY_AXIS))
         return;
     tg_sym slack = tg_sym_sub(ctx, tg_sym_sub(ctx, high_first, low_first), tg_sym_int(ctx, gap));
-    bound(self, is_key_low ? slack : tg_sym_neg(ctx, slack), is_key_low);
+    if (is_key_low)
+        at_most(self, slack);
+    else
+        at_least(self, tg_sym_neg(ctx, slack));
 }
 
 static void follow_comparison(prover *self, const tg_node *node, bool truth)
@@ -104,9 +115,11 @@ static void follow_comparison(prover *self, const tg_node *node, bool truth)
     if (!is_less && !tg_is_op(node, "gt") && !tg_is_op(node, "ge"))
         return;
     bool is_strict = tg_is_op(node, "lt") || tg_is_op(node, "gt");
+    /* Where `a < b` is false, `b <= a` holds. */
     size_t low = is_less == truth ? 0 : 1;
+    int gap = is_strict == truth ? 1 : 0;
     compare(self, tg_operand_at(self->fuser, node, low), tg_operand_at(self->fuser, node, 1 - low),
-            is_strict == truth);
+            gap);
 }
 
 static bool keeps_matrix(const tg_value *value, const tg_value *operand)
@@ -131,10 +144,10 @@ static void follow(prover *self, tg_value *value, bool truth)
         if (!diagonal || !spans(self, value, KEY_AXIS) || !spans(self, value, QUERY_AXIS))
             return;
         if (truth) {
-            bound(self, diagonal, is_lower);
+            (is_lower ? at_most : at_least)(self, diagonal);
             follow(self, operand, true);
         } else if (!is_lower && tg_made_by(operand, "ones")) {
-            bound(self, tg_sym_sub(fuser->ctx, diagonal, one), true);
+            at_most(self, tg_sym_sub(fuser->ctx, diagonal, one));
         }
     } else if (kind == TG_VIEW_EXPAND ||
                (kind == TG_VIEW_RESHAPE && keeps_matrix(value, operand)) ||
@@ -154,12 +167,16 @@ static void follow(prover *self, tg_value *value, bool truth)
 tg_band tg_band_of(tg_fuser *fuser, tg_value *mask, tg_sym queries, tg_sym keys, tg_sym offset)
 {
     enum { MOST_STEPS = 64 };
-    prover self = {fuser, queries, keys, offset, {tg_sym_is(queries, 1)}, MOST_STEPS};
+    prover self = {fuser, queries, keys, offset, {.is_causal = tg_sym_is(queries, 1)}, MOST_STEPS};
     if (mask && mask->type.dtype == TG_BOOL)
         follow(&self, mask, true);
     const tg_node *choice = tg_made_by(mask, "where");
-    for (size_t i = 1; choice && choice->arg_count == 3 && i <= 2; i++)
-        if (tg_is_constant(fuser, &choice->args[i], -INFINITY))
-            follow(&self, tg_operand_at(fuser, choice, 0), i == 2);
+    enum { CONDITION, IF_TRUE, IF_FALSE, ARGUMENT_COUNT };
+    if (!choice || choice->arg_count != ARGUMENT_COUNT)
+        return self.band;
+    if (tg_is_constant(fuser, &choice->args[IF_TRUE], -INFINITY))
+        follow(&self, tg_operand_at(fuser, choice, CONDITION), false);
+    if (tg_is_constant(fuser, &choice->args[IF_FALSE], -INFINITY))
+        follow(&self, tg_operand_at(fuser, choice, CONDITION), true);
     return self.band;
 }

@@ -91,8 +91,7 @@ tg_value *tg_viewed(tg_fuser *fuser, const tg_value *value, tg_view_kind kind)
 
 static bool converts(const tg_node *node)
 {
-    return tg_is_op(node, "to") || tg_is_op(node, "_to_copy") || tg_is_op(node, "type_as") ||
-           tg_is_op(node, "clone") || tg_is_op(node, "lift_fresh_copy");
+    return node && node->op->traits & TG_TRAIT_CONVERTS;
 }
 
 /* cat skips a vector with no elements, whatever the rank of the others. */
@@ -176,10 +175,8 @@ bool tg_joins_two(tg_fuser *fuser, const tg_value *value, const char *name, int 
                   tg_value *parts[2])
 {
     const tg_node *node = tg_made_by(value, name);
-    if (!node || node->args[0].kind != TG_ARG_LIST || node->args[0].count != 2)
-        return false;
-    const tg_arg *dim = tg_node_arg(node, "dim");
-    if (!tg_is_constant(fuser, dim, axis) && !tg_is_constant(fuser, dim, value->type.rank + axis))
+    if (!node || node->args[0].kind != TG_ARG_LIST || node->args[0].count != 2 ||
+        !tg_is_along(fuser, node, axis))
         return false;
     int rank = value->type.rank - (node->op->traits & TG_TRAIT_ADDS_AXIS ? 1 : 0);
     for (size_t i = 0; i < 2; i++) {
@@ -202,12 +199,11 @@ static bool constant_tensor(tg_fuser *fuser, const tg_value *value, double *numb
         *number = tg_element_read(dtype, value->data, 0).f;
         return true;
     }
-    const tg_arg *fill = tg_made_by(value, "full")            ? &value->node->args[1]
-                         : tg_made_by(value, "scalar_tensor") ? &value->node->args[0]
-                                                              : NULL;
-    if (!fill || !tg_constant_in(fuser, fill, number))
+    bool is_full = tg_made_by(value, "full") != NULL;
+    if ((!is_full && !tg_made_by(value, "scalar_tensor")) ||
+        !tg_constant_in(fuser, tg_node_arg(value->node, is_full ? "fill_value" : "s"), number))
         return false;
-    double element;
+    double element; /* room for one, which rounds the number as the tensor has it */
     tg_element_write(dtype, &element, 0, (tg_number){TG_NUMBER_FLOAT, .f = *number});
     *number = tg_element_read(dtype, &element, 0).f;
     return true;
@@ -228,6 +224,13 @@ bool tg_is_constant(tg_fuser *fuser, const tg_arg *arg, double wanted)
 {
     double number;
     return tg_constant_in(fuser, arg, &number) && number == wanted;
+}
+
+bool tg_is_along(tg_fuser *fuser, const tg_node *node, int axis)
+{
+    const tg_arg *dim = tg_node_arg(node, "dim");
+    return tg_is_constant(fuser, dim, axis) ||
+           tg_is_constant(fuser, dim, node->results[0]->type.rank + axis);
 }
 
 /* Equal values. */

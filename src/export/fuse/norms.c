@@ -6,7 +6,7 @@
 
 #include "export/fuse/pass.h"
 
-static const tg_node *float_step(const tg_value *value, const char *name)
+static const tg_node *float32_node(const tg_value *value, const char *name)
 {
     return value && value->type.dtype == TG_F32 ? tg_made_by(value, name) : NULL;
 }
@@ -14,15 +14,15 @@ static const tg_node *float_step(const tg_value *value, const char *name)
 /* The base, if `value` is a power with this exponent, or the function `name` of it. */
 static tg_value *base_of(tg_fuser *fuser, const tg_value *value, double exponent, const char *name)
 {
-    const tg_node *power = float_step(value, "pow");
+    const tg_node *power = float32_node(value, "pow");
     if (power && tg_is_constant(fuser, &power->args[1], exponent))
         return tg_operand_at(fuser, power, 0);
-    return tg_operand_at(fuser, float_step(value, name), 0);
+    return tg_operand_at(fuser, float32_node(value, name), 0);
 }
 
 static tg_value *squared(tg_fuser *fuser, const tg_value *value)
 {
-    const tg_node *product = float_step(value, "mul");
+    const tg_node *product = float32_node(value, "mul");
     tg_value *factor = tg_operand_at(fuser, product, 0);
     if (tg_same_value(fuser, factor, tg_operand_at(fuser, product, 1)))
         return factor;
@@ -32,7 +32,7 @@ static tg_value *squared(tg_fuser *fuser, const tg_value *value)
 /* The `s` of `1 / sqrt(s)`. Python's `1 / x` arrives as a reciprocal times 1. */
 static tg_value *under_inverse_root(tg_fuser *fuser, const tg_value *value)
 {
-    const tg_node *product = float_step(value, "mul");
+    const tg_node *product = float32_node(value, "mul");
     if (product && tg_is_constant(fuser, &product->args[1], 1))
         value = tg_operand_at(fuser, product, 0);
     tg_value *root = base_of(fuser, value, -1, "reciprocal");
@@ -63,16 +63,17 @@ static int reduced_axes(tg_fuser *fuser, const tg_node *node)
 
 enum { VARIANCE_RESULT, MEAN_RESULT };
 
+/* The node that computes `value` as `name`, or as result number `place` of var_mean. */
 static const tg_node *moment(const tg_value *value, const char *name, size_t place)
 {
-    const tg_node *both = float_step(value, "var_mean");
-    return both && both->results[place] == value ? both : float_step(value, name);
+    const tg_node *both = float32_node(value, "var_mean");
+    return both && both->results[place] == value ? both : float32_node(value, name);
 }
 
 /* The x of `x - mean(x)`, over this many axes. */
 static tg_value *uncentred(tg_fuser *fuser, const tg_value *value, int axes)
 {
-    const tg_node *difference = float_step(value, "sub");
+    const tg_node *difference = float32_node(value, "sub");
     const tg_node *mean = moment(tg_operand_at(fuser, difference, 1), "mean", MEAN_RESULT);
     tg_value *x = tg_operand_at(fuser, difference, 0);
     bool is_own = tg_same_value(fuser, x, tg_operand_at(fuser, mean, 0));
@@ -91,7 +92,7 @@ typedef struct norm {
     tg_arg eps;
 } norm;
 
-static bool become(tg_fuser *fuser, norm n)
+static bool fuse_into_norm(tg_fuser *fuser, norm n)
 {
     if (!n.x || !tg_same_type(&n.x->type, &fuser->node->results[0]->type))
         return false;
@@ -106,7 +107,7 @@ static bool become(tg_fuser *fuser, norm n)
 /* Takes the constant off `variance + eps`. */
 static tg_value *without_eps(tg_fuser *fuser, tg_value *sum, double *eps)
 {
-    const tg_node *node = float_step(sum, "add");
+    const tg_node *node = float32_node(sum, "add");
     for (size_t i = 0; node && i < 2; i++)
         if (tg_constant_in(fuser, &node->args[i], eps))
             return *eps >= 0 && isfinite(*eps) ? tg_operand_at(fuser, node, 1 - i) : NULL;
@@ -120,39 +121,41 @@ static bool is_biased(tg_fuser *fuser, const tg_node *variance)
            tg_is_constant(fuser, tg_node_arg(variance, "correction"), 0);
 }
 
-/* The present node is `top / sqrt(radicand)`. */
-static bool fuse_quotient(tg_fuser *fuser, tg_value *top, tg_value *radicand)
+/* The present node is `numerator / sqrt(radicand)`. */
+static bool fuse_quotient(tg_fuser *fuser, tg_value *numerator, tg_value *radicand)
 {
     double eps;
-    if (!top || !tg_is_step(fuser, radicand))
+    if (!numerator || !tg_is_step(fuser, radicand))
         return false;
     const tg_value *spread = without_eps(fuser, radicand, &eps);
     norm n = {.eps = tg_arg_number(tg_sym_float(fuser->ctx, eps)), .is_centred = true};
     const tg_node *variance = moment(spread, "var", VARIANCE_RESULT);
     if (variance) {
         n.axes = reduced_axes(fuser, variance);
-        n.x = uncentred(fuser, top, n.axes);
+        n.x = uncentred(fuser, numerator, n.axes);
         return n.axes && is_biased(fuser, variance) &&
-               tg_same_value(fuser, n.x, tg_operand_at(fuser, variance, 0)) && become(fuser, n);
+               tg_same_value(fuser, n.x, tg_operand_at(fuser, variance, 0)) &&
+               fuse_into_norm(fuser, n);
     }
-    const tg_node *mean = float_step(spread, "mean");
+    const tg_node *mean = float32_node(spread, "mean");
     tg_value *x = squared(fuser, tg_operand_at(fuser, mean, 0));
     n.axes = reduced_axes(fuser, mean);
     /* A 16-bit numerator is promoted, just as its cast would be. */
-    bool is_promoted = tg_dtype_is_float(top->type.dtype) && top->type.dtype != TG_F64 &&
-                       tg_same_value(fuser, top, tg_cast_from(fuser, x));
-    if (!n.axes || !(is_promoted || tg_same_value(fuser, top, x)))
+    bool is_promoted = tg_dtype_is_float(numerator->type.dtype) &&
+                       numerator->type.dtype != TG_F64 &&
+                       tg_same_value(fuser, numerator, tg_cast_from(fuser, x));
+    if (!n.axes || !(is_promoted || tg_same_value(fuser, numerator, x)))
         return false;
     n.x = uncentred(fuser, x, n.axes);
     n.is_centred = n.x != NULL;
     n.x = n.x ? n.x : x;
-    return become(fuser, n);
+    return fuse_into_norm(fuser, n);
 }
 
 bool tg_fuse_norm(tg_fuser *fuser)
 {
     const tg_value *result = fuser->node->results[0];
-    const tg_node *quotient = float_step(result, "div"), *product = float_step(result, "mul");
+    const tg_node *quotient = float32_node(result, "div"), *product = float32_node(result, "mul");
     if (quotient) {
         tg_value *root = tg_operand_at(fuser, quotient, 1);
         return tg_is_step(fuser, root) && fuse_quotient(fuser, tg_operand_at(fuser, quotient, 0),
@@ -176,12 +179,12 @@ static bool read_norm(tg_fuser *fuser, const tg_value *value, norm *n)
     if (!is_centred && !tg_is_op(node, "rms_norm"))
         return false;
     const tg_arg *sizes = tg_node_arg(node, "normalized_shape");
-    *n = (norm){is_centred,
-                tg_operand_at(fuser, node, 0),
-                tg_operand_named(fuser, node, "weight"),
-                tg_operand_named(fuser, node, "bias"),
-                sizes->kind == TG_ARG_LIST ? (int)sizes->count : 0,
-                *tg_node_arg(node, "eps")};
+    *n = (norm){.is_centred = is_centred,
+                .x = tg_operand_at(fuser, node, 0),
+                .weight = tg_operand_named(fuser, node, "weight"),
+                .bias = tg_operand_named(fuser, node, "bias"),
+                .axes = sizes->kind == TG_ARG_LIST ? (int)sizes->count : 0,
+                .eps = *tg_node_arg(node, "eps")};
     return n->x && n->axes > 0 && n->axes <= n->x->type.rank;
 }
 
@@ -200,7 +203,7 @@ static bool absorb_casts(tg_fuser *fuser, const tg_value *wide)
         n.weight || n.bias || !(n.is_centred || tg_has_layer_operators(fuser)))
         return false;
     n.x = tg_cast_from(fuser, n.x);
-    return become(fuser, n);
+    return fuse_into_norm(fuser, n);
 }
 
 bool tg_fuse_norm_weights(tg_fuser *fuser)
@@ -221,7 +224,7 @@ bool tg_fuse_norm_weights(tg_fuser *fuser)
             continue;
         *slot = tg_operand_at(fuser, node, 1 - i);
         if (fits_as_weight(&n, *slot))
-            return become(fuser, n);
+            return fuse_into_norm(fuser, n);
     }
     return false;
 }

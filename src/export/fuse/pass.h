@@ -6,9 +6,8 @@
 #define TG_EXPORT_FUSE_PASS_H
 
 #include "export/fuse.h"
+#include "onnx/operators.h"
 #include "ops/rule.h"
-
-enum { TG_OPSET_WITH_ATTENTION = 23, TG_OPSET_WITH_TENSOR_SCATTER = 24 };
 
 /* The axes of a query, a key or a value. */
 enum { TG_BATCH_AXIS, TG_HEAD_AXIS, TG_POSITION_AXIS, TG_WIDTH_AXIS, TG_HEADS_RANK };
@@ -49,7 +48,7 @@ bool tg_has_layer_operators(const tg_fuser *fuser);
 tg_value *tg_fuse_emit(tg_fuser *fuser, const char *op, const tg_arg *args, size_t count,
                        tg_type type);
 
-/* Makes the present node one of `op`, with the same result. Always true. */
+/* Makes the present node one of `op`, with the same result. Returns true, as a fusion does. */
 bool tg_fuse_into(tg_fuser *fuser, const char *op, const tg_arg *args, size_t count);
 
 /* Whether the present node can take over `value` as a further result: nothing reads it earlier. */
@@ -94,13 +93,17 @@ bool tg_is_constant(tg_fuser *fuser, const tg_arg *arg, double wanted);
 /* Whether two values are equal because they are computed alike. */
 bool tg_same_value(tg_fuser *fuser, tg_value *a, tg_value *b);
 
-/* Whether `value` is made in the present region, for one reader. */
+/* Whether `value` is made in the present region and has one reader, so that fusing removes it. */
 bool tg_is_step(const tg_fuser *fuser, const tg_value *value);
 
 /* Whether two sizes are equal wherever the guards hold. */
 bool tg_same_size(const tg_fuser *fuser, tg_sym a, tg_sym b);
 
 bool tg_same_type(const tg_type *a, const tg_type *b);
+
+/* Whether the node's `dim` is this axis of its first result. `axis` counts from the end. */
+bool tg_is_along(tg_fuser *fuser, const tg_node *node, int axis);
+
 tg_sym tg_size_from_end(const tg_value *value, int axis); /* NULL for an axis that it lacks */
 
 /* The fusions. Each tries the present node, and says whether it changed it. */

@@ -8,7 +8,7 @@ typedef enum layout { NO_PAIRS, HALVES, INTERLEAVED } layout;
 
 typedef struct rotation {
     layout layout;
-    tg_value *x, *cos, *sin;
+    tg_value *x, *cos, *sin; /* with no `sin`, `cos` is complex and holds both */
 } rotation;
 
 /* The number of pairs on the last axis; 0 unless it is fixed and even. */
@@ -110,13 +110,6 @@ static bool holds_equal_members(tg_fuser *fuser, const tg_value *weight, layout 
     return query.has_equal_members;
 }
 
-static bool is_last_axis(tg_fuser *fuser, const tg_node *node)
-{
-    const tg_arg *dim = tg_node_arg(node, "dim");
-    return tg_is_constant(fuser, dim, -1) ||
-           tg_is_constant(fuser, dim, node->results[0]->type.rank - 1);
-}
-
 /* Whether the node treats all places on the last axis of its first operand alike. */
 static bool keeps_columns(tg_fuser *fuser, const tg_value *value, const tg_value *operand)
 {
@@ -150,7 +143,7 @@ static bool has_equal_members(tg_fuser *fuser, tg_value *table, layout wanted)
         if (members_of(fuser, table, members) == wanted)
             return tg_same_value(fuser, members[0], members[1]);
         if (tg_made_by(table, "repeat_interleave"))
-            return wanted == INTERLEAVED && is_last_axis(fuser, table->node) &&
+            return wanted == INTERLEAVED && tg_is_along(fuser, table->node, -1) &&
                    tg_is_constant(fuser, &table->node->args[1], 2);
         tg_value *operand = tg_operand_at(fuser, table->node, 0);
         if (pair_count(operand) != pair_count(table) || !keeps_columns(fuser, table, operand))
@@ -163,13 +156,13 @@ static bool has_equal_members(tg_fuser *fuser, tg_value *table, layout wanted)
 /* The fused node. */
 
 /* The operators share a table among the heads, which are on the second or the third axis. */
-static bool suits(const tg_value *table, const tg_value *x, int head_axis)
+static bool is_shared_by_heads(const tg_value *table, const tg_value *x, int head_axis)
 {
     tg_sym heads = tg_size_from_end(table, head_axis - TG_HEADS_RANK);
     return (!heads || tg_sym_is(heads, 1)) && tg_sym_is_constant(x->type.sizes[head_axis]);
 }
 
-static bool become(tg_fuser *fuser, rotation r)
+static bool fuse_into_rotary(tg_fuser *fuser, rotation r)
 {
     const tg_type *type = &fuser->node->results[0]->type;
     const tg_value *sin = r.sin ? r.sin : r.cos;
@@ -177,7 +170,7 @@ static bool become(tg_fuser *fuser, rotation r)
         sin->type.dtype != r.cos->type.dtype)
         return false;
     for (int axis = TG_HEAD_AXIS; axis <= TG_POSITION_AXIS; axis++)
-        if (suits(r.cos, r.x, axis) && suits(sin, r.x, axis))
+        if (is_shared_by_heads(r.cos, r.x, axis) && is_shared_by_heads(sin, r.x, axis))
             return tg_fuse_into(
                 fuser, "truegraph.rotary.default",
                 TG_ARGS(tg_arg_value(r.x), tg_arg_value(r.cos), tg_arg_value(r.sin),
@@ -187,7 +180,8 @@ static bool become(tg_fuser *fuser, rotation r)
     return false;
 }
 
-static const tg_node *step_of(const tg_fuser *fuser, const tg_value *value, const char *name)
+static const tg_node *made_in_result_type(const tg_fuser *fuser, const tg_value *value,
+                                          const char *name)
 {
     const tg_node *node = tg_made_by(value, name);
     return node && value->type.dtype == fuser->node->results[0]->type.dtype ? node : NULL;
@@ -200,7 +194,8 @@ static bool has_width(const tg_value *table, int64_t width)
 
 /* `x * cos + (-b, a) * sin`. */
 
-static layout turned_from(tg_fuser *fuser, const tg_value *turned, tg_value **x)
+/* The layout in which `turned` is `(-b, a)` of the pairs of `*x`. */
+static layout read_rotated_pairs(tg_fuser *fuser, const tg_value *turned, tg_value **x)
 {
     tg_value *members[2];
     layout found = members_of(fuser, turned, members);
@@ -215,25 +210,26 @@ static bool fuse_terms(tg_fuser *fuser, const tg_node *straight, const tg_node *
 {
     for (size_t i = 0; i < 2; i++) {
         rotation r = {.sin = tg_operand_at(fuser, crossed, 1 - i)};
-        r.layout = turned_from(fuser, tg_operand_at(fuser, crossed, i), &r.x);
+        r.layout = read_rotated_pairs(fuser, tg_operand_at(fuser, crossed, i), &r.x);
         for (size_t k = 0; r.layout && k < 2; k++)
             if (tg_same_value(fuser, r.x, tg_operand_at(fuser, straight, k)))
                 r.cos = tg_operand_at(fuser, straight, 1 - k);
         int64_t width = 2 * pair_count(r.x);
         if (!has_width(r.cos, width) || !has_width(r.sin, width))
             continue;
-        if (!tg_has_layer_operators(fuser))
-            return r.layout == HALVES && become(fuser, r);
+        if (!tg_has_layer_operators(fuser)) /* it is lowered as steps, which take any tables */
+            return r.layout == HALVES && fuse_into_rotary(fuser, r);
         return has_equal_members(fuser, r.cos, r.layout) &&
-               has_equal_members(fuser, r.sin, r.layout) && become(fuser, r);
+               has_equal_members(fuser, r.sin, r.layout) && fuse_into_rotary(fuser, r);
     }
     return false;
 }
 
 static bool fuse_sum(tg_fuser *fuser, const tg_node *sum)
 {
-    const tg_node *one = step_of(fuser, tg_operand_at(fuser, sum, 0), "mul");
-    const tg_node *other = one ? step_of(fuser, tg_operand_at(fuser, sum, 1), "mul") : NULL;
+    const tg_node *one = made_in_result_type(fuser, tg_operand_at(fuser, sum, 0), "mul");
+    const tg_node *other =
+        one ? made_in_result_type(fuser, tg_operand_at(fuser, sum, 1), "mul") : NULL;
     return other && (fuse_terms(fuser, one, other) || fuse_terms(fuser, other, one));
 }
 
@@ -243,7 +239,7 @@ static bool fuse_sum(tg_fuser *fuser, const tg_node *sum)
 static tg_value *factor_of(tg_fuser *fuser, const tg_node *sum, size_t term, rotation *r,
                            int member)
 {
-    const tg_node *product = step_of(fuser, tg_operand_at(fuser, sum, term), "mul");
+    const tg_node *product = made_in_result_type(fuser, tg_operand_at(fuser, sum, term), "mul");
     for (size_t i = 0; product && i < 2; i++) {
         tg_value *x = whole_of(fuser, tg_operand_at(fuser, product, i), r->layout, member);
         if (!x || !tg_same_type(&x->type, &fuser->node->results[0]->type) ||
@@ -258,11 +254,11 @@ static tg_value *factor_of(tg_fuser *fuser, const tg_node *sum, size_t term, rot
 static bool fuse_members(tg_fuser *fuser)
 {
     tg_value *members[2];
-    rotation r = {members_of(fuser, fuser->node->results[0], members)};
+    rotation r = {.layout = members_of(fuser, fuser->node->results[0], members)};
     if (!r.layout)
         return false;
-    const tg_node *first = step_of(fuser, members[0], "sub");
-    const tg_node *second = step_of(fuser, members[1], "add");
+    const tg_node *first = made_in_result_type(fuser, members[0], "sub");
+    const tg_node *second = made_in_result_type(fuser, members[1], "add");
     r.cos = factor_of(fuser, first, 0, &r, 0);
     r.sin = factor_of(fuser, first, 1, &r, 1);
     if (!has_width(r.cos, pair_count(r.x)) || !has_width(r.sin, pair_count(r.x)))
@@ -270,7 +266,7 @@ static bool fuse_members(tg_fuser *fuser)
     for (size_t term = 0; term < 2; term++)
         if (tg_same_value(fuser, r.cos, factor_of(fuser, second, term, &r, 1)) &&
             tg_same_value(fuser, r.sin, factor_of(fuser, second, 1 - term, &r, 0)))
-            return become(fuser, r);
+            return fuse_into_rotary(fuser, r);
     return false;
 }
 
@@ -284,11 +280,12 @@ static bool fuse_complex(tg_fuser *fuser)
     for (size_t i = 0; product && i < 2; i++) {
         const tg_node *joined = tg_made_by(tg_operand_at(fuser, product, i), "view_as_complex");
         const tg_value *split = tg_operand_at(fuser, joined, 0);
-        rotation r = {INTERLEAVED, tg_viewed(fuser, split, TG_VIEW_RESHAPE),
-                      tg_operand_at(fuser, product, 1 - i)};
+        rotation r = {.layout = INTERLEAVED,
+                      .x = tg_viewed(fuser, split, TG_VIEW_RESHAPE),
+                      .cos = tg_operand_at(fuser, product, 1 - i)};
         if (splits_into_pairs(split, r.x) && has_width(r.cos, pair_count(r.x)) &&
             tg_dtype_is_complex(r.cos->type.dtype))
-            return become(fuser, r);
+            return fuse_into_rotary(fuser, r);
     }
     return false;
 }

@@ -5,42 +5,49 @@
  * no other node may read the buffer. */
 #include "export/fuse/pass.h"
 
-enum { PAST_KEY = 3, PAST_VALUE = 4 }; /* among the arguments of the fused node */
+typedef struct cache {
+    tg_value *past, *present;
+} cache;
 
 typedef struct sharing {
     tg_fuser *fuser;
-    TG_VEC(tg_node *) readers;
-    tg_map buffers;
-    tg_sym length; /* of the caches, as the model has it: a symbol */
+    tg_node *first_reader;
+    TG_VEC(cache) caches;
+    tg_map buffers; /* the same, by `past` */
+    tg_sym length;  /* of the caches, as the model has it: a symbol */
 } sharing;
 
-static bool is_buffer(const tg_fuser *fuser, const tg_value *past, const tg_value *present)
+/* Adds the cache, if only its attention node and the graph's outputs read it. */
+static bool add_buffer(sharing *self, cache one)
 {
-    const tg_value_note *after = tg_note_of(fuser, present);
-    return past->origin == TG_ORIGIN_INPUT && tg_note_of(fuser, past)->uses == 1 &&
-           after->uses == after->outputs;
+    const tg_fuser *fuser = self->fuser;
+    const tg_value_note *present = tg_note_of(fuser, one.present);
+    tg_sym length = one.past->type.sizes[TG_POSITION_AXIS];
+    if (one.past->origin != TG_ORIGIN_INPUT || tg_note_of(fuser, one.past)->uses != 1 ||
+        present->uses != present->outputs || length->op != TG_SYM_SYMBOL ||
+        (self->length && self->length != length))
+        return false;
+    self->length = length;
+    TG_PUSH(fuser->arena, &self->caches, one);
+    tg_map_put(fuser->arena, &self->buffers, one.past, one.past);
+    return true;
 }
 
 static bool find_buffers(sharing *self)
 {
-    tg_fuser *fuser = self->fuser;
-    const tg_region *body = &fuser->graph->body;
+    enum { PRESENT_KEY = 1, PRESENT_VALUE }; /* among the results */
+    const tg_region *body = &self->fuser->graph->body;
     for (size_t i = 0; i < body->nodes.count; i++) {
         tg_node *node = body->nodes.items[i];
         if (!tg_is_op(node, "truegraph::causal_cached_attention"))
             continue;
-        for (size_t k = PAST_KEY; k <= PAST_VALUE; k++) {
-            const tg_value *past = node->args[k].value;
-            tg_sym length = past->type.sizes[TG_POSITION_AXIS];
-            if (!is_buffer(fuser, past, node->results[1 + k - PAST_KEY]) ||
-                length->op != TG_SYM_SYMBOL || (self->length && self->length != length))
-                return false;
-            self->length = length;
-            tg_map_put(fuser->arena, &self->buffers, past, past);
-        }
-        TG_PUSH(fuser->arena, &self->readers, node);
+        cache keys = {tg_node_arg(node, "past_key")->value, node->results[PRESENT_KEY]};
+        cache values = {tg_node_arg(node, "past_value")->value, node->results[PRESENT_VALUE]};
+        if (!add_buffer(self, keys) || !add_buffer(self, values))
+            return false;
+        self->first_reader = self->first_reader ? self->first_reader : node;
     }
-    return self->length != NULL;
+    return self->first_reader != NULL;
 }
 
 /* The size of another input that is the length of the grown cache. NULL if there is none, or if an
@@ -89,7 +96,7 @@ static void define_length(sharing *self, tg_sym filled)
     tg_region *body = &fuser->graph->body;
     tg_node_list nodes = tg_region_take_nodes(body, fuser->arena);
     fuser->region = body;
-    fuser->node = self->readers.items[0];
+    fuser->node = self->first_reader;
     tg_fuse_emit(fuser, "truegraph.define.default", TG_ARGS(tg_arg_number(filled)),
                  tg_number_type(self->length));
     tg_map replacements = {0};
@@ -117,7 +124,7 @@ tg_map tg_share_caches(tg_fuser *fuser)
     sharing self = {fuser};
     if (!find_buffers(&self))
         return (tg_map){0};
-    tg_sym added = self.readers.items[0]->args[0].value->type.sizes[TG_POSITION_AXIS];
+    tg_sym added = tg_node_arg(self.first_reader, "query")->value->type.sizes[TG_POSITION_AXIS];
     bool is_given = !(added->sources & ~(unsigned)TG_FROM_INPUT) &&
                     !tg_sym_mentions(fuser->arena, added, self.length);
     tg_sym total = is_given ? find_total(&self, added) : NULL;
@@ -125,14 +132,11 @@ tg_map tg_share_caches(tg_fuser *fuser)
         return (tg_map){0};
     tg_sym capacity = tg_sym_symbol(ctx, "capacity", TG_NUMBER_INT, TG_FROM_INPUT,
                                     (tg_range){0, INT64_MAX}, &self.length->hint);
-    for (size_t i = 0; i < self.readers.count; i++) {
-        const tg_node *node = self.readers.items[i];
-        for (size_t k = PAST_KEY; k <= PAST_VALUE; k++) {
-            tg_value *present = node->results[1 + k - PAST_KEY];
-            resize(fuser->graph, node->args[k].value, capacity);
-            resize(fuser->graph, present,
-                   tg_sym_max(ctx, capacity, present->type.sizes[TG_POSITION_AXIS]));
-        }
+    for (size_t i = 0; i < self.caches.count; i++) {
+        cache one = self.caches.items[i];
+        resize(fuser->graph, one.past, capacity);
+        resize(fuser->graph, one.present,
+               tg_sym_max(ctx, capacity, one.present->type.sizes[TG_POSITION_AXIS]));
     }
     define_length(&self, tg_sym_sub(ctx, total, added));
     return self.buffers;

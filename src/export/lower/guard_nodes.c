@@ -39,29 +39,47 @@ static tg_value *next_token(tg_export_pass *pass, const tg_file_guard *guard, tg
     return token;
 }
 
+/* A region's order is made anew, with the guards' tokens in it. */
+typedef struct chain {
+    tg_export_pass *pass;
+    tg_value *token;
+    tg_file_values order;
+    size_t copied; /* of the old order */
+} chain;
+
+static void copy_order(chain *self, size_t end)
+{
+    for (; self->copied < end; self->copied++)
+        TG_PUSH(self->pass->arena, &self->order, self->pass->region->order.items[self->copied]);
+}
+
+static void add_link(chain *self, const tg_file_guard *guard)
+{
+    tg_export_pass *pass = self->pass;
+    if (!guard->holds)
+        return;
+    copy_order(self, guard->position);
+    self->token = next_token(pass, guard, self->token);
+    TG_PUSH(pass->arena, &pass->region->passed, self->token);
+    TG_PUSH(pass->arena, &self->order, self->token);
+}
+
 tg_value *tg_guards_chain(tg_export_pass *pass, tg_value *token)
 {
     tg_file_region *region = pass->region;
-    tg_file_values order = {0};
-    size_t done = 0;
+    const tg_file_guard *guards = region->guards.items;
+    chain self = {pass, token};
     tg_onnx_begin_size_arithmetic(pass->lower);
-    for (int is_late = 0; is_late < 2; is_late++) {
-        for (size_t i = 0; i < region->guards.count; i++) {
-            const tg_file_guard *guard = &region->guards.items[i];
-            if (!guard->holds || (guard->position > 0) != is_late)
-                continue;
-            for (; done < guard->position; done++)
-                TG_PUSH(pass->arena, &order, region->order.items[done]);
-            token = next_token(pass, guard, token);
-            TG_PUSH(pass->arena, &region->passed, token);
-            TG_PUSH(pass->arena, &order, token);
-        }
-    }
+    for (size_t i = 0; i < region->guards.count; i++)
+        if (guards[i].position == 0) /* it needs no result, so it goes before all of them */
+            add_link(&self, &guards[i]);
+    for (size_t i = 0; i < region->guards.count; i++)
+        if (guards[i].position > 0)
+            add_link(&self, &guards[i]);
     tg_onnx_end_size_arithmetic(pass->lower);
-    for (; done < region->order.count; done++)
-        TG_PUSH(pass->arena, &order, region->order.items[done]);
-    region->order = order;
-    return token;
+    copy_order(&self, region->order.count);
+    region->order = self.order;
+    return self.token;
 }
 
 typedef struct gating {

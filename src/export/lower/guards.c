@@ -44,7 +44,21 @@ void tg_guard_input(tg_export_pass *pass, const char *text, tg_value *found, tg_
                         : tg_onnx_same_number(lower, found, bound);
         tg_onnx_end_size_arithmetic(lower);
     }
-    TG_PUSH(pass->arena, &pass->region->guards, (tg_file_guard){text, NULL, holds});
+    TG_PUSH(pass->arena, &pass->region->guards, (tg_file_guard){.text = text, .holds = holds});
+}
+
+/* "height % 32 == 0 (model.py:12)" */
+static const char *located(tg_arena *arena, const char *text, tg_site site)
+{
+    if (site.location.file)
+        text = tg_format(arena, "%s (%s)", text, tg_location_text(arena, site.location, false));
+    return tg_printable(arena, text);
+}
+
+/* NULL for a file without guards. */
+static tg_value *test_of(const tg_export_pass *pass, tg_sym condition)
+{
+    return pass->options->omit_guards ? NULL : tg_onnx_compute(pass->lower, condition);
 }
 
 static void take_guard(tg_export_pass *pass, tg_sym condition, const tg_op *cause)
@@ -62,14 +76,14 @@ static void take_guard(tg_export_pass *pass, tg_sym condition, const tg_op *caus
                 "its present weights\n  at %s\n  Capture it again.",
                 tg_printable(pass->arena, text), tg_site_text(pass->arena, site));
     }
-    if (site.location.file)
-        text = tg_format(pass->arena, "%s (%s)", text,
-                         tg_location_text(pass->arena, site.location, false));
-    tg_value *holds = pass->options->omit_guards ? NULL : tg_onnx_compute(pass->lower, condition);
-    size_t position = condition->sources == TG_FROM_INPUT ? 0 : pass->region->order.count;
-    TG_PUSH(
-        pass->arena, &pass->region->guards,
-        (tg_file_guard){tg_printable(pass->arena, text), condition, holds, position, site, cause});
+    tg_file_guard guard = {.text = located(pass->arena, text, site),
+                           .condition = condition,
+                           .holds = test_of(pass, condition),
+                           .position =
+                               condition->sources == TG_FROM_INPUT ? 0 : pass->region->order.count,
+                           .site = site,
+                           .cause = cause};
+    TG_PUSH(pass->arena, &pass->region->guards, guard);
 }
 
 void tg_guards_take(tg_export_pass *pass, const tg_op *cause)
@@ -166,18 +180,17 @@ void tg_guards_refuse_loop_pins(const tg_export_pass *pass, const tg_value *inpu
 void tg_guards_refuse_pins(const tg_export_pass *pass, const tg_graph *graph)
 {
     for (size_t i = 0; i < graph->body.inputs.count; i++) {
-        const tg_type *type = &graph->body.inputs.items[i]->type;
-        if (type->kind == TG_TYPE_NUMBER)
-            refuse_pin(pass, type->number);
-        for (int axis = 0; axis < type->rank; axis++)
-            refuse_pin(pass, type->sizes[axis]);
+        const tg_sym *numbers;
+        size_t count = tg_type_numbers(&graph->body.inputs.items[i]->type, &numbers);
+        for (size_t k = 0; k < count; k++)
+            refuse_pin(pass, numbers[k]);
     }
 }
 
 void tg_guards_add_decided(tg_export_pass *pass, const tg_graph *graph)
 {
     tg_arena *arena = pass->arena;
-    TG_VEC(tg_sym) known = {0};
+    tg_sym_list known = {0};
     for (size_t i = 0; i < pass->region->guards.count; i++)
         if (pass->region->guards.items[i].condition)
             TG_PUSH(arena, &known, pass->region->guards.items[i].condition);
@@ -186,15 +199,12 @@ void tg_guards_add_decided(tg_export_pass *pass, const tg_graph *graph)
         if (!tg_sym_fails_when_empty(pass->ctx, test.condition, known.items, known.count))
             continue;
         TG_PUSH(arena, &known, test.condition);
-        const char *text = tg_sym_text(arena, test.condition);
-        if (test.site.location.file)
-            text = tg_format(arena, "%s (%s)", text,
-                             tg_location_text(arena, test.site.location, false));
         tg_onnx_set_site(pass->lower, test.site);
-        tg_value *holds =
-            pass->options->omit_guards ? NULL : tg_onnx_compute(pass->lower, test.condition);
-        TG_PUSH(arena, &pass->region->guards,
-                (tg_file_guard){tg_printable(arena, text), .holds = holds, .site = test.site});
+        tg_file_guard guard = {.text =
+                                   located(arena, tg_sym_text(arena, test.condition), test.site),
+                               .holds = test_of(pass, test.condition),
+                               .site = test.site};
+        TG_PUSH(arena, &pass->region->guards, guard);
     }
 }
 

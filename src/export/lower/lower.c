@@ -28,7 +28,6 @@ tg_source_graph *tg_source_graph_new(tg_export_pass *pass, const tg_graph *graph
             source->constancy[graph->weights.items[i]->id] = TG_VARIES;
     for (size_t i = 0; i < graph->body.outputs.count; i++) {
         const tg_output *output = &graph->body.outputs.items[i];
-
         if (output->target && output->role != TG_ROLE_GRADIENT)
             source->constancy[output->target->id] = TG_VARIES;
     }
@@ -199,16 +198,21 @@ static void give_up(task *job)
                                        tg_onnx_type(pass->lower, &node->results[i]->type));
 }
 
+static void bind_if_new(tg_lower *lower, tg_sym sym, tg_value *lowered, int axis)
+{
+    if (sym && sym->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(lower, sym))
+        tg_onnx_bind(lower, sym, lowered, axis);
+}
+
 void tg_take_value(tg_source_graph *source, const tg_value *value, tg_value *lowered)
 {
     tg_export_pass *pass = source->pass;
     source->lowered[value->id] = lowered;
     TG_PUSH(pass->arena, &pass->region->order, lowered);
-    for (int axis = -1; axis < value->type.rank; axis++) {
-        tg_sym sym = axis < 0 ? value->type.number : value->type.sizes[axis];
-        if (sym && sym->op == TG_SYM_SYMBOL && !tg_onnx_is_bound(pass->lower, sym))
-            tg_onnx_bind(pass->lower, sym, lowered, axis);
-    }
+    if (value->type.kind == TG_TYPE_NUMBER)
+        bind_if_new(pass->lower, value->type.number, lowered, -1);
+    for (int axis = 0; axis < value->type.rank; axis++)
+        bind_if_new(pass->lower, value->type.sizes[axis], lowered, axis);
 }
 
 static void lower_node(tg_source_graph *source, const tg_node *node)

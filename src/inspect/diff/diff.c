@@ -2,12 +2,14 @@
 
 #include "inspect/diff/outline.h"
 
+typedef enum side { BEFORE, AFTER } side;
+
 typedef struct report {
     tg_arena *arena;
     tg_map by_module; /* to the position in `groups`, counted from 1 */
     TG_VEC(tg_changes) groups;
     tg_map partners;
-    tg_map first_uses; /* by parameter, with the tag 0 in the first graph and 1 in the second */
+    tg_map first_uses; /* by parameter, with its `side` as the tag */
 } report;
 
 /* Where a parameter was first used, and what the other graph has in its place there. */
@@ -28,8 +30,8 @@ static void add_change(report *self, tg_change change, const tg_item *before, co
         position->number = self->groups.count;
     }
     change.module = scope ? scope->path : "";
-    change.before = before ? before->part : (tg_part){0};
-    change.after = after ? after->part : (tg_part){0};
+    change.before = before ? before->part : (tg_graph_part){0};
+    change.after = after ? after->part : (tg_graph_part){0};
     /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a position is that of a group */
     TG_PUSH(self->arena, &self->groups.items[position->number - 1], change);
 }
@@ -67,10 +69,10 @@ static bool is_rewired(const tg_item *before, const tg_item *after, tg_change *r
 }
 
 /* The node that first used `own`, if its partner had something else than `other` for it. */
-static const tg_node *contradicting_user(report *self, uintptr_t side, const tg_item *user,
+static const tg_node *contradicting_user(report *self, side of, const tg_item *user,
                                          const tg_value *own, const tg_value *other)
 {
-    tg_map_entry *entry = tg_map_insert(self->arena, &self->first_uses, own, side);
+    tg_map_entry *entry = tg_map_insert(self->arena, &self->first_uses, own, of);
     if (!entry->constant)
         entry->constant =
             TG_COPY(self->arena, first_use, (&(first_use){user->part.node, other}), 1);
@@ -88,8 +90,8 @@ static bool shares_otherwise(report *self, const tg_item *before, const tg_item 
         if (!after->part.node || old->origin != TG_ORIGIN_PARAMETER ||
             new->origin != TG_ORIGIN_PARAMETER)
             continue;
-        const tg_node *old_user = contradicting_user(self, 0, before, old, new);
-        const tg_node *new_user = contradicting_user(self, 1, after, new, old);
+        const tg_node *old_user = contradicting_user(self, BEFORE, before, old, new);
+        const tg_node *new_user = contradicting_user(self, AFTER, after, new, old);
         if (differs || (!old_user && !new_user))
             continue;
         differs = true;
@@ -105,7 +107,7 @@ static void note_pair(report *self, const void *a, const void *b)
     tg_map_put(self->arena, &self->partners, b, a);
 }
 
-static void note_partners(report *self, tg_part a, tg_part b)
+static void note_partners(report *self, tg_graph_part a, tg_graph_part b)
 {
     if (a.input && b.input)
         note_pair(self, a.input, b.input);

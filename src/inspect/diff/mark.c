@@ -11,7 +11,7 @@ typedef struct marker {
     tg_box *anchor; /* the box after which the next removed one goes */
 } marker;
 
-static const void *subject_of(tg_part part)
+static const void *subject_of(tg_graph_part part)
 {
     if (part.node)
         return part.node;
@@ -25,7 +25,7 @@ static void file_marks(marker *self)
         const tg_change *change = &self->comparison->changes.items[i];
         tg_change_text text = tg_describe_change(arena, change);
         tg_mark mark = {tg_change_word(change->kind), text.before, text.after};
-        tg_part part = change->kind == TG_REMOVED ? change->before : change->after;
+        tg_graph_part part = change->kind == TG_REMOVED ? change->before : change->after;
         tg_map_put(arena, &self->marks, subject_of(part), TG_COPY(arena, tg_mark, &mark, 1));
     }
     const tg_node *divergence = self->comparison->divergence;
@@ -48,7 +48,7 @@ static void note_source(marker *self, const tg_value *value, tg_box *box, size_t
 static void mark_box(marker *self, tg_box *box)
 {
     const void *subject = subject_of(
-        (tg_part){box->node, box->kind == TG_BOX_INPUT ? box->values[0] : NULL, box->output});
+        (tg_graph_part){box->node, box->kind == TG_BOX_INPUT ? box->values[0] : NULL, box->output});
     if (!subject)
         return;
     box->mark = tg_map_get(&self->marks, subject);

@@ -15,7 +15,7 @@ bool tg_is_small_constant(const tg_value *value)
 
 static void add_region(tg_outline *self, const tg_region *region, uint64_t place, bool is_nested);
 
-static tg_item *new_item(tg_outline *self, tg_part part, uint64_t place, const char *op)
+static tg_item *new_item(tg_outline *self, tg_graph_part part, uint64_t place, const char *op)
 {
     tg_item *item = TG_NEW(self->arena, tg_item);
     *item = (tg_item){.part = part, .place = place, .op = tg_hash_text(place, op)};
@@ -49,7 +49,7 @@ static void add_operands(tg_outline *self, tg_item *item, const tg_arg *arg)
 
 static void add_node(tg_outline *self, const tg_node *node, uint64_t place)
 {
-    tg_item *item = new_item(self, (tg_part){.node = node}, place, node->op->name);
+    tg_item *item = new_item(self, (tg_graph_part){.node = node}, place, node->op->name);
     item->module = node->site.scope ? tg_hash_text(1, node->site.scope->path) : 0;
     for (size_t i = 0; i < node->arg_count; i++)
         add_operands(self, item, &node->args[i]);
@@ -62,7 +62,7 @@ static void add_region(tg_outline *self, const tg_region *region, uint64_t place
 {
     for (size_t i = 0; i < region->inputs.count; i++) {
         const tg_value *input = region->inputs.items[i];
-        tg_item *item = new_item(self, (tg_part){.input = input}, place, "input");
+        tg_item *item = new_item(self, (tg_graph_part){.input = input}, place, "input");
         item->is_region_input = is_nested;
         item->op = is_nested ? tg_hash_mix(item->op, i) : item->op;
         self->sources[input->id] = (tg_edge){item, 0};
@@ -83,7 +83,7 @@ tg_outline tg_outline_of(const tg_graph *graph, tg_arena *arena)
     add_region(&self, &graph->body, 0, false);
     for (size_t i = 0; i < graph->body.outputs.count; i++) {
         const tg_output *output = &graph->body.outputs.items[i];
-        tg_item *item = new_item(&self, (tg_part){.output = output}, 0, "output");
+        tg_item *item = new_item(&self, (tg_graph_part){.output = output}, 0, "output");
         add_operands(&self, item, &output->arg);
         append(&self, item);
     }
@@ -174,7 +174,7 @@ static uint64_t hash_node(tg_outline *self, const tg_node *node)
 
 static uint64_t hash_part(tg_outline *self, const tg_item *item)
 {
-    tg_part part = item->part;
+    tg_graph_part part = item->part;
     if (part.node)
         return hash_node(self, part.node);
     if (part.output)

@@ -13,7 +13,7 @@ typedef struct tg_edge {
 
 /* A node, an input of the graph or of a region, or an output of the graph. */
 struct tg_item {
-    tg_part part;
+    tg_graph_part part;
     size_t index; /* in the outline */
     TG_VEC(tg_edge) operands;
     TG_VEC(const tg_value *) weights; /* but for small constants */

@@ -3,7 +3,6 @@
 #define TG_ONNX_BUILD_STATE_H
 
 #include "onnx/builder.h"
-#include "onnx/operators.h"
 
 /* The main graph, or one that is nested in it. */
 typedef struct tg_onnx_body {

@@ -202,7 +202,7 @@ static bool fits_attention_node(tg_lower *lower, tg_dtype dtype)
 {
     int trailing = is_grouped(lower->rule) ? 3 : 2, rank = tg_onnx_result_type(lower, 0)->rank;
     tg_sym scale = scale_of(lower);
-    return lower->opset >= 23 && (rank == 3 || rank == 4) && dtype != TG_F64 &&
+    return tg_opset_has(lower->opset, "Attention") && (rank == 3 || rank == 4) && dtype != TG_F64 &&
            (!has_additive_mask(lower) || dtype == TG_F32) && !needs_log_sum(lower) &&
            dropout_of(lower) == 0 && tg_sym_is_constant(scale) &&
            tg_number_as_double(scale->hint) > 0 && has_whole_batch(lower, "query", 2) &&

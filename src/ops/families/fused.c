@@ -3,7 +3,6 @@
 #include "ops/masking.h"
 
 enum { BATCH, HEADS, LENGTH, WIDTH, HEADS_RANK };
-enum { OPSET_WITH_ROTARY = 23 };
 
 static const int64_t heads_and_length_swapped[] = {BATCH, LENGTH, HEADS, WIDTH};
 
@@ -73,16 +72,19 @@ static tg_value *rotate_in_steps(tg_lower *lower, int64_t pairs)
     return TG_ONNX(lower, "Add", straight, crossed);
 }
 
-/* A table as [batch, length, pairs]. */
-static tg_value *rotary_table(tg_lower *lower, bool is_sin, int head_axis, const tg_sym *wanted)
+/* The table "cos" or "sin", as [batch, length, pairs]. */
+static tg_value *rotary_table(tg_lower *lower, const char *name, int head_axis,
+                              const tg_sym *wanted)
 {
     tg_context *ctx = lower->ctx;
     bool is_complex = !tg_rule_has(lower->rule, "sin");
-    const char *name = is_sin && !is_complex ? "sin" : "cos";
-    const tg_type *type = tg_layer_type(lower->rule, name, 1, HEADS_RANK);
-    tg_value *table = tg_onnx_input(lower, name);
-    if (is_complex)
-        table = tg_onnx_gather(lower, table, type->rank, tg_onnx_scalar(lower, TG_I64, is_sin));
+    const char *operand = is_complex ? "cos" : name;
+    const tg_type *type = tg_layer_type(lower->rule, operand, 1, HEADS_RANK);
+    tg_value *table = tg_onnx_input(lower, operand);
+    if (is_complex) {
+        int part = tg_equal(name, "cos") ? 0 : 1; /* the real one, or the imaginary */
+        table = tg_onnx_gather(lower, table, type->rank, tg_onnx_scalar(lower, TG_I64, part));
+    }
     tg_sym sizes[HEADS_RANK - 1];
     for (int axis = 0, count = 0; axis < HEADS_RANK; axis++) {
         int own = axis - (HEADS_RANK - type->rank);
@@ -138,13 +140,14 @@ static void onnx_rotary(tg_lower *lower)
     int head_axis = tg_rule_int(rule, "head_axis") == HEADS ? HEADS : LENGTH;
     tg_sym table[] = {sizes[BATCH], sizes[HEADS + LENGTH - head_axis],
                       tg_sym_int(lower->ctx, pairs)};
-    tg_value *cos = rotary_table(lower, false, head_axis, table);
-    tg_value *sin = rotary_table(lower, true, head_axis, table);
+    tg_value *cos = rotary_table(lower, "cos", head_axis, table);
+    tg_value *sin = rotary_table(lower, "sin", head_axis, table);
     tg_value *x = tg_onnx_input(lower, "x"), *y;
-    bool merges = head_axis != HEADS || lower->opset < OPSET_WITH_ROTARY;
+    bool is_standard = tg_opset_has(lower->opset, "RotaryEmbedding");
+    bool merges = head_axis != HEADS || !is_standard;
     if (merges)
         x = merge_heads(lower, x, sizes, head_axis);
-    if (lower->opset < OPSET_WITH_ROTARY) {
+    if (!is_standard) {
         y = ort_rotary(lower, x, cos, sin, table);
     } else {
         tg_onnx_attrs attrs =
@@ -230,7 +233,7 @@ static tg_arg for_each_in_batch(tg_lower *lower, tg_sym number)
 }
 
 /* The kernel wants a row for each position of the cache, though it reads only the tokens'. */
-static tg_arg padded_table(tg_lower *lower, bool is_sin, tg_sym total)
+static tg_arg padded_table(tg_lower *lower, const char *name, tg_sym total)
 {
     if (!tg_rule_has(lower->rule, "cos"))
         return tg_arg_none();
@@ -238,7 +241,7 @@ static tg_arg padded_table(tg_lower *lower, bool is_sin, tg_sym total)
     const tg_sym *query = sizes_of(lower, "query");
     tg_sym sizes[] = {query[BATCH], query[LENGTH],
                       tg_sym_floor_div(ctx, query[WIDTH], tg_sym_int(ctx, 2))};
-    tg_value *table = token_rows(lower, rotary_table(lower, is_sin, HEADS, sizes), sizes);
+    tg_value *table = token_rows(lower, rotary_table(lower, name, HEADS, sizes), sizes);
     tg_sym none = tg_sym_int(ctx, 0);
     return tg_arg_value(tg_onnx_pad(lower, table, 2, 0, &none, &total, 1));
 }
@@ -322,8 +325,8 @@ static void onnx_group_query_attention(tg_lower *lower)
         [PAST_VALUE] = tg_arg_value(tg_onnx_input(lower, "past_value")),
         [LAST_POSITIONS] = for_each_in_batch(lower, tg_sym_sub(ctx, total, tg_sym_int(ctx, 1))),
         [TOTAL_LENGTH] = tg_arg_value(tg_onnx_number(lower, total, TG_I32)),
-        [COS] = padded_table(lower, false, total),
-        [SIN] = padded_table(lower, true, total),
+        [COS] = padded_table(lower, "cos", total),
+        [SIN] = padded_table(lower, "sin", total),
         [POSITIONS] = tg_arg_value(rotates ? token_numbers(lower, tokens) : NULL),
         [BIAS] = tg_arg_value(mask.bias),
         [QUERY_LENGTHS] = for_each_in_batch(lower, query[LENGTH]),
@@ -372,8 +375,7 @@ static const tg_op_row rows[] = {
      onnx_cached_attention},
     {"truegraph::causal_cached_attention(" CACHED_OPERANDS
      ", SymInt past_length, int window, Tensor? cos, Tensor? sin, bool interleaved, bool may_pack) "
-     "-> "
-     "(Tensor, Tensor, Tensor)",
+     "-> (Tensor, Tensor, Tensor)",
      NULL, onnx_group_query_attention},
     {"truegraph::update_cache(Tensor cache, Tensor update, SymInt start) -> Tensor",
      tg_infer_like_first, onnx_update_cache},

@@ -307,7 +307,7 @@ static const tg_op_row rows[] = {
      onnx_index, TG_OP_COMPLEX},
     {"aten::index_put(Tensor self, Tensor?[] indices, Tensor values, bool accumulate=False) -> "
      "Tensor",
-     tg_infer_like_first, onnx_index_put, TG_OP_COMPLEX},
+     tg_infer_like_first, onnx_index_put, TG_OP_COMPLEX, .traits = TG_TRAIT_CHANGES_PART},
     {"aten::_unsafe_index_put(Tensor self, Tensor?[] indices, Tensor values, bool "
      "accumulate=False) -> Tensor",
      tg_infer_like_first, onnx_index_put, TG_OP_COMPLEX},

@@ -310,7 +310,7 @@ static void onnx_rms_norm(tg_lower *lower)
     double eps = dtype == TG_F64 ? DBL_EPSILON : FLT_EPSILON;
     if (tg_rule_has(lower->rule, "eps"))
         eps = tg_rule_double(lower->rule, "eps");
-    if (lower->opset >= 23 && dtype == TG_F32) {
+    if (tg_opset_has(lower->opset, "RMSNormalization") && dtype == TG_F32) {
         tg_onnx_attrs attrs = TG_ATTRS(TG_INT("axis", -count), TG_FLOAT("epsilon", eps));
         tg_onnx_return(lower,
                        TG_ONNX_WITH(lower, "RMSNormalization", attrs,

@@ -281,10 +281,10 @@ static const tg_op_row rows[] = {
      .traits = TG_TRAIT_ADDRESSES_STORAGE | TG_TRAIT_NEEDS_PACKED},
 
     {"aten::select_scatter(Tensor self, Tensor src, int dim, SymInt index) -> Tensor",
-     tg_infer_like_first, onnx_select_scatter, TG_OP_COMPLEX},
+     tg_infer_like_first, onnx_select_scatter, TG_OP_COMPLEX, .traits = TG_TRAIT_CHANGES_PART},
     {"aten::slice_scatter(Tensor self, Tensor src, int dim=0, SymInt? start=None, SymInt? "
      "end=None, SymInt step=1) -> Tensor",
-     tg_infer_like_first, onnx_slice_scatter, TG_OP_COMPLEX},
+     tg_infer_like_first, onnx_slice_scatter, TG_OP_COMPLEX, .traits = TG_TRAIT_CHANGES_PART},
     {"aten::diagonal_scatter(Tensor self, Tensor src, int offset=0, int dim1=0, int dim2=1) -> "
      "Tensor",
      tg_infer_like_first, onnx_diagonal_scatter, TG_OP_COMPLEX},

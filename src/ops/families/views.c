@@ -332,6 +332,8 @@ enum {
     OVERWRITES = TG_OP_COMPLEX | TG_OP_SHAPE_ONLY
 };
 
+enum { CAST = TG_TRAIT_CONVERTS | TG_TRAIT_VANISHES | TG_TRAIT_PASSES_THROUGH };
+
 static const tg_op_row rows[] = {
     {"aten::alias(Tensor(a) self) -> Tensor(a)", infer_alias, tg_onnx_views, VIEW},
     {"aten::detach(Tensor(a) self) -> Tensor(a)", infer_alias, tg_onnx_views, VIEW,
@@ -349,23 +351,19 @@ static const tg_op_row rows[] = {
      tg_onnx_views, VIEW_OR_COPY},
     {"aten::to.device(Tensor(a) self, Device device, ScalarType dtype, bool non_blocking=False, "
      "bool copy=False, MemoryFormat? memory_format=None) -> Tensor(a)",
-     infer_alias, tg_onnx_views, VIEW_OR_COPY,
-     .traits = TG_TRAIT_VANISHES | TG_TRAIT_PASSES_THROUGH},
+     infer_alias, tg_onnx_views, VIEW_OR_COPY, .traits = CAST},
     {"aten::to.dtype(Tensor(a) self, ScalarType dtype, bool non_blocking=False, bool copy=False, "
      "MemoryFormat? memory_format=None) -> Tensor(a)",
-     infer_alias, tg_onnx_views, VIEW_OR_COPY,
-     .traits = TG_TRAIT_VANISHES | TG_TRAIT_PASSES_THROUGH},
+     infer_alias, tg_onnx_views, VIEW_OR_COPY, .traits = CAST},
     {"aten::to.dtype_layout(Tensor(a) self, *, ScalarType? dtype=None, Layout? layout=None, "
      "Device? device=None, bool? pin_memory=None, bool non_blocking=False, bool copy=False, "
      "MemoryFormat? memory_format=None) -> Tensor(a)",
-     infer_alias, tg_onnx_views, VIEW_OR_COPY,
-     .traits = TG_TRAIT_VANISHES | TG_TRAIT_PASSES_THROUGH},
+     infer_alias, tg_onnx_views, VIEW_OR_COPY, .traits = CAST},
     {"aten::to.other(Tensor(a) self, Tensor other, bool non_blocking=False, bool copy=False, "
      "MemoryFormat? memory_format=None) -> Tensor(a)",
-     infer_alias, tg_onnx_views, VIEW_OR_COPY | LIKE_OTHER,
-     .traits = TG_TRAIT_VANISHES | TG_TRAIT_PASSES_THROUGH},
+     infer_alias, tg_onnx_views, VIEW_OR_COPY | LIKE_OTHER, .traits = CAST},
     {"aten::type_as(Tensor self, Tensor other) -> Tensor", infer_alias, tg_onnx_views,
-     VIEW_OR_COPY | LIKE_OTHER, .traits = TG_TRAIT_VANISHES | TG_TRAIT_PASSES_THROUGH},
+     VIEW_OR_COPY | LIKE_OTHER, .traits = CAST},
 
     {"aten::view(Tensor(a) self, SymInt[] size) -> Tensor(a)", infer_reshape, tg_onnx_views, VIEW,
      .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}, .portable_form = "aten.reshape.default"},
@@ -436,14 +434,15 @@ static const tg_op_row rows[] = {
      VIEW | LIKE_OTHER},
 
     {"aten::clone(Tensor self, *, MemoryFormat? memory_format=None) -> Tensor", tg_infer_like_first,
-     onnx_convert, TG_OP_COMPLEX, .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
+     onnx_convert, TG_OP_COMPLEX, .traits = TG_TRAIT_CONVERTS,
+     .signature = {TG_TAKES_ANY, TG_GIVES_FIRST}},
     {"aten::_to_copy(Tensor self, *, ScalarType? dtype=None, Layout? layout=None, Device? "
      "device=None, bool? pin_memory=None, bool non_blocking=False, MemoryFormat? "
      "memory_format=None) -> Tensor",
-     tg_infer_like_first, onnx_convert, TG_OP_COMPLEX,
+     tg_infer_like_first, onnx_convert, TG_OP_COMPLEX, .traits = TG_TRAIT_CONVERTS,
      .signature = {TG_TAKES_ANY, TG_GIVES_STORED}},
     {"aten::lift_fresh_copy(Tensor self) -> Tensor", tg_infer_like_first, onnx_convert,
-     TG_OP_COMPLEX},
+     TG_OP_COMPLEX, .traits = TG_TRAIT_CONVERTS},
     {"aten::copy(Tensor self, Tensor src, bool non_blocking=False) -> Tensor", tg_infer_like_first,
      onnx_copy, OVERWRITES, .signature = {TG_TAKES_ANY, TG_GIVES_STORED, tg_require_for_copy}},
     {"aten::fill.Tensor(Tensor self, Tensor value) -> Tensor", tg_infer_like_first, onnx_copy,

@@ -1,4 +1,5 @@
 /* Runs a region's nodes in order, and holds each value no longer than it is needed. */
+#include "ops/table.h"
 #include "passes/replay/internal.h"
 
 typedef TG_VEC(const tg_value *) value_list;
@@ -42,17 +43,10 @@ static void count_use(void *state, tg_value *value)
     self->uses += value == self->value;
 }
 
-/* These are what functionalization makes of `x[i] = y`, which takes no time for the rest of `x`. */
-static bool changes_a_part(const tg_node *node)
-{
-    return tg_equal(node->op->name, "aten.select_scatter.default") ||
-           tg_equal(node->op->name, "aten.slice_scatter.default") ||
-           tg_equal(node->op->name, "aten.index_put.default");
-}
-
+/* So that `x[i] = y`, once functionalized, still takes no time for the rest of `x`. */
 static bool may_update(const tg_node *node, const value_list *last_used)
 {
-    if (!changes_a_part(node) || node->args[0].kind != TG_ARG_VALUE)
+    if (!(node->op->traits & TG_TRAIT_CHANGES_PART) || node->args[0].kind != TG_ARG_VALUE)
         return false;
     tally first = {node->args[0].value};
     tg_node_visit(node, &(tg_visitor){count_use, NULL, &first});

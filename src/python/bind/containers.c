@@ -47,4 +47,4 @@ static PyObject *maybe_changed(PyObject *module, PyObject *pairs)
     return changed;
 }
 
-PyMethodDef py_state_functions[] = {{"maybe_changed", maybe_changed, METH_O}, {NULL}};
+PyMethodDef py_containers_functions[] = {{"maybe_changed", maybe_changed, METH_O}, {NULL}};

@@ -138,19 +138,22 @@ PyObject *py_wrap(py_recorder *recorder, tg_value *value, PyObject *real);
 /* The value of a wrapper or a plain tensor, and the real tensor. */
 tg_value *py_value_of(py_recorder *recorder, PyObject *tensor, PyObject **real);
 
-/* calls.c */
-
-void py_open_call(py_recorder *recorder, tg_scope *scope);
-
-/* The innermost open call is returning `result`. */
-void py_note_return(py_recorder *recorder, PyObject *result);
 /* A wrapper for a merged value, around `like` or a stand-in for it with the value's sizes. */
 PyObject *py_wrap_merged(py_recorder *recorder, tg_value *value, PyObject *like, bool must_copy);
 
 /* A new reference to `like`, or to a stand-in for it that has the hints of `type`; or NULL. */
 PyObject *py_fitted(py_recorder *recorder, PyObject *like, const tg_type *type, bool must_copy);
 
-/* regions.c: has the session save what is about to be written, so that the block can be undone. */
+/* calls.c */
+
+void py_open_call(py_recorder *recorder, tg_scope *scope);
+
+/* The innermost open call is returning `result`. */
+void py_note_return(py_recorder *recorder, PyObject *result);
+
+/* regions.c */
+
+/* Has the session save what is about to be written, so that the block can be undone. */
 void py_before_write_in_block(py_recorder *recorder, const tg_value *value, PyObject *real);
 
 /* locate.c */

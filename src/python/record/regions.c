@@ -18,7 +18,8 @@ static tg_loop *loop_numbered(py_recorder *recorder, Py_ssize_t number)
     return recorder->loops.items[number];
 }
 
-static PyObject *number_of(py_recorder *recorder, const tg_block *block)
+/* The number of a block that has just been opened, whose hints are now in force; None for NULL. */
+static PyObject *announce_block(py_recorder *recorder, const tg_block *block)
 {
     if (!block)
         return Py_None;
@@ -88,7 +89,8 @@ METHOD(synthesize)
     int is_on = 0;
     PARSE("p", &is_on);
     bool was_on = recorder->node_flags & TG_NODE_SYNTHETIC;
-    recorder->node_flags ^= was_on == (bool)is_on ? 0 : TG_NODE_SYNTHETIC;
+    recorder->node_flags &= ~(unsigned)TG_NODE_SYNTHETIC;
+    recorder->node_flags |= is_on ? TG_NODE_SYNTHETIC : 0;
     return was_on ? Py_True : Py_False;
 }
 
@@ -144,6 +146,15 @@ METHOD(hold_items)
     return Py_None;
 }
 
+/* The session restores an input or a weight by its id. Other memory has None for one. */
+static void save_before_write(py_recorder *recorder, const tg_memory *root, PyObject *real)
+{
+    bool is_outside = !root->value->node && !root->merged_by;
+    PyObject *id = is_outside ? PyLong_FromUnsignedLong(root->value->id) : Py_NewRef(Py_None);
+    py_temporary(recorder->context->ctx,
+                 PY_ASK_WITH(recorder, before_write_in_block, "ON", real, id));
+}
+
 void py_before_write_in_block(py_recorder *recorder, const tg_value *value, PyObject *real)
 {
     const tg_memory *root = tg_memory_of(recorder->core, value)->root;
@@ -152,10 +163,7 @@ void py_before_write_in_block(py_recorder *recorder, const tg_value *value, PyOb
     if (root->block && root->block == recorder->core->block)
         return;
     own->write_mask = NULL; /* which elements get written depends on the path */
-    bool is_outside = !root->value->node && !root->merged_by;
-    PyObject *id = is_outside ? PyLong_FromUnsignedLong(root->value->id) : Py_NewRef(Py_None);
-    py_temporary(recorder->context->ctx,
-                 PY_ASK_WITH(recorder, before_write_in_block, "ON", real, id));
+    save_before_write(recorder, root, real);
 }
 
 /* Branches. */
@@ -166,8 +174,8 @@ METHOD(open_side)
     PyObject *premise = NULL;
     int needs_hints = 0;
     PARSE("IOp", &statement, &premise, &needs_hints);
-    return number_of(recorder, tg_block_open(recorder->core, statement,
-                                             py_sym_of(recorder, premise), needs_hints));
+    return announce_block(recorder, tg_block_open(recorder->core, statement,
+                                                  py_sym_of(recorder, premise), needs_hints));
 }
 
 METHOD(close_block)
@@ -293,7 +301,7 @@ METHOD(open_pass)
     tg_loop *loop = loop_numbered(recorder, number);
     PyObject **like = NULL;
     tg_arg *inputs = args_of(recorder, loop, initial, &like);
-    PyObject *block = number_of(recorder, tg_loop_open_pass(loop, needs_hints, inputs));
+    PyObject *block = announce_block(recorder, tg_loop_open_pass(loop, needs_hints, inputs));
     if (block == Py_None)
         return block;
     return py_temporary(
@@ -334,21 +342,17 @@ static void add_operand(void *state, tg_value *value)
     py_recorder *recorder = job->recorder;
     tg_context *ctx = recorder->context->ctx;
     const tg_memory *memory = tg_memory_of(recorder->core, value);
-    PyObject *id = job->frame->objects[value->id] || !tg_memory_is_visible(memory)
-                       ? NULL
-                       : py_temporary(ctx, PyLong_FromUnsignedLong(value->id));
-    PyObject *tensor = id ? PyDict_GetItem(recorder->loop_operands, id) : NULL;
+    if (job->frame->objects[value->id] || !tg_memory_is_visible(memory))
+        return;
+    PyObject *id = py_temporary(ctx, PyLong_FromUnsignedLong(value->id));
+    PyObject *tensor = PyDict_GetItem(recorder->loop_operands, id);
     if (!tensor)
         return;
     PyObject *real = NULL;
     py_value_of(recorder, tensor, &real);
     job->frame->objects[value->id] = (tg_object *)Py_NewRef(real);
-    if (py_root_of(recorder, value)->is_written_in_block) {
-        const tg_value *root = memory->root->value;
-        PyObject *owner = root->node || memory->root->merged_by ? Py_NewRef(Py_None)
-                                                                : PyLong_FromUnsignedLong(root->id);
-        py_temporary(ctx, PY_ASK_WITH(recorder, before_write_in_block, "ON", real, owner));
-    }
+    if (py_root_of(recorder, value)->is_written_in_block)
+        save_before_write(recorder, memory->root, real);
 }
 
 /* Runs the loop on the real tensors, and gives its results' symbols the hints that follow. */

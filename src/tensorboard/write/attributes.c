@@ -6,6 +6,7 @@
 #include "tensorboard/proto.h"
 #include "view/caption.h"
 #include "view/findings.h"
+#include "view/settings.h"
 
 enum { LONGEST_TEXT = 240 }; /* bytes of a name's segment or of an attribute */
 

@@ -2,6 +2,7 @@
 
 #include "base/json.h"
 #include "view/caption.h"
+#include "view/settings.h"
 #include "view/totals.h"
 
 enum { LISTED_RESULTS = 16 };

@@ -292,7 +292,7 @@ static void put_wires(writer *w)
                 continue;
             begin(&w->json, NULL, "[");
             put_int(&w->json, number_of(w, wire->from));
-            put_int(&w->json, number_of(w, tg_unfolded(reader)));
+            put_int(&w->json, number_of(w, tg_shown_box(reader)));
             put_text(w, &w->json, kind_of(wire, reader));
             put_text(w, &w->json, tg_shape_text(w->arena, &tg_wire_value(wire)->type));
             tg_buffer_putc(&w->json, ']');
