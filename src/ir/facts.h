@@ -16,8 +16,11 @@ void tg_facts_assume(tg_facts *facts, tg_sym condition);
 /* True only if `condition` holds whenever all that was assumed does. */
 bool tg_facts_imply(tg_facts *facts, tg_sym condition);
 
-/* Bounds on an integer expression. Equal bounds mean that the facts leave it one value. */
+/* Bounds on an integer expression. */
 tg_range tg_facts_range(tg_facts *facts, tg_sym sym);
+
+/* Whether the facts leave an integer expression one value. */
+bool tg_facts_leave_one_value(tg_facts *facts, tg_sym sym);
 
 /* `symbol % modulus == residue` with the largest modulus that is known; true if none is. */
 tg_sym tg_facts_remainder(tg_facts *facts, tg_sym symbol);

@@ -161,13 +161,6 @@ static bool does_work(const tg_node *node)
              (node->results[0]->view_of || tg_type_numel_hint(&node->results[0]->type) == 0));
 }
 
-/* Dead code in an installed package is not the user's to remove. */
-static bool is_in_library(const tg_node *node)
-{
-    const char *file = node->site.location.file;
-    return file && (strstr(file, "/site-packages/") || strstr(file, "/dist-packages/"));
-}
-
 static void report_value_branch(const linter *lint, const tg_node *guard)
 {
     const char *condition = tg_guard_words(lint->arena, &lint->bindings, guard);
@@ -198,7 +191,8 @@ static void lint_node(linter *lint, const tg_node *node)
 {
     tg_need need = lint->live.nodes[node->id];
     tg_sym condition = tg_node_condition(node);
-    if (need == TG_NEED_NOTHING && does_work(node) && !is_in_library(node) &&
+    /* Dead code in an installed package is not the user's to remove. */
+    if (need == TG_NEED_NOTHING && does_work(node) && !tg_is_library_line(node->site.location) &&
         is_first_here(lint, "dead-code", node->site))
         report(lint, "dead-code", TG_NOTE, subject_of(node), node->site,
                tg_format(lint->arena, "No output depends on the result of `%s`.", node->op->base));
@@ -234,12 +228,6 @@ static void excuse_escapes(linter *lint)
 
 /* Dynamic sizes. */
 
-static bool is_pinned(tg_facts *facts, tg_sym symbol)
-{
-    tg_range range = tg_facts_range(facts, symbol);
-    return range.low == range.high;
-}
-
 static void report_pinned(const linter *lint, tg_sym symbol, int64_t value, tg_site site)
 {
     const char *advice =
@@ -254,12 +242,10 @@ static void report_pinned(const linter *lint, tg_sym symbol, int64_t value, tg_s
                      symbol->name, value, advice));
 }
 
-typedef TG_VEC(tg_sym) symbol_list;
-
-static symbol_list pinned_symbols(const linter *lint)
+static tg_sym_list pinned_symbols(const linter *lint)
 {
     const tg_region *body = &lint->graph->body;
-    symbol_list pinned = {0};
+    tg_sym_list pinned = {0};
     tg_map seen = {0};
     for (size_t i = 0; i < body->inputs.count; i++) {
         const tg_sym *symbols;
@@ -268,7 +254,7 @@ static symbol_list pinned_symbols(const linter *lint)
             tg_sym symbol = symbols[k];
             if (symbol && symbol->op == TG_SYM_SYMBOL && symbol->kind == TG_NUMBER_INT &&
                 tg_map_insert(lint->arena, &seen, symbol, 0)->number++ == 0 &&
-                is_pinned(lint->graph->facts, symbol))
+                tg_facts_leave_one_value(lint->graph->facts, symbol))
                 TG_PUSH(lint->arena, &pinned, symbol);
         }
     }
@@ -279,7 +265,7 @@ static symbol_list pinned_symbols(const linter *lint)
 static void lint_pinned_sizes(const linter *lint)
 {
     const tg_region *body = &lint->graph->body;
-    symbol_list waiting = pinned_symbols(lint);
+    tg_sym_list waiting = pinned_symbols(lint);
     tg_facts *facts = tg_facts_new(lint->arena);
     for (size_t i = 0; i < body->nodes.count && waiting.count > 0; i++) {
         const tg_node *node = body->nodes.items[i];
@@ -290,7 +276,7 @@ static void lint_pinned_sizes(const linter *lint)
         waiting.count = 0;
         for (size_t k = 0; k < count; k++) {
             tg_sym symbol = waiting.items[k];
-            if (is_pinned(facts, symbol))
+            if (tg_facts_leave_one_value(facts, symbol))
                 report_pinned(lint, symbol, tg_facts_range(facts, symbol).low, node->site);
             else
                 waiting.items[waiting.count++] = symbol;

@@ -85,6 +85,9 @@ PyObject *py_serve(PyObject *module, PyObject *args, void (*body)(tg_context *, 
 /* Inside `py_try`: appends the new reference `item`, and takes it. */
 void py_append(tg_context *ctx, PyObject *list, PyObject *item);
 
+/* The nodes that `_core.nodes` lists, by whose positions Python and C name them to each other. */
+tg_node_list py_listed_nodes(const tg_graph *graph, tg_arena *arena);
+
 /* Each is (kind, subject, message, location, severity). */
 void py_append_findings(PyObject *list, const tg_graph *graph);
 

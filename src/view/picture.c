@@ -9,9 +9,10 @@
 
 enum {
     /* In boxes. */
-    BARE_PICTURE = 5,
-    THIN_PICTURE = 10,
-    WHOLE_PICTURE = 24,
+    BARE_PICTURE = 5,   /* below this, one more group opens whatever its size */
+    THIN_PICTURE = 10,  /* below this, groups open as long as the picture stays within the next */
+    WHOLE_PICTURE = 24, /* a model of at most this many is shown with every group open */
+
     LONGEST_GROUP = 160 /* Graphviz takes minutes over thousands of boxes */
 };
 
@@ -212,17 +213,18 @@ typedef struct arrow_maker {
     tg_map counted; /* by the place of a value in its box, and the number of the arrow */
 } arrow_maker;
 
-static void add_to_arrow(arrow_maker *f, const tg_wire *wire, tg_box *reader)
+static void add_to_arrow(arrow_maker *self, const tg_wire *wire, tg_box *reader)
 {
-    tg_picture *picture = f->picture;
+    tg_picture *picture = self->picture;
     tg_arena *arena = picture->diagram->arena;
     tg_box *source = wire->from;
     if (tg_box_is_junction(source) && !source->totals) /* the others are among the listed boxes */
-        add_to_arrow(f, source->wires.items, source);
-    const tg_box *from = f->stand_ins[source->id], *to = f->stand_ins[tg_shown_box(reader)->id];
+        add_to_arrow(self, source->wires.items, source);
+    const tg_box *from = self->stand_ins[source->id],
+                 *to = self->stand_ins[tg_shown_box(reader)->id];
     if (from == to)
         return;
-    tg_map_entry *entry = tg_map_insert(arena, &f->arrows, from, to->id);
+    tg_map_entry *entry = tg_map_insert(arena, &self->arrows, from, to->id);
     if (entry->number == 0) {
         tg_flow flow = to->is_backward ? TG_FLOW_SAVED : TG_FLOW_FORWARD;
         if (from->is_backward)
@@ -235,7 +237,7 @@ static void add_to_arrow(arrow_maker *f, const tg_wire *wire, tg_box *reader)
     tg_arrow *arrow = &picture->arrows.items[entry->number - 1];
     arrow->is_size_only = false;
     const void *place = (const void *)&source->values[wire->slot];
-    if (tg_map_insert(arena, &f->counted, place, entry->number)->number++ > 0)
+    if (tg_map_insert(arena, &self->counted, place, entry->number)->number++ > 0)
         return;
     if (arrow->value_count < TG_ARROW_TYPES)
         arrow->types[arrow->value_count] = &tg_wire_value(wire)->type;
@@ -290,12 +292,12 @@ void tg_picture_add_arrows(tg_picture *picture)
 {
     tg_diagram *diagram = picture->diagram;
     tg_add_ports(diagram, false);
-    arrow_maker f = {picture, TG_ARRAY(diagram->arena, const tg_box *, diagram->box_count)};
-    find_stand_ins(picture, diagram->root, NULL, f.stand_ins);
+    arrow_maker self = {picture, TG_ARRAY(diagram->arena, const tg_box *, diagram->box_count)};
+    find_stand_ins(picture, diagram->root, NULL, self.stand_ins);
     for (size_t i = 0; i < picture->boxes.count; i++) {
         tg_box *reader = picture->boxes.items[i];
         for (size_t k = 0; k < reader->wires.count; k++)
-            add_to_arrow(&f, &reader->wires.items[k], reader);
+            add_to_arrow(&self, &reader->wires.items[k], reader);
     }
     mark_main_path(picture);
 }

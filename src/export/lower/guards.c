@@ -119,10 +119,8 @@ void tg_guards_roll_back(tg_export_pass *pass, size_t count)
 
 static bool is_pinned(tg_facts *facts, tg_sym size)
 {
-    if (size->op != TG_SYM_SYMBOL || size->kind != TG_NUMBER_INT)
-        return false;
-    tg_range range = tg_facts_range(facts, size);
-    return range.low == range.high;
+    return size->op == TG_SYM_SYMBOL && size->kind == TG_NUMBER_INT &&
+           tg_facts_leave_one_value(facts, size);
 }
 
 /* The guard of the present region after which `size` has one value left, or NULL. */

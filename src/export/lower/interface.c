@@ -90,7 +90,7 @@ static void check_shapes_together(tg_export_pass *pass, tg_file_values inputs)
         tg_onnx_reduce(lower, "ReduceSum", TG_ONNX(lower, "Abs", gaps), (int64_t[]){0}, 1, true);
     tg_value *holds = TG_ONNX(lower, "LessOrEqual", total, tg_onnx_scalar(lower, TG_I64, 0));
     tg_onnx_end_size_arithmetic(lower);
-    TG_PUSH(pass->arena, &pass->region->guards, (tg_file_guard){text, NULL, holds});
+    TG_PUSH(pass->arena, &pass->region->guards, (tg_file_guard){.text = text, .holds = holds});
 }
 
 /* Leaves the single checks, which are all the guards so far, to the metadata. An int argument has
@@ -170,21 +170,23 @@ void tg_lower_inputs(tg_source_graph *source)
                    pass->model.graph->body.inputs.count);
 }
 
+typedef enum output_group { TENSORS, NUMBERS, GRADIENTS, CHANGES } output_group;
+
+static output_group group_of(const tg_output *output)
+{
+    if (output->role == TG_ROLE_RESULT)
+        return output->arg.kind == TG_ARG_NUMBER ? NUMBERS : TENSORS;
+    return output->role == TG_ROLE_GRADIENT ? GRADIENTS : CHANGES;
+}
+
 size_t *tg_onnx_output_order(const tg_graph *graph, tg_arena *arena)
 {
-    enum { PLACES = 4 };
     const tg_region *body = &graph->body;
     size_t *order = TG_ARRAY(arena, size_t, body->outputs.count), count = 0;
-    for (int place = 0; place < PLACES; place++) {
-        for (size_t i = 0; i < body->outputs.count; i++) {
-            const tg_output *output = &body->outputs.items[i];
-            int own = output->role == TG_ROLE_RESULT     ? output->arg.kind == TG_ARG_NUMBER
-                      : output->role == TG_ROLE_GRADIENT ? 2
-                                                         : 3;
-            if (own == place)
+    for (output_group group = TENSORS; group <= CHANGES; group++)
+        for (size_t i = 0; i < body->outputs.count; i++)
+            if (group_of(&body->outputs.items[i]) == group)
                 order[count++] = i;
-        }
-    }
     return order;
 }
 

@@ -255,6 +255,12 @@ tg_range tg_facts_range(tg_facts *facts, tg_sym sym)
     return meet(range_of(facts, sym), range_of(facts, rewrite(facts, sym, 0)));
 }
 
+bool tg_facts_leave_one_value(tg_facts *facts, tg_sym sym)
+{
+    tg_range range = tg_facts_range(facts, sym);
+    return range.low == range.high;
+}
+
 tg_sym tg_facts_remainder(tg_facts *facts, tg_sym symbol)
 {
     tg_context *ctx = facts->ctx;

@@ -1,4 +1,5 @@
-/* A profile function that tells Python of each function's first call, and of calls into C.
+/* A profile function that tells Python of each function's first call, and of calls into C; and a
+ * filter for audit hooks.
  *
  * `sys.setprofile` would do, but before Python 3.13 it copies each frame's variables into a
  * dictionary at every event. That is slow, and keeps references that staging has to count. */
@@ -28,7 +29,9 @@ static int on_native_call(PyObject *hooks, PyFrameObject *frame, PyObject *calle
     PyObject *is_settled =
         PyObject_CallFunctionObjArgs(PyTuple_GetItem(hooks, ON_NATIVE_CALL), frame, callee, NULL);
     PyObject *key = is_settled == Py_True ? PyLong_FromSize_t(address) : NULL;
-    int status = !is_settled ? -1 : key ? PyDict_SetItem(seen, key, Py_True) : 0;
+    int status = is_settled ? 0 : -1;
+    if (key)
+        status = PyDict_SetItem(seen, key, Py_True);
     Py_XDECREF(key);
     Py_XDECREF(is_settled);
     return status;
@@ -56,12 +59,11 @@ static PyObject *watch_calls(PyObject *module, PyObject *args)
 {
     (void)module;
     PyObject *address = NULL;
-    PyObject *seen = NULL;
-    PyObject *hooks[2];
-    if (!PyArg_ParseTuple(args, "O!O!OO", &PyLong_Type, &address, &PyDict_Type, &seen, &hooks[0],
-                          &hooks[1]))
+    PyObject *seen = NULL, *on_call = NULL, *on_native = NULL;
+    if (!PyArg_ParseTuple(args, "O!O!OO", &PyLong_Type, &address, &PyDict_Type, &seen, &on_call,
+                          &on_native))
         return NULL;
-    PyObject *all = PyTuple_Pack(3, seen, hooks[0], hooks[1]);
+    PyObject *all = PyTuple_Pack(3, seen, on_call, on_native);
     if (!all)
         return NULL;
     void (*set_profile)(profile_function *, PyObject *) =
@@ -85,8 +87,8 @@ static PyObject *for_events(PyObject *module, PyObject *args)
 {
     (void)module;
     static PyMethodDef filter = {"on_audit", on_audit, METH_VARARGS};
-    PyObject *parts[2];
-    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &parts[0], &parts[1]))
+    PyObject *prefixes = NULL, *hook = NULL;
+    if (!PyArg_ParseTuple(args, "O!O", &PyTuple_Type, &prefixes, &hook))
         return NULL;
     return PyCFunction_New(&filter, args);
 }

@@ -1,6 +1,5 @@
 /* truegraph._core.first_divergence. */
 #include "passes/divergence.h"
-#include "ir/control.h"
 #include "passes/passes.h"
 #include "python/bind/diff.h"
 #include "python/state.h"
@@ -46,16 +45,13 @@ static bool differ(void *state, tg_object *reference, tg_object *other)
     return is_different;
 }
 
-/* As `_core.nodes` counts; -1 for NULL. */
+/* Among the listed nodes; -1 for NULL. */
 static Py_ssize_t position_of(tg_context *ctx, const tg_graph *graph, const tg_node *node)
 {
-    tg_node_list nodes = tg_control_flatten(&graph->body, tg_scratch(ctx));
-    Py_ssize_t position = 0;
-    for (size_t i = 0; i < nodes.count; i++) {
+    tg_node_list nodes = py_listed_nodes(graph, tg_scratch(ctx));
+    for (size_t i = 0; i < nodes.count; i++)
         if (nodes.items[i] == node)
-            return position;
-        position += !tg_node_is_guard(nodes.items[i]);
-    }
+            return (Py_ssize_t)i;
     return -1;
 }
 

@@ -138,17 +138,24 @@ static void label_control(tg_context *ctx, tg_map *labels, const tg_node *node)
 }
 
 /* Each is (op, inputs, outputs, module, location). Guards are left out. */
+tg_node_list py_listed_nodes(const tg_graph *graph, tg_arena *arena)
+{
+    tg_node_list all = tg_control_flatten(&graph->body, arena), listed = {0};
+    for (size_t i = 0; i < all.count; i++)
+        if (!tg_node_is_guard(all.items[i]))
+            TG_PUSH(arena, &listed, all.items[i]);
+    return listed;
+}
+
 static void nodes(tg_context *ctx, void *state)
 {
     py_request *job = state;
     tg_map labels = {0};
     for (size_t i = 0; i < job->graph->weights.count; i++)
         label_of(ctx, &labels, job->graph->weights.items[i]);
-    tg_node_list all = tg_control_flatten(&job->graph->body, tg_scratch(ctx));
+    tg_node_list all = py_listed_nodes(job->graph, tg_scratch(ctx));
     for (size_t i = 0; i < all.count; i++) {
         const tg_node *node = all.items[i];
-        if (tg_node_is_guard(node))
-            continue;
         if (tg_node_is_control(node))
             label_control(ctx, &labels, node);
         value_list inputs = {ctx, py_temporary(ctx, PyList_New(0)), &labels};

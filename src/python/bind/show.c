@@ -1,7 +1,6 @@
 /* TensorBoard, pictures and the summary. */
 #include "python/extension.h"
 
-#include "ir/control.h"
 #include "python/bind/diff.h"
 #include "tensorboard/write.h"
 #include "view/draw.h"
@@ -9,7 +8,7 @@
 
 typedef struct request {
     const tg_graph *graph;
-    const char *text; /* a path */
+    const char *path;
     int depth;
     PyObject *result;
 } request;
@@ -23,13 +22,13 @@ static void write_tensorboard_body(tg_context *ctx, void *state)
 {
     (void)ctx;
     const request *r = state;
-    tg_write_tensorboard(r->graph, r->text);
+    tg_write_tensorboard(r->graph, r->path);
 }
 
 static void events_body(tg_context *ctx, void *state)
 {
     request *r = state;
-    tg_graph_events events = tg_tensorboard_events(r->graph, r->text, tg_scratch(ctx));
+    tg_graph_events events = tg_tensorboard_events(r->graph, r->path, tg_scratch(ctx));
     PyObject *graph = bytes_of(ctx, &events.graph);
     r->result =
         py_check(ctx, r->graph->is_profiled ? PyTuple_Pack(2, graph, bytes_of(ctx, &events.profile))
@@ -60,7 +59,7 @@ static PyObject *write_tensorboard(PyObject *module, PyObject *args)
 {
     PyObject *graph;
     request r = {0};
-    if (!PyArg_ParseTuple(args, "Oy", &graph, &r.text))
+    if (!PyArg_ParseTuple(args, "Oy", &graph, &r.path))
         return NULL;
     return serve(module, graph, r, write_tensorboard_body);
 }
@@ -69,7 +68,7 @@ static PyObject *tensorboard_events(PyObject *module, PyObject *args)
 {
     PyObject *graph;
     request r = {0};
-    if (!PyArg_ParseTuple(args, "Oy", &graph, &r.text))
+    if (!PyArg_ParseTuple(args, "Oy", &graph, &r.path))
         return NULL;
     return serve(module, graph, r, events_body);
 }
@@ -109,11 +108,9 @@ static void draw_changes(tg_context *ctx, const tg_comparison *comparison, void 
     draw_request *r = state;
     r->drawing.mark = tg_mark_changes;
     tg_comparison shown = *comparison;
-    tg_node_list nodes = tg_control_flatten(&comparison->after->body, tg_scratch(ctx));
-    Py_ssize_t position = 0;
-    for (size_t i = 0; i < nodes.count; i++)
-        if (!tg_node_is_guard(nodes.items[i]) && position++ == r->divergence)
-            shown.divergence = nodes.items[i];
+    tg_node_list nodes = py_listed_nodes(comparison->after, tg_scratch(ctx));
+    if (r->divergence >= 0 && (size_t)r->divergence < nodes.count)
+        shown.divergence = nodes.items[r->divergence];
     r->drawing.marks = &shown;
     draw_body(ctx, r);
     r->drawing.marks = NULL;

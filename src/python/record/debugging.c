@@ -1,15 +1,6 @@
-#include "python/record/debugging.h"
-
+/* The Recorder's methods for measured values, gradients and failures. _core.pyi documents them. */
 #include "passes/measured.h"
-
-#define PARSE(...)                                                                                 \
-    py_check(recorder->context->ctx, PyArg_ParseTuple(args, __VA_ARGS__) ? args : NULL)
-
-static tg_value *value_of(py_recorder *recorder, PyObject *tensor)
-{
-    PyObject *real = NULL;
-    return py_value_of(recorder, tensor, &real);
-}
+#include "python/record/method.h"
 
 static tg_statistics *statistics_of(py_recorder *recorder, PyObject *tensor)
 {
@@ -18,7 +9,7 @@ static tg_statistics *statistics_of(py_recorder *recorder, PyObject *tensor)
     return py_measure(recorder, value, real);
 }
 
-PyObject *py_method_start_measuring(py_recorder *recorder, PyObject *args)
+METHOD(start_measuring)
 {
     PyObject *measure = NULL, *edge_of = NULL;
     PARSE("OO", &measure, &edge_of);
@@ -29,7 +20,7 @@ PyObject *py_method_start_measuring(py_recorder *recorder, PyObject *args)
     return Py_None;
 }
 
-PyObject *py_method_measure(py_recorder *recorder, PyObject *args)
+METHOD(measure)
 {
     PyObject *tensor = NULL;
     PARSE("O", &tensor);
@@ -37,7 +28,7 @@ PyObject *py_method_measure(py_recorder *recorder, PyObject *args)
     return Py_None;
 }
 
-PyObject *py_method_measure_output(py_recorder *recorder, PyObject *args)
+METHOD(measure_output)
 {
     PyObject *tensor = NULL;
     PARSE("O", &tensor);
@@ -47,15 +38,14 @@ PyObject *py_method_measure_output(py_recorder *recorder, PyObject *args)
     return Py_None;
 }
 
-PyObject *py_method_set_gradient_norm(py_recorder *recorder, PyObject *args)
+METHOD(set_gradient_norm)
 {
     PyObject *subject = NULL;
     double norm = 0;
     PARSE("Od", &subject, &norm);
-    tg_statistics *statistics =
-        PyLong_Check(subject)
-            ? py_statistics_at_edge(recorder, py_to_int64(recorder->context->ctx, subject))
-            : statistics_of(recorder, subject);
+    tg_statistics *statistics = PyLong_Check(subject)
+                                    ? py_statistics_at_edge(recorder, py_to_int64(ctx, subject))
+                                    : statistics_of(recorder, subject);
     if (statistics) {
         statistics->has_gradient = true;
         statistics->gradient_norm = norm;
@@ -68,11 +58,11 @@ static tg_values values_of(py_recorder *recorder, PyObject *list)
     tg_values values = {0};
     for (Py_ssize_t i = 0; i < PyList_Size(list); i++)
         TG_PUSH(tg_scratch(recorder->context->ctx), &values,
-                value_of(recorder, PyList_GetItem(list, i)));
+                py_value_for(recorder, PyList_GetItem(list, i)));
     return values;
 }
 
-PyObject *py_method_explain_missing_gradients(py_recorder *recorder, PyObject *args)
+METHOD(explain_missing_gradients)
 {
     PyObject *losses = NULL, *parameters = NULL;
     PARSE("O!O!", &PyList_Type, &losses, &PyList_Type, &parameters);
@@ -81,20 +71,20 @@ PyObject *py_method_explain_missing_gradients(py_recorder *recorder, PyObject *a
     return Py_None;
 }
 
-PyObject *py_method_come_back(py_recorder *recorder, PyObject *args)
+METHOD(come_back)
 {
-    (void)args;
+    (void)ctx, (void)args;
     py_come_back(recorder);
     return Py_None;
 }
 
-PyObject *py_method_set_placement(py_recorder *recorder, PyObject *args)
+METHOD(set_placement)
 {
     PyObject *tensor = NULL, *placement = NULL;
     PARSE("OU", &tensor, &placement);
-    tg_value *value = value_of(recorder, tensor);
+    tg_value *value = py_value_for(recorder, tensor);
     if (!value->placement)
-        value->placement = py_intern(recorder->context->ctx, placement);
+        value->placement = py_intern(ctx, placement);
     return Py_None;
 }
 
@@ -104,7 +94,7 @@ void py_note_failure(py_recorder *recorder, PyObject *error, tg_failure failure)
     recorder->failure = failure;
 }
 
-PyObject *py_method_note_failure(py_recorder *recorder, PyObject *args)
+METHOD(note_failure)
 {
     PyObject *error = NULL, *tensors = NULL, *location = NULL;
     PARSE("OO!O", &error, &PyList_Type, &tensors, &location);
@@ -114,21 +104,19 @@ PyObject *py_method_note_failure(py_recorder *recorder, PyObject *args)
     tg_arg list = tg_arg_list(recorder->graph, operands.count);
     for (size_t i = 0; i < operands.count; i++)
         list.items[i] = tg_arg_value(operands.items[i]);
-    tg_site site = {py_site(recorder).scope, py_to_location(recorder->context->ctx, location)};
+    tg_site site = {py_site(recorder).scope, py_to_location(ctx, location)};
     py_note_failure(recorder, error, (tg_failure){NULL, list.items, list.count, site});
     return Py_None;
 }
 
-PyObject *py_method_failure_text(py_recorder *recorder, PyObject *args)
+METHOD(failure_text)
 {
     (void)args;
-    tg_context *ctx = recorder->context->ctx;
     return py_temporary(ctx, py_text(tg_failure_text(tg_scratch(ctx), &recorder->failure)));
 }
 
-PyObject *py_method_end_at_failure(py_recorder *recorder, PyObject *args)
+METHOD(end_at_failure)
 {
-    tg_context *ctx = recorder->context->ctx;
     PyObject *error = NULL, *message = NULL;
     PARSE("UU", &error, &message);
     tg_graph_end_at_failure(recorder->graph, &recorder->failure, py_intern(ctx, error),

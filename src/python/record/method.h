@@ -19,8 +19,13 @@ PyObject *py_serve_method(PyObject *self, PyObject *args, py_answer *answer);
 
 #define PARSE(...) py_check(ctx, PyArg_ParseTuple(args, __VA_ARGS__) ? args : NULL)
 
-/* Those in regions.c. */
+/* Those in debugging.c, and in regions.c. */
 // clang-format off
+#define PY_DEBUGGING_METHODS(X) \
+    X(start_measuring) X(measure) X(measure_output) \
+    X(set_gradient_norm) X(explain_missing_gradients) X(come_back) X(set_placement) \
+    X(note_failure) X(failure_text) X(end_at_failure)
+
 #define PY_REGION_METHODS(X) \
     X(known_truth) X(is_visible) X(guard_truth) X(guard_sites) X(hold_items) \
     X(keep_conditions) X(synthesize) X(is_literal) \
@@ -30,7 +35,11 @@ PyObject *py_serve_method(PyObject *self, PyObject *args, py_answer *answer);
 // clang-format on
 
 #define PY_DECLARE(name) PyObject *py_serve_##name(PyObject *self, PyObject *args);
+PY_DEBUGGING_METHODS(PY_DECLARE)
 PY_REGION_METHODS(PY_DECLARE)
+
+/* As py_value_of, without the real tensor. */
+tg_value *py_value_for(py_recorder *recorder, PyObject *tensor);
 
 /* The expression for a number; fails for any other object. */
 tg_sym py_sym_of(py_recorder *recorder, PyObject *number);

@@ -6,7 +6,6 @@
 
 #include "ir/verify.h"
 #include "passes/passes.h"
-#include "python/record/debugging.h"
 
 enum { SMALL_CONSTANT = 1024 }; /* bytes; such a literal is kept in the graph itself */
 
@@ -47,7 +46,7 @@ static tg_value *value_numbered(py_recorder *recorder, int64_t id)
     return recorder->core->memories.items[id]->value;
 }
 
-static tg_value *value_of(py_recorder *recorder, PyObject *tensor)
+tg_value *py_value_for(py_recorder *recorder, PyObject *tensor)
 {
     PyObject *real = NULL;
     return py_value_of(recorder, tensor, &real);
@@ -137,8 +136,8 @@ METHOD(redirect)
     PyObject *plain = NULL;
     PyObject *tensor = NULL;
     PARSE("OO", &plain, &tensor);
-    value_of(recorder, plain); /* so that the recorder holds it */
-    tg_value *value = value_of(recorder, tensor);
+    py_value_for(recorder, plain); /* so that the recorder holds it */
+    tg_value *value = py_value_for(recorder, tensor);
     tg_map_put(recorder->arena, &recorder->tensors, plain, value);
     return Py_None;
 }
@@ -147,7 +146,7 @@ METHOD(identify)
 {
     PyObject *tensor = NULL;
     PARSE("O", &tensor);
-    const tg_value *value = value_of(recorder, tensor);
+    const tg_value *value = py_value_for(recorder, tensor);
     const tg_value *root = tg_memory_of(recorder->core, value)->root->value;
     return py_temporary(ctx, Py_BuildValue("(II)", (unsigned)value->id, (unsigned)root->id));
 }
@@ -188,7 +187,7 @@ METHOD(write_mask_of)
 {
     PyObject *tensor = NULL;
     PARSE("O", &tensor);
-    const py_root *root = py_root_of(recorder, value_of(recorder, tensor));
+    const py_root *root = py_root_of(recorder, py_value_for(recorder, tensor));
     return root->write_mask ? root->write_mask : Py_None;
 }
 
@@ -202,7 +201,7 @@ METHOD(add_output)
     PARSE("UsO|O", &name, &role, &object, &target);
     tg_output output = {py_intern(ctx, name), (tg_role)index_of(ctx, role, roles, TG_COUNT(roles))};
     output.arg = py_is(object, recorder->context->state->Tensor)
-                     ? tg_arg_value(value_of(recorder, object))
+                     ? tg_arg_value(py_value_for(recorder, object))
                      : tg_arg_number(py_sym_of(recorder, object));
     if (target != Py_None)
         output.target = value_numbered(recorder, py_to_int64(ctx, target));
@@ -215,7 +214,7 @@ METHOD(location)
     PyObject *tensor = NULL;
     PARSE("|O", &tensor);
     const tg_value *root =
-        tensor ? tg_memory_of(recorder->core, value_of(recorder, tensor))->root->value : NULL;
+        tensor ? tg_memory_of(recorder->core, py_value_for(recorder, tensor))->root->value : NULL;
     tg_site site = !root ? py_site(recorder) : root->node ? root->node->site : (tg_site){0};
     return py_temporary(ctx, py_location(site));
 }
@@ -232,7 +231,7 @@ METHOD(strides)
 {
     PyObject *tensor = NULL;
     PARSE("O", &tensor);
-    tg_value *value = value_of(recorder, tensor);
+    tg_value *value = py_value_for(recorder, tensor);
     const tg_layout *layout = tg_layout_of(recorder->core, value, py_site(recorder));
     const int64_t *real = tg_memory_of(recorder->core, value)->strides;
     PyObject *list = py_temporary(ctx, PyList_New(value->type.rank));
@@ -254,7 +253,7 @@ METHOD(offset)
     long long real = 0;
     PARSE("OL", &tensor, &real);
     tg_sym offset =
-        tg_layout_of(recorder->core, value_of(recorder, tensor), py_site(recorder))->offset;
+        tg_layout_of(recorder->core, py_value_for(recorder, tensor), py_site(recorder))->offset;
     tg_sym of_root = tg_sym_int(ctx, real - (offset ? offset->hint.i : 0));
     return py_from_sym(recorder, offset ? tg_sym_add(ctx, of_root, offset) : of_root);
 }
@@ -264,7 +263,7 @@ METHOD(guard_density)
     PyObject *tensor = NULL;
     const char *format = NULL;
     PARSE("Os", &tensor, &format);
-    tg_value *value = value_of(recorder, tensor);
+    tg_value *value = py_value_for(recorder, tensor);
     const int *order = tg_format_order(format, value->type.rank);
     if (order || tg_equal(format, "contiguous_format"))
         py_pin(recorder, tg_layout_is_dense(recorder->core, value, order, py_site(recorder)));
@@ -368,14 +367,6 @@ METHOD(go_back)
     py_go_back(recorder, number);
     return Py_None;
 }
-
-#define FORWARDED(name)                                                                            \
-    METHOD(name)                                                                                   \
-    {                                                                                              \
-        (void)ctx;                                                                                 \
-        return py_method_##name(recorder, args);                                                   \
-    }
-PY_DEBUGGING_METHODS(FORWARDED)
 
 METHOD(finish)
 {

@@ -381,8 +381,9 @@ static void put_json(writer *w)
 void tg_print_page(tg_buffer *out, const tg_drawing *drawing)
 {
     tg_arena *arena = tg_scratch(drawing->graph->ctx);
-    writer w = {drawing,   arena,    tg_picture_new(drawing, FIRST_VIEW, arena), {arena}, {arena},
-                {{arena}}, {{arena}}};
+    writer w = {
+        .drawing = drawing, .arena = arena, .picture = tg_picture_new(drawing, FIRST_VIEW, arena)};
+    w.json.arena = w.item.arena = w.texts.text.arena = w.facts.text.arena = arena;
     w.numbers = TG_ARRAY(arena, size_t, w.picture.diagram->box_count);
     w.found_boxes = TG_ARRAY(arena, size_t, drawing->graph->findings.count);
     number_boxes(&w);
