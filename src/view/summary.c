@@ -1,7 +1,6 @@
 #include "view/summary.h"
 
-#include <string.h>
-
+#include "onnx/multiply_adds.h"
 #include "ops/table.h"
 #include "view/totals.h"
 
@@ -20,52 +19,6 @@ typedef struct call_queue {
     size_t taken;
 } call_queue;
 
-/* Multiply-adds of ONNX's operators: each element of one tensor meets a number of others. */
-
-/* A file has no example, so the dynamic axes of its inputs count as 1. */
-static int64_t size_hint(counter *c, const tg_type *type, int axis)
-{
-    tg_sym size = axis >= 0 && axis < type->rank ? type->sizes[axis] : NULL;
-    if (!size || (!size->has_hint && size->sources != TG_FROM_INPUT))
-        return -1;
-    c->summary.takes_ones |= !size->has_hint;
-    return size->has_hint ? size->hint.i : 1;
-}
-
-static int64_t capped_product(int64_t a, int64_t b)
-{
-    return a < 0 || b < 0 ? -1 : b == 0 || a <= INT64_MAX / b ? a * b : INT64_MAX;
-}
-
-static int64_t elements_from(counter *c, const tg_type *type, int first_axis)
-{
-    int64_t count = type->rank < first_axis ? -1 : 1;
-    for (int axis = first_axis; axis < type->rank; axis++)
-        count = capped_product(count, size_hint(c, type, axis));
-    return count;
-}
-
-/* -1 where sizes are unknown. */
-static int64_t onnx_multiply_adds(counter *c, const tg_node *node)
-{
-    if (node->arg_count < 2 || node->result_count < 1 || node->args[0].kind != TG_ARG_VALUE ||
-        node->args[1].kind != TG_ARG_VALUE)
-        return 0;
-    const tg_type *a = &node->args[0].value->type, *b = &node->args[1].value->type;
-    const char *op = node->op->base;
-    const tg_type *counted = strcmp(op, "ConvTranspose") == 0 ? a : &node->results[0]->type;
-    int64_t each;
-    if (strcmp(op, "Conv") == 0 || strcmp(op, "ConvTranspose") == 0)
-        each = elements_from(c, b, 1);
-    else if (strcmp(op, "Gemm") == 0)
-        each = size_hint(c, b, tg_node_flag(node, "transB") ? 1 : 0);
-    else if (strcmp(op, "MatMul") == 0)
-        each = size_hint(c, b, b->rank > 1 ? b->rank - 2 : 0);
-    else
-        return 0;
-    return capped_product(elements_from(c, counted, 0), each);
-}
-
 static int64_t multiply_adds(counter *c, const tg_node *node)
 {
     const tg_op *op = node->op;
@@ -73,7 +26,7 @@ static int64_t multiply_adds(counter *c, const tg_node *node)
         return op->row->multiply_adds(node);
     if (op->schema)
         return 0;
-    return strcmp(op->space, "onnx") == 0 ? onnx_multiply_adds(c, node) : -1;
+    return tg_equal(op->space, "onnx") ? tg_onnx_multiply_adds(node, &c->summary.takes_ones) : -1;
 }
 
 /* Outputs, for a graph that does not say what its modules returned. */

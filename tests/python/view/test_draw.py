@@ -204,3 +204,23 @@ def test_counts_are_those_of_torch(name):
     assert 2 * count(total[-1]) == counter.get_total_flops() > 0
     parameters = model.parameters() if isinstance(model, nn.Module) else []
     assert count(total[-2]) == sum(parameter.numel() for parameter in parameters)
+
+
+def cached_attention(q, k, past):
+    keys, values = torch.cat([past, k], 2), torch.cat([past, -k], 2)
+    return F.scaled_dot_product_attention(q, keys, values, enable_gqa=True)
+
+
+@pytest.mark.parametrize(
+    ("model", "shapes"),
+    [
+        (grouped_attention, [(2, 4, 5, 8), (2, 2, 7, 8)]),
+        (cached_attention, [(2, 4, 5, 8), (2, 2, 5, 8), (2, 2, 3, 8)]),
+    ],
+)
+def test_a_fused_node_of_a_file_counts_as_the_layer_does(model, shapes, tmp_path):
+    args = tuple(torch.randn(shape) for shape in shapes)
+    graph = truegraph.export_onnx(model, args, tmp_path / "m.onnx", opset_version=23)
+    file = truegraph.load(tmp_path / "m.onnx")
+    assert "onnx.Attention" in [node.op for node in file.nodes]
+    assert table(file.summary())["Total"][-1] == table(graph.summary())["Total"][-1]
