@@ -67,6 +67,35 @@ typedef struct side {
     tg_value *token; /* NULL if it has no guards */
 } side;
 
+/* Whether `value` is the result of an If that gives fixed sizes on some path, as a constant has. */
+static bool has_static_side(const tg_value *value)
+{
+    const tg_node *node = value->node;
+    if (tg_onnx_is(node, "Concat") && tg_node_input_count(node) == 1)
+        return has_static_side(tg_node_input(node, 0));
+    for (size_t i = 0; tg_onnx_is(node, "If") && i < node->result_count; i++) {
+        for (size_t k = 0; node->results[i] == value && k < node->arg_count; k++) {
+            if (node->args[k].kind != TG_ARG_REGION)
+                continue;
+            const tg_value *given = node->args[k].region->outputs.items[i].arg.value;
+            if (tg_type_is_static(&given->type) || has_static_side(given))
+                return true;
+        }
+    }
+    return false;
+}
+
+/* ONNX Runtime inlines an If whose condition it can fold. If that leaves the side around it with a
+ * constant for an output whose declared sizes vary, the output is never set. It would drop an
+ * Identity in between, but it folds a Concat, and then declares the constant's sizes. */
+static tg_value *as_side_output(tg_lower *lower, tg_value *value)
+{
+    if (value->type.rank < 1 || tg_type_is_static(&value->type) || !has_static_side(value))
+        return value;
+    tg_value *copy = TG_ONNX_WITH(lower, "Concat", TG_ATTRS(TG_INT("axis", 0)), value);
+    return tg_onnx_declare(lower, copy, value->type.sizes, (size_t)value->type.rank);
+}
+
 /* Leaves the side's body without outputs, since the other side may add a token to them. */
 static side lower_side(tg_source_graph *source, const tg_region *nodes, tg_sym condition)
 {
@@ -80,7 +109,7 @@ static side lower_side(tg_source_graph *source, const tg_region *nodes, tg_sym c
     tg_onnx_set_site(lower, site);
     for (size_t i = 0; i < nodes->outputs.count; i++) {
         tg_value *output = lowered_arg(source, &nodes->outputs.items[i].arg);
-        TG_PUSH(pass->arena, &made.outputs, output);
+        TG_PUSH(pass->arena, &made.outputs, as_side_output(lower, output));
     }
     if (tg_guards_have_nodes(pass)) {
         /* From a constant, an optimizer would run a guard that always fails as it loads the file.

@@ -141,3 +141,29 @@ def test_sampling_stays_random():
     session = _generating_session(_gpt2(), do_sample=True, top_k=20, temperature=50.0)
     inputs = [torch.as_tensor(value) for value in _prompt(4, 3, 10).values()]
     assert len({str(exported.run(session, *inputs)[0].tolist()) for _ in range(4)}) > 1
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_side_may_pass_on_a_constant_from_a_branch_that_onnx_runtime_folds(depth):
+    """A buffer that the model writes is a constant in the file, so the runtime folds its tests."""
+
+    class Model(torch.nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.register_buffer("calls", torch.zeros(()))
+
+        def forward(self, x):
+            y = x
+            if x.sum() > 0:
+                if self.calls > 0:
+                    y = x * 2
+                elif depth > 1 and self.calls < -1:
+                    y = x * 3
+                else:
+                    y = torch.ones(2, 3)
+            self.calls += 1
+            return y + 1
+
+    session = exported.session_of(export(Model())[0])
+    for call in (rows(4), rows(5, -1)):
+        torch.testing.assert_close(exported.run(session, *call)[0], Model()(*call))
