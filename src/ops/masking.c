@@ -31,8 +31,12 @@ tg_masking tg_read_masking(tg_lower *lower, tg_dtype dtype, tg_value *also_seen,
     if (!mask || is_finite_choice(bias))
         return (tg_masking){bias == zero ? NULL : bias, NULL};
     size_t axes = tg_rule_type(lower->rule, "attn_mask")->rank > 0;
-    /* Not the greatest bias: in OpenVINO, that of a row of -inf is the lowest finite number. */
-    tg_value *is_seen = tg_onnx_cast(lower, TG_ONNX(lower, "Greater", bias, never), TG_F32);
+    /* Not the greatest bias: in OpenVINO, that of a row of -inf is the lowest finite number. A NaN,
+     * which only a mask of floats can hold, hides nothing. */
+    tg_value *is_seen = mask->type.dtype == TG_BOOL
+                            ? TG_ONNX(lower, "Greater", bias, never)
+                            : TG_ONNX(lower, "Not", TG_ONNX(lower, "LessOrEqual", bias, never));
+    is_seen = tg_onnx_cast(lower, is_seen, TG_F32);
     tg_value *is_open = tg_onnx_cast(
         lower, tg_onnx_reduce(lower, "ReduceSum", is_seen, (int64_t[]){-1}, axes, true), TG_BOOL);
     tg_value *gain = gives_nan ? TG_ONNX(lower, "Where", is_open, tg_onnx_scalar(lower, dtype, 1),

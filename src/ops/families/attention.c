@@ -198,6 +198,18 @@ static bool has_additive_mask(const tg_lower *lower)
            tg_rule_type(lower->rule, "attn_mask")->dtype != TG_BOOL;
 }
 
+/* ONNX Runtime's Attention refuses an empty axis, which a selection by values may well give. */
+static bool may_be_empty(const tg_lower *lower, const char *name)
+{
+    const tg_type *type = tg_rule_type(lower->rule, name);
+    for (int axis = 0; axis < type->rank; axis++) {
+        tg_sym size = type->sizes[axis];
+        if (size->sources & TG_FROM_DATA && tg_facts_range(lower->rule->graph->facts, size).low < 1)
+            return true;
+    }
+    return false;
+}
+
 static bool fits_attention_node(tg_lower *lower, tg_dtype dtype)
 {
     int trailing = is_grouped(lower->rule) ? 3 : 2, rank = tg_onnx_result_type(lower, 0)->rank;
@@ -207,7 +219,8 @@ static bool fits_attention_node(tg_lower *lower, tg_dtype dtype)
            dropout_of(lower) == 0 && tg_sym_is_constant(scale) &&
            tg_number_as_double(scale->hint) > 0 && has_whole_batch(lower, "query", 2) &&
            has_whole_batch(lower, "key", trailing) && has_whole_batch(lower, "value", trailing) &&
-           tg_layer_size(lower->rule, "key", -3) == tg_layer_size(lower->rule, "value", -3);
+           tg_layer_size(lower->rule, "key", -3) == tg_layer_size(lower->rule, "value", -3) &&
+           !may_be_empty(lower, "query") && !may_be_empty(lower, "key");
 }
 
 static tg_value *attention_node(tg_lower *lower, tg_dtype dtype, const tg_masking *mask)

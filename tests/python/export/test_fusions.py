@@ -361,3 +361,22 @@ def test_filled_scores_of_one_input_s_projections(fill, is_fused):
     assert ("Attention" in file.ops) == is_fused
     is_hidden[1], is_hidden[:, 4], x[1, 4, 0], x[2, 4, 0] = True, True, NAN, INF
     assert_same(file, model, x, is_hidden)
+
+
+@pytest.mark.parametrize("axis", ["queries", "keys"])
+def test_attention_to_a_selection_that_may_be_empty_stays_in_steps(axis):
+    def function(x, chosen):
+        query, key = (x[:, :, chosen], x) if axis == "queries" else (x, x[:, :, chosen])
+        return (query @ key.mT).softmax(-1) @ key
+
+    x, chosen = torch.randn(2, 2, 3, 8), torch.ones(3, dtype=torch.bool)
+    assert_same(exported(function, (x, chosen)), function, x, ~chosen)
+
+
+@pytest.mark.parametrize("opset", [18, 23])
+def test_a_row_of_nan_in_a_mask_is_not_taken_for_a_hidden_one(opset):
+    def function(x, mask):
+        return nn.functional.scaled_dot_product_attention(x, x, x, mask)
+
+    mask = torch.tensor([[NAN, NAN, NAN], [NAN, -INF, -INF], [-INF, -INF, -INF]])
+    exported(function, (torch.randn(2, 2, 3, 8), mask), opset=opset)
