@@ -10,12 +10,14 @@ import ast
 import dis
 import enum
 import itertools
+from collections.abc import Sequence
 from types import FrameType
 
 import torch
 from torch.nn.utils import rnn
 
 from . import running, scopes, source
+from .source import Span
 
 OLD_CONSTRUCTORS = {
     f"{kind}Tensor": getattr(torch, f"{kind}Tensor")
@@ -23,37 +25,39 @@ OLD_CONSTRUCTORS = {
 }
 _MAKERS = (torch.tensor, torch.as_tensor, *OLD_CONSTRUCTORS.values())
 _ITERATING = (list, tuple, enumerate, zip, reversed, sorted, sum, map, iter, *_MAKERS)
-_REPEATING = (ast.For, ast.While, ast.comprehension)
 
 
-class Places(enum.Enum):
-    """How a range of positions reaches a tensor's subscript, or becomes a tensor."""
+class IndexUse(enum.Enum):
+    """How a range of indices reaches a tensor's subscript, or becomes a tensor."""
 
     DIRECTLY = enum.auto()
     AS_A_LIST = enum.auto()
 
 
-def places(frame: FrameType) -> Places | None:
+def index_use(frame: FrameType, is_array: bool = False) -> IndexUse | None:
+    """None if the result of the running call may go anywhere else."""
     here = running.expression(frame)
     if here is None or not isinstance(here.node, ast.Call):
         return None
     match parent := here.scope.tree.parents.get(here.node):
         case ast.Call(function, [_], []) if here.scope.meaning(function) is list:
-            node, way = parent, Places.AS_A_LIST
+            node, way = parent, IndexUse.AS_A_LIST
         case _:
-            node, way = here.node, Places.DIRECTLY
+            node, way = here.node, IndexUse.DIRECTLY
     uses = _uses(node, here)
-    return way if uses and all(_takes_places(use, here.scope) for use in uses) else None
+    # The others share an array's memory, so a write to their tensor would show in a later use.
+    makers = (torch.tensor,) if is_array and uses != [node] else _MAKERS
+    return way if uses and all(_takes_indices(use, here.scope, makers) for use in uses) else None
 
 
-def _takes_places(node: ast.AST, scope: scopes.Scope) -> bool:
+def _takes_indices(node: ast.AST, scope: scopes.Scope, makers: Sequence[object]) -> bool:
     parents = scope.tree.parents
     part = parents[node] if isinstance(parents[node], ast.Tuple) else node
     match parents.get(part):
         case ast.Subscript(owner, index) if index is part:
             return isinstance(scope.meaning(owner), torch.Tensor)
         case ast.Call(function, [first, *_]) if first is node:
-            return any(scope.meaning(function) is maker for maker in _MAKERS)
+            return any(scope.meaning(function) is maker for maker in makers)
     return False
 
 
@@ -110,28 +114,17 @@ def _uses(node: ast.AST, here: running.Running) -> list[ast.AST]:
             pass
         case _:
             return [node] if statement else []
-    is_shared = any(
-        isinstance(place, ast.Global | ast.Nonlocal) for place in scopes.bindings(function, name)
-    )
-    if is_shared or any(
-        scopes.reads(function, seer) for seer in ("locals", "vars", "eval", "exec")
-    ):
+    if not scopes.is_private(function, name):
         return []
-    is_repeated = any(isinstance(outer, _REPEATING) for outer in tree.around(statement))
-    end = statement.end_lineno, statement.end_col_offset
-    # `name += ...` reads it too.
-    changes = [place for place in scopes.bindings(function, name) if _is_changed(place, tree)]
-    return changes + [
+    end, is_repeated = Span.of_node(statement).end, tree.is_in_loop(statement)
+    later = [
         read
         for read in scopes.reads(function, name)
-        if is_repeated
-        or (read.lineno, read.col_offset) >= end
-        or _is_deferred(read, function, tree)
+        if is_repeated or Span.of_node(read).start >= end or _is_deferred(read, function, tree)
     ]
-
-
-def _is_changed(place: ast.AST, tree: scopes.Tree) -> bool:
-    return isinstance(tree.parents.get(place), ast.AugAssign)
+    # `name += ...` reads it too.
+    targets = scopes.bindings(function, name)
+    return later + [one for one in targets if isinstance(tree.parents.get(one), ast.AugAssign)]
 
 
 def _is_deferred(node: ast.AST, function: ast.AST, tree: scopes.Tree) -> bool:

@@ -6,8 +6,8 @@ and addresses. A graph cannot hold that. But given no block, the kernel makes on
 
 from __future__ import annotations
 
-import contextlib
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
 import torch
@@ -45,12 +45,8 @@ def _handler(layers: Callable[..., Any]) -> Callable[..., Any]:
             args = mapped(_as_autocast_would, args)
             kwargs = {name: mapped(_as_autocast_would, value) for name, value in kwargs.items()}
         # Without autograd and autocast, the recorder gets the layers whole.
-        with (
-            _torch.without_autocast(),
-            _torch.dispatch_mode(_WithoutBlock())
-            if session.has_autograd
-            else contextlib.nullcontext(),
-        ):
+        mode = _torch.dispatch_mode(_WithoutBlock()) if session.has_autograd else nullcontext()
+        with _torch.without_autocast(), mode:
             return layers(*args, **kwargs)
 
     return call

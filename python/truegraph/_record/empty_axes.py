@@ -16,12 +16,12 @@ from .. import _locations
 from . import running
 from .noop_views import is_number
 from .scopes import UNKNOWN, Scope, attribute
-from .symbolic_builtins import symbolic
+from .substitutes import symbolic
 from .wrapper import Wrapper
 
 Pairs = list[tuple[object, object]]
 _ASKING_FOR_THE_MODEL = (
-    *(f"truegraph._record.{name}" for name in ("numbers", "symbolic_builtins", "libraries")),
+    *(f"truegraph._record.{name}" for name in ("numbers", "ranges", "substitutes", "libraries")),
     "torch.overrides",
 )
 _EXTREMES = (torch.sym_min.__code__, torch.sym_max.__code__)

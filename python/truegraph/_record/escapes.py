@@ -8,10 +8,9 @@ import torch
 from torch import Tensor
 
 from .. import _locations, _torch
-from .._findings import Kind, Severity
+from .._findings import Kind
 from . import messages
-from .numbers import pinned
-from .wrapper import real
+from .wrapper import pin_sizes, real
 
 if TYPE_CHECKING:
     from .session import Session
@@ -22,8 +21,7 @@ _FOLLOWED_ELEMENTS = 64  # a longer `tolist()` is guarded as a whole
 
 def guard_elements(session: Session, tensor: Tensor) -> Tensor:
     """Guards that the tensor is what it is in this run. Returns a copy of that."""
-    for size in tensor.shape:
-        pinned(size)
+    pin_sizes(tensor)
     copy = session.constant(real(tensor))
     if copy.dtype.is_floating_point or copy.dtype.is_complex:
         session.record(aten.allclose.default, tensor, copy, 0.0, 0.0, True)  # NaN equals NaN
@@ -32,7 +30,7 @@ def guard_elements(session: Session, tensor: Tensor) -> Tensor:
     return copy
 
 
-def _lose(session: Session, tensor: Tensor, way: str) -> Tensor:
+def _escape(session: Session, tensor: Tensor, way: str) -> Tensor:
     session.find(
         Kind.ESCAPED_VALUE,
         way,
@@ -45,10 +43,9 @@ def _lose(session: Session, tensor: Tensor, way: str) -> Tensor:
 def share(session: Session, tensor: Tensor, way: str) -> Tensor:
     """The real tensor, for something that will see its memory from now on."""
     if tensor.is_meta:
-        for size in tensor.shape:
-            pinned(size)
+        pin_sizes(tensor)
         return real(tensor)
-    copy = _lose(session, tensor, way)
+    copy = _escape(session, tensor, way)
     session.before_write(real(tensor), None)
     session.watch(
         real(tensor),
@@ -78,7 +75,7 @@ def to_list(session: Session, tensor: Tensor) -> Any:
     with _torch.Aside():
         count, elements = real(tensor).numel(), real(tensor).tolist()
     if count > _FOLLOWED_ELEMENTS or tensor.dtype.is_complex:
-        _lose(session, tensor, "tolist")
+        _escape(session, tensor, "tolist")
         return elements
 
     def follow(part: Tensor) -> Any:
@@ -92,10 +89,9 @@ def to_list(session: Session, tensor: Tensor) -> Any:
 def to_text(session: Session, tensor: Tensor, **options: Any) -> str:
     if not messages.is_for_message():
         if tensor.is_meta:
-            for size in tensor.shape:
-                pinned(size)
+            pin_sizes(tensor)
         else:
-            _lose(session, tensor, "str")
+            _escape(session, tensor, "str")
     with _torch.Aside():
         return Tensor.__repr__(real(tensor), **options)
 
@@ -108,7 +104,6 @@ def address(session: Session, tensor: Tensor) -> int:
         "data_ptr",
         "A tensor's address is taken here. The graph has nothing that is read or written "
         "through it.",
-        Severity.WARNING,
     )
     with _torch.Aside():
         return real(tensor).data_ptr()

@@ -11,13 +11,14 @@ import functools
 import itertools
 import sys
 from collections.abc import Iterator
-from types import CodeType, FrameType, FunctionType, MethodType
+from types import CodeType, FrameType, FunctionType
 from typing import NamedTuple
 
 from torch import Tensor
 
 from .. import _locations
 from . import running, scopes, source
+from .source import Span
 from .wrapper import OWN_ATTRIBUTES, Wrapper
 
 _TELLING = frozenset(
@@ -30,13 +31,15 @@ _NO_TENSORS = ("dtype", "device", "layout", "__class__")
 _OPERATIONS = frozenset(dis.opmap[name] for name in ("IS_OP", "STORE_ATTR"))
 
 
-class _Habits(NamedTuple):
+class _Uses(NamedTuple):
+    """What a function does that depends on an object, and not only on its value."""
+
     compares: bool
     tagged: frozenset[str]  # the variables whose attributes are assigned
 
 
 @functools.lru_cache(maxsize=1024)
-def _habits(code: CodeType) -> _Habits:
+def _uses(code: CodeType) -> _Uses:
     compares, tagged = False, set()
     for part in source.nested_code(source.as_written(code)):
         compares |= not _TELLING.isdisjoint(part.co_names)
@@ -48,7 +51,7 @@ def _habits(code: CodeType) -> _Habits:
                 compares |= _may_compare_tensors(steps[:at], step)
             elif step.opname == "STORE_ATTR" and before.opname.startswith("LOAD_FAST"):
                 tagged.add(before.argval[-1] if type(before.argval) is tuple else before.argval)
-    return _Habits(compares, frozenset(tagged))
+    return _Uses(compares, frozenset(tagged))
 
 
 def _may_compare_tensors(earlier: list[dis.Instruction], test: dis.Instruction) -> bool:
@@ -57,8 +60,8 @@ def _may_compare_tensors(earlier: list[dis.Instruction], test: dis.Instruction) 
     right = next(step for step in reversed(earlier) if step.opname != "LOAD_ATTR")
     if right.opname in ("LOAD_CONST", "LOAD_GLOBAL"):
         return False
-    start = running.span(test.positions)[0]
-    left = [step for step in earlier if running.span(step.positions)[0] == start]
+    start = Span.of_code(test.positions).start
+    left = [step for step in earlier if Span.of_code(step.positions).start == start]
     return not any(step.opname == "LOAD_GLOBAL" and step.argval == "type" for step in left)
 
 
@@ -69,7 +72,7 @@ def _helpers(frame: FrameType) -> Iterator[FunctionType]:
     for name in code.co_names:
         member = scopes.attribute(owner, name) if hasattr(type(owner), name) else None
         for value in (frame.f_globals.get(name), member):
-            function = value.__func__ if type(value) is MethodType else value
+            function = scopes.unbound(value)
             if type(function) is FunctionType and _is_users(function.__code__):
                 yield function
 
@@ -87,26 +90,28 @@ def _holds(value: object, tensor: Tensor) -> bool:
 
 class Identity:
     def __init__(self) -> None:
-        self._known: dict[int, tuple[CodeType, _Habits]] = {}
+        self._known: dict[int, tuple[CodeType, _Uses]] = {}  # holds the code, so its id stays
 
-    def _habits_of(self, frame: FrameType) -> _Habits:
+    def _uses_of(self, frame: FrameType) -> _Uses:
         code = frame.f_code
         if id(code) not in self._known:
-            own = _habits(code) if _is_users(code) else _Habits(False, frozenset())
+            own = _uses(code) if _is_users(code) else _Uses(False, frozenset())
             helpers = _helpers(frame) if _is_users(code) else ()
-            compares = own.compares or any(_habits(one.__code__).compares for one in helpers)
+            compares = own.compares or any(_uses(one.__code__).compares for one in helpers)
             self._known[id(code)] = code, own._replace(compares=compares)
-        return self._known[id(code)][1]
+        _, uses = self._known[id(code)]
+        return uses
 
     def matters(self, tensor: Tensor) -> bool:
         """Whether a running function has the tensor in a variable, and it or a caller asks."""
-        if type(tensor) is Wrapper and not vars(tensor).keys() <= OWN_ATTRIBUTES:
+        has_attributes = type(tensor) is Wrapper and not vars(tensor).keys() <= OWN_ATTRIBUTES
+        if has_attributes:
             return True
         frames: list[FrameType] = []
         for frame in running.model_frames(sys._getframe(1)):
             frames.append(frame)
-            habits = self._habits_of(frame)
-            if habits.compares or (habits.tagged and _may_tag(frame, habits.tagged)):
+            uses = self._uses_of(frame)
+            if uses.compares or (uses.tagged and _may_tag(frame, uses.tagged)):
                 if any(_holds(value, tensor) for one in frames for value in one.f_locals.values()):
                     return True
                 frames.clear()

@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from .. import _torch
-from . import plain_ints
+from . import plain_ints, ranges
 from .numbers import Float, is_symbolic
 from .wrapper import mapped, real
 
@@ -38,12 +38,7 @@ def _diagonal(
 
 
 def _last_diagonal(
-    session: Session,
-    A: Tensor,
-    *,
-    offset: int = 0,
-    dim1: int = -2,
-    dim2: int = -1,
+    session: Session, A: Tensor, *, offset: int = 0, dim1: int = -2, dim2: int = -1
 ) -> Tensor:
     if not is_symbolic(offset):
         return torch.linalg.diagonal(A, offset=offset, dim1=dim1, dim2=dim2)
@@ -80,7 +75,7 @@ def _arange(session: Session, *args: Any, **options: Any) -> Tensor:
         args = (*args, options.pop("end"))
     if len(args) == 2 and "step" in options:
         args = (*args, options.pop("step"))
-    start, end, step = (*args, 1)[:3] if len(args) > 1 else (0, *(args or [None]), 1)
+    start, end, step = ranges.bounds(*args or [None])
     is_fraction = type(end) is Float or (type(end) is float and math.isfinite(end) and end % 1)
     if is_fraction and dtype in _INTEGERS and isinstance(start, int) and isinstance(step, int):
         outward = math.ceil if step > 0 else math.floor

@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from .. import _torch
-from .numbers import Range, is_symbolic, pinned
+from .numbers import is_symbolic, pinned
+from .ranges import Range
 from .wrapper import mapped, real
 
 if TYPE_CHECKING:
@@ -33,12 +34,12 @@ def _is_recorded(leaf: Any) -> bool:
 def from_data(session: Session, make: Callable[..., Tensor], *args: Any, **options: Any) -> Tensor:
     """`torch.tensor(data)` and its kin, where `data`, the last of `args`, may hold sizes."""
     data = args[-1] if args else None
-    if (places := Range.of(data)) is not None:
+    if (indices := Range.of(data)) is not None:
         with _torch.Aside():
             like = make(*mapped(real, args[:-1]), [0], **options)
         # PyTorch makes floats of an empty list.
-        if "dtype" in options or len(args) > 1 or places.start != places.stop:
-            return places.tensor(like.device).to(like.dtype).requires_grad_(like.requires_grad)
+        if "dtype" in options or len(args) > 1 or indices.length != 0:
+            return indices.tensor(like.device).to(like.dtype).requires_grad_(like.requires_grad)
         return make([], **options)
     leaves = [] if isinstance(data, Tensor) else _leaves(data)
     if not any(map(_is_recorded, leaves)):
@@ -74,8 +75,8 @@ def _resolved(session: Session, item: Any, tensor: Tensor) -> Any:
         if _PLAIN.issuperset(map(type, (item.start, item.stop, item.step))):
             return item
         return slice(*(_as_number(session, n) for n in (item.start, item.stop, item.step)))
-    if (places := Range.of(item)) is not None:
-        return places.tensor(tensor.device)
+    if (indices := Range.of(item)) is not None:
+        return indices.tensor(tensor.device)
     if kind is list and any(map(is_symbolic, item)) and all(isinstance(n, int) for n in item):
         return from_data(session, torch.tensor, item)
     return _as_number(session, item)
@@ -179,15 +180,15 @@ def _split(tensor: Tensor, items: list[Any]) -> tuple[Tensor, list[Tensor | None
 
 
 def _index_tensor(item: Any, device: torch.device) -> Any:
-    """A sequence or an array of places, or of booleans, as a tensor; anything else as it is."""
+    """A sequence or an array of indices, or of booleans, as a tensor; anything else as it is."""
     if type(item) in (list, tuple, range):
         is_index = {*map(type, item)} in ({int}, {bool})
     else:
         is_index = hasattr(item, "__array_interface__") and item.ndim and item.dtype.kind in "bi"
     if not is_index:
         return item
-    places = torch.tensor(item, device=device)
-    return places if places.dtype in (torch.bool, torch.int64) else places.long()
+    indices = torch.tensor(item, device=device)
+    return indices if indices.dtype in (torch.bool, torch.int64) else indices.long()
 
 
 def set_item(session: Session, tensor: Tensor, index: Any, value: Any) -> None:
@@ -223,8 +224,8 @@ def unravel_index(session: Session, indices: Tensor, shape: Any) -> tuple[Tensor
     """PyTorch's makes a `torch.Size` of plain numbers."""
     with _torch.Aside():
         torch.unravel_index(real(indices), mapped(real, shape))  # for its errors
-    rest, places = indices.long(), []
+    rest, coordinates = indices.long(), []
     for size in reversed([shape] if isinstance(shape, int) else shape):
-        places.append(rest % size)
+        coordinates.append(rest % size)
         rest = rest // size
-    return tuple(reversed(places))
+    return tuple(reversed(coordinates))

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from .. import _locations, _torch
-from . import branches, consumers, cudnn_layers, escapes, idioms, indexing, plain_ints
+from . import comparisons, consumers, cudnn_layers, escapes, idioms, indexing, plain_ints
 from .numbers import pinned
 from .wrapper import Wrapper, real
 
@@ -61,7 +61,7 @@ def _is_contiguous(
 ) -> bool:
     if type(tensor) is Wrapper:
         is_plain = memory_format == torch.contiguous_format
-        if is_plain and branches.only_makes_contiguous(_locations.caller(), tensor):
+        if is_plain and comparisons.only_makes_contiguous(_locations.caller(), tensor):
             return False  # `contiguous` asks again
         session.recorder.guard_density(tensor, str(memory_format).removeprefix("torch."))
     with _torch.Aside():
@@ -114,16 +114,13 @@ def _refused(message: str) -> Handler:
     return lambda session, *args, **kwargs: session.refuse(message)
 
 
-def _grad(session: Session, *args: Any, **kwargs: Any) -> Any:
-    if not session.has_autograd:
-        raise NeedsAutograd
-    return torch.autograd.grad(*args, **kwargs)
+def _needing_autograd(plain: Callable[..., Any]) -> Handler:
+    def call(session: Session, *args: Any, **kwargs: Any) -> Any:
+        if not session.has_autograd:
+            raise NeedsAutograd
+        return plain(*args, **kwargs)
 
-
-def _make_dual(session: Session, *args: Any, **kwargs: Any) -> Any:
-    if not session.has_autograd:
-        raise NeedsAutograd
-    return _torch.make_dual(*args, **kwargs)
+    return call
 
 
 def _on_gradient(plain: Callable[..., Any]) -> Handler:
@@ -211,13 +208,12 @@ INTERCEPTS: dict[Any, Handler] = {
     Tensor.__getitem__: indexing.get_item,
     Tensor.__setitem__: indexing.set_item,
     torch.unravel_index: indexing.unravel_index,
-    torch.autograd.grad: _grad,
     **{
         make: _from_data(make)
         for make in (torch.tensor, torch.as_tensor, torch.asarray, Tensor.new_tensor)
     },
     Tensor.new: _new,
-    _torch.make_dual: _make_dual,
+    **{one: _needing_autograd(one) for one in (torch.autograd.grad, _torch.make_dual)},
     _torch.set_grad_enabled: _set_grad_enabled,
     **{getter: _asks_autograd(getter) for getter in _AUTOGRAD_GETTERS},
     **{method: _on_gradient(method) for method in (Tensor.register_hook, Tensor.retain_grad)},

@@ -16,7 +16,8 @@ from typing import Any
 import torch
 
 from . import consumers, running, scopes
-from .numbers import Range, applied, as_type, hint, is_symbolic
+from .numbers import as_type, hint, is_symbolic, maximum, minimum
+from .ranges import Range
 from .wrapper import operands
 
 Replacement = Callable[..., Any]  # takes what it replaces first
@@ -54,15 +55,10 @@ def _of_sizes(reduce: Callable[[Any], Any]) -> Replacement:
     return replacement
 
 
-def _extreme(choose: Callable[..., Any]) -> Replacement:
-    pair = functools.partial(applied, choose.__name__, choose)
-    return _of_sizes(functools.partial(functools.reduce, pair))
-
-
 def _clip(plain: Callable[..., Any], *args: Any, **options: Any) -> Any:
     if len(args) != 3 or options or not _are_sizes(args):
         return plain(*args, **options)
-    return applied("min", min, applied("max", max, args[0], args[1]), args[2])
+    return minimum(maximum(args[0], args[1]), args[2])
 
 
 def _of_a_number(compute: Callable[[Any, Any], Any]) -> Replacement:
@@ -75,18 +71,17 @@ def _of_a_number(compute: Callable[[Any, Any], Any]) -> Replacement:
 
 def _arange(plain: Callable[..., Any], *args: Any, **options: Any) -> Any:
     is_exact = len(args) == 1 and not options and _are_sizes(args) and hint(args[0]) > 0
-    if is_exact and consumers.places(sys._getframe(1)) is consumers.Places.DIRECTLY:
-        return Range(0, applied("max", max, args[0], 0), 1)
-    return plain(*args, **options)
+    use = consumers.index_use(sys._getframe(1), is_array=True) if is_exact else None
+    return Range(0, args[0], 1) if use is consumers.IndexUse.DIRECTLY else plain(*args, **options)
 
 
 _round = _of_a_number(lambda n, _: n if isinstance(n, int) else round(n) * 1.0)
 _NUMPY: dict[str, Replacement] = {
     "prod": _of_sizes(math.prod),
     "sum": _of_sizes(sum),
-    **{name: _extreme(min) for name in ("min", "amin")},
-    **{name: _extreme(max) for name in ("max", "amax")},
-    **{name: _of_a_number(as_type) for name in ("int64", "float64")},
+    **dict.fromkeys(("min", "amin"), _of_sizes(functools.partial(functools.reduce, minimum))),
+    **dict.fromkeys(("max", "amax"), _of_sizes(functools.partial(functools.reduce, maximum))),
+    **dict.fromkeys(("int64", "float64"), _of_a_number(as_type)),
     "round": _round,
     "around": _round,
     "clip": _clip,

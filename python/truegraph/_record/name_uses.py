@@ -9,7 +9,8 @@ import itertools
 from collections.abc import Mapping
 from types import CodeType, FunctionType
 
-from . import running, scopes, source
+from . import scopes, source
+from .source import Span
 
 _PASSING_ON = (ast.Tuple, ast.List, ast.Set, ast.keyword, ast.BinOp, ast.IfExp)
 
@@ -38,12 +39,12 @@ def may_tell_apart(code: CodeType, name: str, scope: Mapping[str, object]) -> bo
 def _is_tested(code: CodeType, name: str) -> bool:
     """Without source, only a direct `is` or an assignment shows."""
     steps = list(dis.get_instructions(code))
-    starts = {running.span(step.positions)[0] for step in steps if step.opname == "IS_OP"}
+    starts = {Span.of_code(step.positions).start for step in steps if step.opname == "IS_OP"}
     for (before, step), (_, after) in itertools.pairwise(itertools.pairwise(steps)):
         if step.opname != "LOAD_GLOBAL" or step.argval != name or "NULL" in step.argrepr:
             continue
         is_right = after.opname == "IS_OP" and before.opname != "CALL"
-        if is_right or "STORE" in after.opname or running.span(step.positions)[0] in starts:
+        if is_right or "STORE" in after.opname or Span.of_code(step.positions).start in starts:
             return True
     return False
 
@@ -51,9 +52,8 @@ def _is_tested(code: CodeType, name: str) -> bool:
 def _is_harmless(node: ast.AST, names: scopes.Scope) -> bool:
     match parent := names.tree.parents[node]:
         case ast.Attribute():
-            return not isinstance(names.tree.parents[parent], ast.Compare) or _is_harmless(
-                parent, names
-            )
+            is_compared = isinstance(names.tree.parents[parent], ast.Compare)
+            return not is_compared or _is_harmless(parent, names)
         case ast.Call():
             return parent.func is node or not _is_python_function(parent.func, names)
         case ast.Compare(ast.Call(ast.Name("type")), [_], [ast.Name() as right]) if right is node:

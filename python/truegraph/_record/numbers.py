@@ -11,7 +11,7 @@ import math
 import operator
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -42,22 +42,23 @@ def applied(name: str, plain: Callable[..., Any], first: Any, *rest: Any) -> Any
     return plain(*map(pinned, (first, *rest))) if result is NotImplemented else result
 
 
+def maximum(a: Any, b: Any) -> Any:
+    return applied("max", max, a, b)
+
+
+def minimum(a: Any, b: Any) -> Any:
+    return applied("min", min, a, b)
+
+
 def _symbolic(name: str, plain: Callable[..., Any]) -> Callable[..., Any]:
     return lambda self, *rest: applied(name, plain, self, *rest)
 
 
-def _on_plain(plain: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *rest: plain(self.pin(), *map(pinned, rest))
-
-
-def _of_ints(plain: Callable[..., Any]) -> Callable[..., Any]:
+def _of_ints(extreme: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     """NumPy's extremes treat floats otherwise than Python's."""
-
-    def extreme(a: Any, b: Any) -> Any:
-        are_ints = isinstance(a, int) and isinstance(b, int)
-        return applied(plain.__name__, plain, a, b) if are_ints else NotImplemented
-
-    return extreme
+    return lambda a, b: (
+        extreme(a, b) if isinstance(a, int) and isinstance(b, int) else NotImplemented
+    )
 
 
 _FUNCTIONS = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh")
@@ -69,8 +70,8 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "floor_divide": operator.floordiv,
     "remainder": operator.mod,
     "power": operator.pow,
-    "minimum": _of_ints(min),
-    "maximum": _of_ints(max),
+    "minimum": _of_ints(minimum),
+    "maximum": _of_ints(maximum),
     "absolute": abs,
     "negative": operator.neg,
     "square": lambda n: n * n,
@@ -91,7 +92,7 @@ def as_type(number: Any, dtype: Any) -> Any:
     """What NumPy makes of the number in that type."""
     import numpy
 
-    kind = numpy.dtype(dtype.__mro__[1] if isinstance(dtype, Conversion) else dtype)
+    kind = numpy.dtype(dtype.plain if isinstance(dtype, Conversion) else dtype)
     if kind == numpy.int64:
         return math.trunc(number)
     return applied("float", float, number) if kind == numpy.float64 else kind.type(pinned(number))
@@ -99,6 +100,10 @@ def as_type(number: Any, dtype: Any) -> Any:
 
 class Conversion(type):
     """Of a class that stands in for its base, `int` or `float`."""
+
+    @property
+    def plain(cls) -> type:
+        return cls.__mro__[1]
 
 
 _SCALAR_METHODS: dict[str, Callable[..., Any]] = {"item": lambda number: number, "astype": as_type}
@@ -113,7 +118,9 @@ class _Common(Number):
     __sym_min__ = _symbolic("min", min)
     __sym_max__ = _symbolic("max", max)
     __sym_sqrt__ = _symbolic("sqrt", math.sqrt)
-    __hash__ = _on_plain(hash)  # type: ignore[assignment]
+
+    def __hash__(self) -> int:
+        return hash(self.pin())
 
     def __or__(self, other: Any) -> Any:
         return self + other - (self & other) if isinstance(other, int) else NotImplemented
@@ -196,7 +203,7 @@ class Int(_Common, torch.SymInt):  # type: ignore[misc]
         if not self.is_live_size:  # a float holds any size exactly, but not any number
             return self.pin().bit_length()
         bits = math.floor(applied("log2", math.log2, 2 * abs(self) + 1))
-        return applied("max", max, bits, 0)  # so that a shift by it needs no guard
+        return maximum(bits, 0)  # so that a shift by it needs no guard
 
 
 class Float(_Common, torch.SymFloat):  # type: ignore[misc]
@@ -210,9 +217,9 @@ def _logical(method: str, plain: Callable[[Any, Any], Any]) -> Callable[[Any, An
     def combine(self: Any, other: Any) -> Any:
         if type(other) in (bool, Bool):
             return self.adopt(getattr(self.node, method)(other))
-        return (
-            NotImplemented if isinstance(other, torch.Tensor) else plain(self.pin(), pinned(other))
-        )
+        if isinstance(other, torch.Tensor):
+            return NotImplemented
+        return plain(self.pin(), pinned(other))
 
     return combine
 
@@ -224,36 +231,3 @@ class Bool(_Common, torch.SymBool):  # type: ignore[misc]
     __index__ = _Common.__int__
     __and__ = __rand__ = _logical("sym_and", operator.and_)
     __or__ = __ror__ = _logical("sym_or", operator.or_)
-
-
-class Range:
-    """A `range` of symbolic numbers. It indexes a tensor as it is, and any other use pins them.
-
-    It has no `__getitem__`, since PyTorch looks through every sequence in a subscript.
-    """
-
-    __class__ = range  # type: ignore[assignment]
-
-    def __init__(self, start: int, count: int, step: int, is_list: bool = False) -> None:
-        self.start, self.stop, self.step = start, start + count * step, step
-        self.is_list = is_list  # `[self]` stands for `list(self)`
-
-    @staticmethod
-    def of(value: object) -> Range | None:
-        if type(value) is list and len(value) == 1 and type(value[0]) is Range:
-            return value[0] if value[0].is_list else None
-        return value if type(value) is Range else None
-
-    def tensor(self, device: torch.device | None) -> torch.Tensor:
-        return torch.arange(self.start, self.stop, self.step, device=device)
-
-    def __iter__(self) -> Iterator[int]:
-        return iter(range(self.start, self.stop, self.step))
-
-    def __len__(self) -> int:
-        return len(range(self.start, self.stop, self.step))
-
-    def __array__(self, dtype: object = None, copy: object = None) -> Any:
-        import numpy
-
-        return numpy.array(list(self), dtype or int)  # type: ignore[call-overload]

@@ -17,6 +17,7 @@ from .. import _torch
 from .._errors import UnsupportedError
 from .._findings import Kind, Severity
 from . import sparse
+from .signatures import base_name, by_name
 from .wrapper import Wrapper, has_symbols, mapped, operands, real
 
 if TYPE_CHECKING:
@@ -102,21 +103,17 @@ class OpaqueTensors:
 
     def call(self, session: Session, operator: _torch.Operator, args: Any, kwargs: Any) -> Any:
         """Runs an operator that takes or gives one. NotImplemented if this does neither."""
-        schema = _torch.schema(operator)
-        given = dict(zip((a.name for a in schema.arguments), args, strict=False)) | kwargs
+        schema, given = _torch.schema(operator), by_name(operator, args, kwargs)
         tensors = [value for value in operands(given) if isinstance(value, Tensor)]
         inputs = [tensor for tensor in tensors if kind_of(tensor)]
-        changed = [a.name for a in schema.arguments if a.alias_info and a.alias_info.is_write]
-        written = operands([given[name] for name in changed if given.get(name) is not None])
+        written = _written(schema, given)
         if any(kind_of(tensor) and not self._entry(tensor).is_own for tensor in written):
-            session.refuse(
-                f"a write to a {kind_of(inputs[0])} tensor from outside cannot be undone"
-            )
+            kind = kind_of(inputs[0])
+            session.refuse(f"a write to a {kind} tensor from outside cannot be undone")
         plain = _plain_arguments(schema, given)
+        positional = list(plain.values())[: len(args)]
         with _torch.without_modes():
-            result = operator(
-                *[*plain.values()][: len(args)], **{key: plain[key] for key in kwargs}
-            )
+            result = operator(*positional, **{name: plain[name] for name in kwargs})
         outputs = [value for value in operands(result) if kind_of(value)]
         if not inputs and not outputs:
             return NotImplemented
@@ -138,7 +135,7 @@ class OpaqueTensors:
         self._block(session, [*inputs, *outputs][0])
         if not written:
             return self._add_node(session, operator, tensors, result, is_own)
-        copies = operands([plain[name] for name in changed if given.get(name) is not None])
+        copies = _written(schema, plain)
         news = self._add_node(session, operator, tensors, copies, is_own=True)
         for target, new in zip(written, news, strict=True):
             if not kind_of(target):
@@ -159,10 +156,8 @@ class OpaqueTensors:
             dense = [
                 _stand_in(one) if kind_of(one) else real(one).detach().clone() for one in found
             ]
-        name = operator.__name__.partition(".")[0]
-        node = _torch.UnregisteredOperator(
-            f"truegraph_opaque::{name}(Tensor[] tensors) -> Tensor[]", lambda _: dense[:]
-        )
+        schema = f"truegraph_opaque::{base_name(operator)}(Tensor[] tensors) -> Tensor[]"
+        node = _torch.UnregisteredOperator(schema, lambda _: dense[:])
         shown = iter(session.record(node, [self.shown(session, one) for one in tensors]))
         dense.clear()  # the recorder keeps its operators
 
@@ -175,6 +170,11 @@ class OpaqueTensors:
             return value
 
         return mapped(for_model, result)
+
+
+def _written(schema: Any, given: dict[str, Any]) -> list[Any]:
+    names = [one.name for one in schema.arguments if one.alias_info and one.alias_info.is_write]
+    return operands([given[name] for name in names if given.get(name) is not None])
 
 
 def _plain_arguments(schema: Any, given: dict[str, Any]) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from .. import _core, _kernels, _torch
 from . import escapes
 from .numbers import pinned
 from .quantization import operators as quantization
+from .signatures import base_name
 from .wrapper import Wrapper, mapped, operands, real
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ def _unrecorded(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
 
 
 def _measure(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
-    name = operator.__name__.partition(".")[0]
+    name = base_name(operator)
     tensor, *axis = args
     answer: Any
     if name.endswith("size"):
@@ -51,12 +52,10 @@ def _same_size(session: Session, operator: Any, args: Any, kwargs: Any) -> bool:
 
 def _shape_as_tensor(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     kind = {"dtype": torch.int64, "device": torch.device("cpu")}
+    if not args[0].shape:
+        return session.record(aten.zeros.default, [0], **kind)
     sizes = [session.record(aten.full.default, [1], size, **kind) for size in args[0].shape]
-    return (
-        session.record(aten.cat.default, sizes)
-        if sizes
-        else session.record(aten.zeros.default, [0], **kind)
-    )
+    return session.record(aten.cat.default, sizes)
 
 
 def _first(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
@@ -80,8 +79,8 @@ def _literal(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
 
 def _item(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     if not real(args[0]).is_complex():
-        if session.staging and session.staging.is_settled(args[0]):
-            return session.staging.settled(operator, args[0])
+        if session.staging and session.staging.is_literal(args[0]):
+            return session.staging.read_literal(operator, args[0])
         return session.record(operator, *args)
     parts = session.record(aten.view_as_real.default, session.record(aten.clone.default, args[0]))
     escapes.guard_elements(session, parts)
@@ -90,7 +89,7 @@ def _item(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
 
 def _view_in_place(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     """`t_`, `unsqueeze_` and their kin: the view, which the same Python object then stands for."""
-    name = operator.__name__.partition(".")[0]
+    name = base_name(operator)
     view = _functional_form(operator, name.removesuffix("_"))
     if view is None:
         session.refuse(f"`{name}` changes a tensor in a way that cannot be captured")
@@ -162,7 +161,7 @@ def _functional_form(operator: Any, name: str) -> Any:
     return None
 
 
-def _placeholders(operator: Any, args: Any, kwargs: Any, targets: list[Tensor]) -> list[bool]:
+def _resizable(operator: Any, args: Any, kwargs: Any, targets: list[Tensor]) -> list[bool]:
     """Which `out` tensors may be resized: the empty ones, and those that nothing else shows."""
     inputs = [value for value in operands((args, kwargs)) if isinstance(value, Tensor)]
     if any(0 in real(target).shape for target in targets):
@@ -189,10 +188,9 @@ def _with_out(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     names = [a.name for a in _torch.schema(operator).arguments if a.is_out]
     targets = [kwargs[name] for name in names if isinstance(kwargs.get(name), Tensor)]
     shapes = [real(target).shape for target in targets]
-    is_replaced = _placeholders(operator, args, kwargs, targets)
+    is_replaced = _resizable(operator, args, kwargs, targets)
     is_resized = len(targets) == len(names) and any(is_replaced)
-    base = operator.__name__.partition(".")[0]
-    functional = _functional_form(operator, base) if is_resized else None
+    functional = _functional_form(operator, base_name(operator)) if is_resized else None
     if functional is None:
         result = session.record(operator, *args, **kwargs)
         for target, shape in zip(targets, shapes, strict=True):
@@ -208,9 +206,8 @@ def _with_out(session: Session, operator: Any, args: Any, kwargs: Any) -> Any:
     for target, result, may_resize in zip(targets, results, is_replaced, strict=True):
         is_shared = not _torch.is_sole_owner(real(target))
         if may_resize and not (is_shared and tuple(target.shape) == tuple(result.shape)):
-            session.replace(
-                target, session.record(aten.to.dtype, result, target.dtype, False, True)
-            )
+            copy = session.record(aten.to.dtype, result, target.dtype, False, True)
+            session.replace(target, copy)
         else:
             session.record(aten.copy_.default, target, result)
     return tuple(targets) if len(names) > 1 else targets[0]

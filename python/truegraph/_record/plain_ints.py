@@ -41,11 +41,6 @@ def must_record(session: Session, values: Any) -> bool:
     return _has_symbols(values) and not session.has_autograd and not _torch.is_autocast_on()
 
 
-def takes_plain_ints(schema: Any) -> bool:
-    name = schema.name.removeprefix("aten::")
-    return name in _NAMES or "_pool" in name
-
-
 def _handler(function: Callable[..., Any], name: str) -> Callable[..., Any]:
     def call(session: Session, *args: Any, **kwargs: Any) -> Any:
         if not must_record(session, (*args, *kwargs.values())):
@@ -109,3 +104,4 @@ INTERCEPTS = {
     **{function: _handler(function, name) for function, name in _functions()},
     **{function: _pool_handler(function, name) for function, name in _pools()},
 }
+OPERATORS = frozenset(f"aten::{name}" for _, name in (*_functions(), *_pools()))  # behind those

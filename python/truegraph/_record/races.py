@@ -14,6 +14,7 @@ import torch
 from torch import Tensor
 
 from .. import _memory, _torch
+from .signatures import by_name
 from .wrapper import mapped, operands
 
 
@@ -55,8 +56,7 @@ def depends_on_order(operator: _torch.Operator, written: str, args: Any, kwargs:
     Both ways are tried on other memory. That holds scattered numbers, since the example's own may
     be all alike, as in a buffer that starts with zeros.
     """
-    names = (argument.name for argument in _torch.schema(operator).arguments)
-    given = dict(zip(names, args, strict=False)) | (kwargs or {})
+    given = by_name(operator, args, kwargs)
     target = given[written]
     if isinstance(target, list):
         return _has_entangled_item(target, given.values())

@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from .. import _locations
 from . import scopes, source
+from .source import Span
 
 _ENTRY_POINTS = "truegraph._api"
-_Point = tuple[int, int]
 _NAME_LOADS = ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF", "LOAD_FAST", "LOAD_FAST_BORROW")
 _WITHOUT_A_NODE = ("PRECALL", "KW_NAMES", "PUSH_NULL", "EXTENDED_ARG", "NOP")
 FORMATTING = ("FORMAT_VALUE", "FORMAT_SIMPLE", "FORMAT_WITH_SPEC", "CONVERT_VALUE")
@@ -63,40 +63,33 @@ def _home(frame: FrameType, function: source.Function) -> FrameType:
     return frame
 
 
-def span(positions: tuple[int | None, ...] | None) -> tuple[_Point, _Point]:
-    line, end_line, column, end_column = (part or 0 for part in positions or (0, 0, 0, 0))
-    return (line, column), (end_line, end_column)
-
-
 @functools.lru_cache(maxsize=1024)
 def _located(code: CodeType, offset: int, filename: str) -> tuple[ast.AST | None, ast.AST | None]:
     """The top-level statement and the node in it. Equal code may come from several files."""
-    path = source.enclosing(code, offset)
+    span, path = source.span_at(code, offset), source.enclosing(code, offset)
+    if span is None:
+        return None, None
     if not path:
-        return _rebuilt(code, offset)
-    start, end = span(next(itertools.islice(code.co_positions(), offset // 2, None)))
+        return _rebuilt(code, offset, span)
     statement = next(node for node in reversed(path) if isinstance(node, ast.stmt))
     # Before Python 3.12, each part of an f-string has the place of the whole.
+    expressions = [node for node in ast.walk(statement) if isinstance(node, ast.expr)]
     found = [
         node
-        for node in ast.walk(statement)
-        if isinstance(node, ast.expr)
-        and (node.end_lineno, node.end_col_offset) == end
-        and (node.lineno, node.col_offset) <= start
+        for node in expressions
+        if (own := Span.of_node(node)).end == span.end and own.holds(span)
     ]
-    return path[0], max(found, key=lambda node: (node.lineno, node.col_offset), default=None)
+    return path[0], max(found, key=Span.of_node, default=None)
 
 
-def _rebuilt(code: CodeType, offset: int) -> tuple[ast.AST | None, ast.AST | None]:
+def _rebuilt(code: CodeType, offset: int, span: Span) -> tuple[ast.AST | None, ast.AST | None]:
     """For code with no source: the calls and text around the instruction, from the bytecode."""
     steps = [step for step in dis.get_instructions(code) if step.opname not in _WITHOUT_A_NODE]
-    start, end = span(next(itertools.islice(code.co_positions(), offset // 2, None)))
     earlier = [step for step in steps if step.offset <= offset]
-    is_under_way = bool(earlier) and span(earlier[-1].positions) == (start, end)
+    is_under_way = bool(earlier) and Span.of_code(earlier[-1].positions) == span
     nodes: list[ast.expr] = []
     for step, following in itertools.pairwise(steps[len(earlier) - is_under_way :]):
-        first, last = span(step.positions)
-        if first > start or last < end or step.opname == "LOAD_CONST":
+        if not Span.of_code(step.positions).holds(span) or step.opname == "LOAD_CONST":
             continue
         node = _node_for(step, nodes[-1] if nodes else ast.Constant(...), steps)
         if node is None:
@@ -133,10 +126,10 @@ def _node_for(
 
 def _first_operand(step: dis.Instruction, steps: list[dis.Instruction]) -> ast.expr | None:
     """A constant, a name or a chain of attributes that starts where `step` does."""
-    start = span(step.positions)[0]
+    start = Span.of_code(step.positions).start
     node: ast.expr | None = None
     for part in steps:
-        if part.offset >= step.offset or span(part.positions)[0] != start:
+        if part.offset >= step.offset or Span.of_code(part.positions).start != start:
             continue
         if node is None and part.opname in _NAME_LOADS:
             node = ast.Name(part.argval, ast.Load())

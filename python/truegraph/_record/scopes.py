@@ -17,6 +17,7 @@ from . import source
 
 UNKNOWN = object()
 _NAMED = (ast.FunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)
+_SEEING_ALL_VARIABLES = ("locals", "vars", "eval", "exec")
 _LOOPS = (ast.For, ast.While, ast.comprehension)
 
 
@@ -37,6 +38,12 @@ class Tree:
     def functions_around(self, node: ast.AST) -> list[source.Function]:
         return [outer for outer in self.around(node) if isinstance(outer, source.Function)]
 
+    def is_in_loop(self, node: ast.AST) -> bool:
+        return any(isinstance(outer, _LOOPS) for outer in self.around(node))
+
+    def statement_of(self, node: ast.AST) -> ast.stmt | None:
+        return next((outer for outer in self.around(node) if isinstance(outer, ast.stmt)), None)
+
 
 tree_of = functools.lru_cache(maxsize=64)(Tree)
 
@@ -44,7 +51,7 @@ tree_of = functools.lru_cache(maxsize=64)(Tree)
 @functools.lru_cache(maxsize=1024)
 def bindings(function: ast.AST, name: str) -> list[ast.AST]:
     """All that may give `name` a value in the function, or in those inside it."""
-    return [node for node in ast.walk(function) if name in _bound_by(node)]
+    return [node for node in ast.walk(function) if name in bound_by(node)]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -56,7 +63,14 @@ def reads(function: ast.AST, name: str) -> list[ast.Name]:
     ]
 
 
-def _bound_by(node: ast.AST) -> list[str | None]:
+def is_private(function: ast.AST, name: str) -> bool:
+    """Whether `reads` has every read of the variable."""
+    is_shared = any(isinstance(one, ast.Global | ast.Nonlocal) for one in bindings(function, name))
+    return not is_shared and not any(reads(function, one) for one in _SEEING_ALL_VARIABLES)
+
+
+def bound_by(node: ast.AST) -> list[str | None]:
+    """The names that this node alone assigns or declares."""
     match node:
         case ast.Name(ctx=ast.Store()):
             return [node.id]
@@ -66,7 +80,14 @@ def _bound_by(node: ast.AST) -> list[str | None]:
             return [node.asname or node.name.partition(".")[0]]
         case ast.Global() | ast.Nonlocal():
             return list(node.names)
+        case ast.MatchMapping():
+            return [node.rest]
     return [node.name] if isinstance(node, _NAMED) else []
+
+
+def unbound(callee: object) -> object:
+    """The function behind a method; anything else as it is."""
+    return callee.__func__ if type(callee) is types.MethodType else callee
 
 
 def closure_of(function: types.FunctionType) -> dict[str, object]:
@@ -132,7 +153,8 @@ class Scope:
             return self.variables.get(node.id, outer)
         if len(places) == 1 and isinstance(places[0], ast.alias):
             return self._imported(places[0])
-        if self._is_loaded(node) or self._is_settled(places):
+        is_assigned_once = len(places) == 1 and not self.tree.is_in_loop(places[0])
+        if is_assigned_once or self._is_in_running_statement(node):
             return self.variables.get(node.id, UNKNOWN)
         return UNKNOWN
 
@@ -143,15 +165,8 @@ class Scope:
             return attribute(module, alias.name)
         return sys.modules.get(alias.name if alias.asname else alias.name.split(".")[0], UNKNOWN)
 
-    def _is_loaded(self, node: ast.Name) -> bool:
-        """Whether the name is in the running statement, which sees its present value."""
-        around = self.tree.around(self.running) if self.running else ()
-        statement = next((outer for outer in around if isinstance(outer, ast.stmt)), None)
-        own = next((outer for outer in self.tree.around(node) if isinstance(outer, ast.stmt)), None)
-        return own is statement
-
-    def _is_settled(self, places: list[ast.AST]) -> bool:
-        """Whether the variable gets only one value."""
-        return len(places) == 1 and not any(
-            isinstance(outer, _LOOPS) for outer in self.tree.around(places[0])
+    def _is_in_running_statement(self, node: ast.Name) -> bool:
+        """Then it sees the variable's present value."""
+        return self.tree.statement_of(node) is (
+            self.running and self.tree.statement_of(self.running)
         )

@@ -8,7 +8,7 @@ import sys
 import weakref
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from types import FrameType
-from typing import Any, NoReturn, Protocol
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import torch
 from torch import Tensor
@@ -16,17 +16,39 @@ from torch import Tensor
 from .. import _core, _journal, _locations, _torch, _undo, _write_mask
 from .._errors import UnsupportedError
 from .._findings import Kind, RatedFinding, Severity
-from . import branches, empty_axes, handlers, messages, races, running, stand_ins
+from . import comparisons, empty_axes, handlers, messages, races, resizing, running
 from .identity import Identity
 from .opaque import OpaqueTensorError, OpaqueTensors, kind_of
 from .quantization.operators import on_quantized
 from .quantization.packed import Unpacker
 from .quantization.tensor import is_quantized
+from .signatures import base_name
 from .symbolic_builtins import SymbolicBuiltins
 from .wrapper import Wrapper, has_symbols, mapped, operands, real, unwrap, with_fixed_sizes
 
 aten = torch.ops.aten
 Keywords = dict[str, object]
+_Location = tuple[str, int] | None
+
+
+class Replaced(NamedTuple):
+    """A tensor from outside the run that was given other memory."""
+
+    tensor: Tensor
+    old_data: Tensor
+    value: int  # the id of what it stood for
+
+
+class UsedGenerator(NamedTuple):
+    generator: torch.Generator
+    first_state: Tensor
+    location: _Location
+
+
+class _Watch(NamedTuple):
+    tensor: Tensor
+    before: Tensor
+    finding: RatedFinding  # for when the two differ
 
 
 class Staging(Protocol):
@@ -34,8 +56,8 @@ class Staging(Protocol):
 
     def before_write(self, tensor: Tensor) -> None: ...
     def before_replace(self, tensor: Tensor) -> None: ...
-    def is_settled(self, tensor: Tensor) -> bool: ...
-    def settled(self, operator: _torch.Operator, tensor: Tensor) -> object: ...
+    def is_literal(self, tensor: Tensor) -> bool: ...
+    def read_literal(self, operator: _torch.Operator, tensor: Tensor) -> object: ...
     def on_identity(self, tensor: Tensor, asker: FrameType) -> None: ...
     def on_guard(self) -> None: ...
     def on_pin(self) -> None: ...
@@ -56,8 +78,8 @@ class Session:
         self.journal = _journal.Journal()
         self.weights: dict[int, Tensor] = {}  # by value id
         self.written: dict[int, Tensor] = {}  # outside tensors, by value id
-        self.replaced: dict[int, tuple[Tensor, Tensor, int]] = {}  # tensor, its old data, value id
-        self.generators: dict[int, tuple[torch.Generator, Tensor, Any]] = {}  # state, location
+        self.replaced: dict[int, Replaced] = {}  # by the tensor's id
+        self.generators: dict[int, UsedGenerator] = {}
         self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
         self.has_enabled_grad = False  # the model has, at some time
         self.identity = Identity()
@@ -66,8 +88,8 @@ class Session:
         self.unpacker = Unpacker()
         self._builtins = builtins
         self._known: set[int] = set()
-        self._strangers: list[tuple[weakref.ref[Tensor], Any]] = []
-        self._watched: list[tuple[Tensor, Tensor, RatedFinding]] = []
+        self._adopted: list[tuple[weakref.ref[Tensor], _Location]] = []
+        self._watched: list[_Watch] = []
         self._kernel_error: BaseException | None = None
         self.refusal: UnsupportedError | None = None
 
@@ -112,7 +134,7 @@ class Session:
         """PyTorch's calls in this thread go to the recorder, or to a mode in `front` of it."""
         _torch.set_grad_mode(self.has_autograd)
         with (
-            contextlib.nullcontext() if self.has_autograd else _torch.below_autograd(),
+            self._autograd_if_wanted(),
             _torch.dispatch_mode(front or self.recorder),
             _torch.function_mode(self.recorder),
         ):
@@ -127,11 +149,11 @@ class Session:
         if not any(type(a) is Wrapper and a._link.recorder is self.recorder for a in arguments):
             yield
             return
-        with (
-            contextlib.nullcontext() if self.has_autograd else _torch.below_autograd(),
-            _torch.dispatch_mode(self.recorder),
-        ):
+        with self._autograd_if_wanted(), _torch.dispatch_mode(self.recorder):
             yield
+
+    def _autograd_if_wanted(self) -> contextlib.AbstractContextManager[object]:
+        return contextlib.nullcontext() if self.has_autograd else _torch.below_autograd()
 
     @contextlib.contextmanager
     def inside_torch(self) -> Iterator[None]:
@@ -162,7 +184,7 @@ class Session:
         """Blocks the graph unless `tensor` still equals `before` when the run ends."""
         location = self.recorder.location()
         finding = RatedFinding(Kind.ESCAPED_VALUE, subject, message, location, Severity.BLOCKER)
-        self._watched.append((tensor, before, finding))
+        self._watched.append(_Watch(tensor, before, finding))
 
     def broken_watches(self) -> list[RatedFinding]:
         return [
@@ -201,10 +223,11 @@ class Session:
         assert type(shown) is Wrapper
         if self.staging:
             self.staging.before_replace(tensor)
-        selves = [one for ref in getattr(tensor, "_selves", ()) if (one := ref()) is not None]
-        for one in selves if len(selves) > 1 else ():
+        references = getattr(tensor, "_same_objects", ())
+        same = [one for reference in references if (one := reference()) is not None]
+        for one in same if len(same) > 1 else ():
             self.recorder.strides(one)  # guards that `contiguous` and its kin go on returning it
-        for one in selves or [tensor]:
+        for one in same or [tensor]:
             self._replace_one(one, shown)
         return tensor
 
@@ -215,7 +238,7 @@ class Session:
                 tensor._link = shown._link
                 return
             value, _ = self.recorder.identify(tensor)
-            self.replaced.setdefault(id(tensor), (tensor, tensor.data, value))
+            self.replaced.setdefault(id(tensor), Replaced(tensor, tensor.data, value))
             self.recorder.redirect(tensor, shown)
             tensor.data = real(shown)
 
@@ -227,7 +250,7 @@ class Session:
         )
         return [
             RatedFinding(Kind.ESCAPED_VALUE, "thread", message, location, Severity.BLOCKER)
-            for reference, location in self._strangers
+            for reference, location in self._adopted
             if reference() is None
         ]
 
@@ -245,7 +268,7 @@ class Session:
             self.add_weight("constant", None, tensor, tensor.data)
             if tensor.is_meta:  # `torch.tensor` makes those without telling any mode
                 return
-        self._strangers.append((weakref.ref(tensor), self.recorder.location()))
+        self._adopted.append((weakref.ref(tensor), self.recorder.location()))
 
     def refuse_tensor(self, tensor: Tensor) -> NoReturn:
         with _torch.Aside():
@@ -311,7 +334,7 @@ class Session:
 
     def stand_in(self, tensor: Tensor, sizes: tuple[int, ...], must_copy: bool) -> Tensor:
         """A wrapper's real tensor must have these sizes, since its symbols' hints have changed."""
-        return stand_ins.fitted(tensor, sizes, must_copy)
+        return resizing.fitted(tensor, sizes, must_copy)
 
     def on_same_object(self, operand: Tensor, result: Wrapper, is_by_layout: bool) -> Tensor:
         """In a plain call, the operator would have returned `operand` itself. Gives the result."""
@@ -319,10 +342,10 @@ class Session:
             if is_by_layout:
                 self.recorder.strides(result)  # guards that the operator goes on returning it
             return operand
-        result._selves = getattr(operand, "_selves", None) or [weakref.ref(operand)]
-        result._selves.append(weakref.ref(result))
+        result._same_objects = getattr(operand, "_same_objects", None) or [weakref.ref(operand)]
+        result._same_objects.append(weakref.ref(result))
         if type(operand) is Wrapper:
-            operand._selves = result._selves
+            operand._same_objects = result._same_objects
         return result
 
     def on_aliased_write(
@@ -336,7 +359,7 @@ class Session:
         with _torch.Aside():
             if not races.depends_on_order(operator, written, args, kwargs):
                 return
-        name = operator.__name__.partition(".")[0]
+        name = base_name(operator)
         self.find(
             Kind.OVERLAPPING_WRITE,
             name,
@@ -353,12 +376,12 @@ class Session:
     def on_object(self, argument: object) -> None:
         """An operator gets something that is neither a tensor nor a plain value."""
         if isinstance(argument, torch.Generator):
-            saved = argument, argument.get_state(), self.recorder.location()
+            saved = UsedGenerator(argument, argument.get_state(), self.recorder.location())
             self.generators.setdefault(_torch.generator_identity(argument), saved)
 
     def on_comparison(self, operator: str, condition: Any) -> bool | None:
         """An answer for the caller that needs no guard, if there is one."""
-        return branches.outcome_for_all(sys._getframe(1), operator, condition, self.identity)
+        return comparisons.outcome_for_all(sys._getframe(1), operator, condition, self.identity)
 
     def on_decided(self) -> empty_axes.Pairs | None:
         """A test would go the other way for an empty axis. Which equalities make that harmless?"""
@@ -372,7 +395,7 @@ class Session:
         """Whether the running test raises on its other outcome."""
         frame = _locations.caller()
         is_assertion = _torch.is_tensor_check(frame.f_code) or (
-            branches.is_assertion(frame) and not handlers.is_in_try(frame)
+            comparisons.is_assertion(frame) and not handlers.is_in_try(frame)
         )
         if self.staging and not is_assertion:
             self.staging.on_guard()
@@ -446,11 +469,7 @@ class Session:
             is_on = _torch.is_autocast_on()  # an intercept may have switched it off
         if not (is_on and floats) or _torch.has_autocast_rule(operator, floats[0].device):
             return self.recorder.record(operator, tuple(args), kwargs)
-        with (
-            self.inside_torch(),
-            _torch.as_when_dispatched(),
-            _torch.dispatch_mode(self.recorder),
-        ):
+        with self.inside_torch(), _torch.as_when_dispatched(), _torch.dispatch_mode(self.recorder):
             composite = functools.partial(_torch.run_composite, operator)
             try:
                 return composite(*args, **kwargs)

@@ -11,9 +11,29 @@ import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType
+from typing import NamedTuple
 
 Function = ast.FunctionDef | ast.Lambda
-_Point = tuple[int, int]
+Point = tuple[int, int]  # a line and a column
+
+
+class Span(NamedTuple):
+    start: Point
+    end: Point
+
+    @staticmethod
+    def of_node(node: ast.AST) -> Span:
+        at = vars(node)
+        return Span((at["lineno"], at["col_offset"]), (at["end_lineno"], at["end_col_offset"]))
+
+    @staticmethod
+    def of_code(positions: tuple[int | None, ...] | None) -> Span:
+        """From an instruction's positions. What the compiler has left out counts as 0."""
+        line, end_line, column, end_column = (part or 0 for part in positions or (0, 0, 0, 0))
+        return Span((line, column), (end_line, end_column))
+
+    def holds(self, other: Span) -> bool:
+        return self.start <= other.start and other.end <= self.end
 
 
 @dataclass(eq=False, repr=False)
@@ -55,14 +75,14 @@ def definition(code: CodeType) -> Function | None:
 @functools.lru_cache(maxsize=1024)
 def _definition(code: CodeType, filename: str) -> Function | None:
     statement = top_statement(code)
-    spans = [span for span in _spans(code) if span and span[0] != span[1]]
+    spans = [span for span in _spans(code) if span and span.start != span.end]
     found = [
         node
         for node in (on_line(statement, code.co_firstlineno) if statement else ())
         if isinstance(node, Function)
         and getattr(node, "name", "<lambda>") == code.co_name
         and _first_line(node) == code.co_firstlineno
-        and (isinstance(node, ast.FunctionDef) or all(_holds(node.body, *span) for span in spans))
+        and (isinstance(node, ast.FunctionDef) or all(map(Span.of_node(node.body).holds, spans)))
     ]
     return found[-1] if found else None
 
@@ -71,19 +91,23 @@ def on_line(node: ast.AST, line: int) -> Iterator[ast.AST]:
     """The node and those in it that span the line, each before its parts."""
     yield node
     for child in _placed_children(node):
-        if _first_line(child) <= line <= vars(child)["end_lineno"]:  # type: ignore[arg-type]
+        if _first_line(child) <= line <= vars(child)["end_lineno"]:
             yield from on_line(child, line)
 
 
 def enclosing(code: CodeType, offset: int) -> list[ast.AST]:
     """The nodes around the instruction at `offset`, from the outermost in; none without source."""
     node: ast.AST | None = top_statement(code)
-    span = next(itertools.islice(_spans(code), offset // 2, None), None)
+    span = span_at(code, offset)
     path = []
     while node is not None and span is not None:
         path.append(node)
-        node = next((child for child in _placed_children(node) if _holds(child, *span)), None)
+        node = next((one for one in _placed_children(node) if Span.of_node(one).holds(span)), None)
     return path
+
+
+def span_at(code: CodeType, offset: int) -> Span | None:
+    return next(itertools.islice(_spans(code), offset // 2, None), None)
 
 
 def compiled(statements: list[ast.stmt], like: CodeType) -> CodeType:
@@ -146,28 +170,15 @@ def _code_of(statement: ast.stmt, module: ast.Module | None, flags: int) -> list
         return []
 
 
-def _first_line(node: ast.stmt | ast.expr) -> int:
-    return min(part.lineno for part in (node, *getattr(node, "decorator_list", ())))
+def _first_line(node: ast.AST) -> int:
+    return min(vars(part)["lineno"] for part in (node, *getattr(node, "decorator_list", ())))
 
 
-def _spans(code: CodeType) -> Iterator[tuple[_Point, _Point] | None]:
-    for line, end_line, column, end_column in code.co_positions():
-        if line is None or end_line is None or column is None or end_column is None:
-            yield None
-        else:
-            yield (line, column), (end_line, end_column)
+def _spans(code: CodeType) -> Iterator[Span | None]:
+    return (None if None in at else Span.of_code(at) for at in code.co_positions())
 
 
 def _placed_children(node: ast.AST) -> Iterator[ast.AST]:
     """Some nodes, such as the clauses of a comprehension, have no place of their own."""
     for child in ast.iter_child_nodes(node):
         yield from [child] if hasattr(child, "lineno") else _placed_children(child)
-
-
-def _holds(node: ast.AST, start: _Point, end: _Point) -> bool:
-    place = vars(node)
-    own_start, own_end = (
-        (place["lineno"], place["col_offset"]),
-        (place["end_lineno"], place["end_col_offset"]),
-    )
-    return own_start <= start and end <= own_end

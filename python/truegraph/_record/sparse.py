@@ -10,7 +10,8 @@ from torch import Tensor
 
 from .. import _torch
 from .numbers import pinned
-from .wrapper import Wrapper
+from .signatures import base_name
+from .wrapper import Wrapper, pin_sizes
 
 if TYPE_CHECKING:
     from .session import Session
@@ -73,14 +74,15 @@ def translated(
     find: Callable[[object], Matrix | None],
 ) -> Matrix | Tensor | None:
     """The call's `result`, computed with dense operators; None where there is no way."""
-    name, args = operator.__name__.partition(".")[0], list(given.values())
+    name, args = base_name(operator), list(given.values())
     if _is_matrix(result):
         return _matrix(session, name, given, result, find)  # type: ignore[arg-type]
     if not _is_dense(result):
         return None
     if name in ("to_dense", "_to_dense") and not given.get("dtype") and (matrix := find(args[0])):
-        zeros = session.record(aten.new_zeros.default, matrix.values, matrix[3:])
-        return session.record(aten.index_put.default, zeros, [*matrix[:2]], matrix.values, True)
+        rows, columns, values, height, width = matrix
+        zeros = session.record(aten.new_zeros.default, values, (height, width))
+        return session.record(aten.index_put.default, zeros, [rows, columns], values, True)
     if name in ("mm", "mv", "matmul", "_sparse_mm") and len(args) == 2:
         return _product(session, args[0], args[1], find)
     if name in ("addmm", "_sparse_addmm") and _is_dense(args[0]) and given.get("beta", 1) == 1:
@@ -107,8 +109,7 @@ def _matrix(
             pinned(session.recorder.number(size))
         return Matrix(rows, columns, given["values"], height, width) if is_as_given else None
     if name in _CONVERSIONS and isinstance(source, Tensor) and _is_dense(source):
-        for size in source.shape:
-            pinned(size)
+        pin_sizes(source)
         rows, columns = record(aten.unbind.int, record(aten.nonzero.default, source), 1)
         values = record(aten.index.Tensor, source, [rows, columns])
         return Matrix(rows, columns, values, height, width)
@@ -116,11 +117,11 @@ def _matrix(
     if matrix is None or (matrix.values.dtype, matrix.values.device) != (dtype, device):
         return None
     if name in _COPIES:
-        rows, columns, values = (record(aten.clone.default, part) for part in matrix[:3])
+        parts = matrix.rows, matrix.columns, matrix.values
+        rows, columns, values = (record(aten.clone.default, part) for part in parts)
         return Matrix(rows, columns, values, height, width)
-    if name in ("t", "numpy_T", "mT") or (
-        name == "transpose" and (given["dim0"] - given["dim1"]) % 2
-    ):
+    swaps_axes = name == "transpose" and (given["dim0"] - given["dim1"]) % 2
+    if swaps_axes or name in ("t", "numpy_T", "mT"):
         return matrix.transposed()
     return matrix if name in ("detach", "alias") else None
 

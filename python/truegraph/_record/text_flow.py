@@ -45,12 +45,11 @@ _HOLDERS = (
     *(ast.BoolOp, ast.IfExp, ast.ListComp, ast.GeneratorExp),
 )
 _GIVING_THE_ERROR = ("format_exc", "exc_info", "exception")
-_SEE_ALL_VARIABLES = ("locals", "vars", "eval", "exec")
 _MAX_DEPTH = 4
 
 
 def _full_name(function: object) -> str:
-    function = function.__func__ if isinstance(function, types.MethodType) else function
+    function = scopes.unbound(function)
     if not isinstance(function, type | types.FunctionType | types.BuiltinFunctionType):
         return ""
     return f"{function.__module__}.{function.__qualname__}"
@@ -123,12 +122,9 @@ class Flow:
         if (function, name) in self.followed:
             return True
         self.followed.add((function, name))
-        places = scopes.bindings(function, name)
-        if any(isinstance(place, ast.Global | ast.Nonlocal) for place in places):
+        if not scopes.is_private(function, name):
             return False
-        if any(scopes.reads(function, other) for other in _SEE_ALL_VARIABLES):
-            return False
-        updates = [self.scope.tree.parents[place] for place in places]
+        updates = [self.scope.tree.parents[place] for place in scopes.bindings(function, name)]
         return all(map(self.is_only_shown, scopes.reads(function, name))) and all(
             isinstance(update.op, ast.Add | ast.Mod)
             for update in updates
@@ -243,7 +239,7 @@ class Flow:
 
     def _parameter_is_only_shown(self, call: ast.Call, argument: ast.AST, callee: object) -> bool:
         owners = [callee.__self__] if isinstance(callee, types.MethodType) else []
-        callee = callee.__func__ if isinstance(callee, types.MethodType) else callee
+        callee = scopes.unbound(callee)
         if isinstance(callee, functools._lru_cache_wrapper):
             callee = callee.__wrapped__
         if not isinstance(callee, types.FunctionType) or self.depth == _MAX_DEPTH:

@@ -17,7 +17,7 @@ from .numbers import SYMBOLIC, pinned
 if TYPE_CHECKING:
     from .._core import Link
 
-OWN_ATTRIBUTES = frozenset({"_link", "_selves"})
+OWN_ATTRIBUTES = frozenset({"_link", "_same_objects"})
 
 
 class Wrapper(Tensor):
@@ -29,7 +29,7 @@ class Wrapper(Tensor):
 
     __class__ = Tensor  # type: ignore[assignment]
     _link: Link
-    _selves: list[weakref.ref[Tensor]]  # if set: all that in a plain call are this one object
+    _same_objects: list[weakref.ref[Tensor]]  # if set: those that a plain call has as one object
 
     __torch_function__ = _torch.no_torch_function
 
@@ -120,6 +120,11 @@ def real(value: Any) -> Any:
     if type(value) is Wrapper:
         return value._link.real
     return value.node.hint if issubclass(type(value), SYMBOLIC) else value
+
+
+def pin_sizes(tensor: Tensor) -> None:
+    for size in tensor.shape:
+        pinned(size)
 
 
 def has_symbols(value: object) -> bool:

@@ -15,8 +15,9 @@ import torch
 from torch import Tensor
 
 from .._errors import UnsupportedError
+from .._record import ranges
 from .._record.numbers import pinned
-from .._record.symbolic_builtins import symbolic
+from .._record.substitutes import symbolic
 from .._record.wrapper import mapped
 
 # By the numbers that stand for them in a script.
@@ -46,6 +47,15 @@ class Size:
         return torch.scalar_tensor(self.number, dtype=torch.float64 if is_float else dtype)
 
 
+def with_tensors(value: Any) -> Any:
+    """Turn a trace's sizes into the tensors that they stand for."""
+    if isinstance(value, Size):
+        return value.tensor()
+    if type(value) in (list, tuple) and any(isinstance(i, (Size, list, tuple)) for i in value):
+        return type(value)(map(with_tensors, value))
+    return value
+
+
 def _converter(kind: type) -> Callable[[Any], Any]:
     convert = symbolic(kind)
     return lambda value: convert(value.number if isinstance(value, Size) else value)
@@ -72,10 +82,6 @@ def encoded(option: torch.dtype | torch.layout | torch.memory_format) -> int:
             if meaning is option:
                 return number
     raise UnsupportedError(f"a call of TorchScript with {option} cannot be captured")
-
-
-def _range_length(start: Any, stop: Any, step: Any) -> Any:
-    return symbolic(max)(0, -((start - stop) // step))
 
 
 def _returning_first(change: Callable[..., Any]) -> Callable[..., Any]:
@@ -126,7 +132,7 @@ ON_PLAIN: dict[str, Callable[..., Any]] = {
     "aten::divmod": divmod,
     "aten::sorted": sorted,
     "aten::__not__": operator.not_,
-    "aten::__range_length": _range_length,
+    "aten::__range_length": ranges.length,
     "aten::__derive_index": lambda index, start, step: start + index * step,
     "aten::__getitem__": operator.getitem,
     "aten::__contains__": operator.contains,

@@ -6,8 +6,6 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import torch
-
 from .._record.numbers import Bool, pinned
 from .._staging import loops, runtime
 from .._staging.lists import ListStandIn
@@ -32,13 +30,12 @@ def _raises(block: Block) -> bool:
     return any(step.kind == "prim::RaiseException" for step in block.steps)
 
 
-def branch(stager: Stager, step: Step, test: object, run: RunBlock) -> Sequence[Any]:
+def branch(step: Step, test: object, run: RunBlock) -> Sequence[Any]:
     site, (then, otherwise) = running_site("branch"), step.blocks
     if _raises(then) != _raises(otherwise):
         site.raising_side = _raises(then)
-    return runtime.branch(
-        site, test, lambda: tuple(run(then, [])), lambda: tuple(run(otherwise, []))
-    )
+    sides = (lambda: tuple(run(then, []))), (lambda: tuple(run(otherwise, [])))
+    return runtime.branch(site, test, *sides)
 
 
 def loop(stager: Stager, step: Step, inputs: list[Any], run: RunBlock) -> Sequence[Any]:
@@ -49,10 +46,8 @@ def loop(stager: Stager, step: Step, inputs: list[Any], run: RunBlock) -> Sequen
         inputs[:] = run(step.blocks[0], [index, *inputs[1:]])
 
     count = None if type(limit) is int and limit == _NO_LIMIT else limit
-    site = running_site("loop")
-    loops.run(
-        stager, loops.Loop(site, count, make_pass, lambda: stager.truth(inputs[0]), (make_pass,))
-    )
+    site, goes_on = running_site("loop"), lambda: stager.truth(inputs[0])
+    loops.run(stager, loops.Loop(site, count, make_pass, goes_on, (make_pass,)))
     return inputs[1:]
 
 
@@ -73,9 +68,7 @@ def computed(stager: Stager, step: Step, inputs: list[Any]) -> Any:
     if kind in _ON_STAND_IN and type(first) is ListStandIn:
         return _ON_STAND_IN[kind](*inputs)
     if kind.startswith("aten::") and kind not in ("aten::__and__", "aten::__or__"):
-        takes_stand_in = kind.removeprefix("aten::") in _TAKING_STAND_IN and not torch.is_tensor(
-            first
-        )
+        takes_stand_in = kind.removeprefix("aten::") in _TAKING_STAND_IN and not is_tensor(first)
         for at, one in enumerate(inputs):
             if type(one) is Bool:
                 inputs[at] = pinned(one)

@@ -6,8 +6,6 @@ could stay dynamic.
 
 from __future__ import annotations
 
-import re
-from collections import namedtuple
 from collections.abc import Callable
 from functools import partial
 from types import SimpleNamespace
@@ -17,107 +15,15 @@ import torch
 from torch import Tensor
 
 from .. import _torch
-from .._record import plain_ints
 from .._record.session import Session
 from .._staging.stager import current
 from . import builtins, control
-from .builtins import Size
+from .arguments import bind, has_type
+from .builtins import Size, with_tensors
 from .graphs import Block, Step, read_block
+from .operators import UnsupportedStep, function_of
 
 Values = dict[int, Any]
-
-_FROM_TENSOR = {
-    "IntType": builtins.as_int,
-    "FloatType": builtins.as_float,
-    "BoolType": builtins.as_bool,
-}
-_PYTHON_TYPES: dict[str, Any] = {
-    "TensorType": (Tensor,),
-    "IntType": (int,),
-    "FloatType": (float,),
-    "NumberType": (int, float),
-    "BoolType": (bool,),
-    "StringType": (str,),
-    "NoneType": (type(None),),
-    "ListType": (list,),
-    "TupleType": (tuple,),
-    "DictType": (dict,),
-    "DeviceObjType": (torch.device,),
-    "AnyType": (object,),
-}
-
-
-class _UnsupportedError(Exception):
-    """Says what a step has that cannot be captured."""
-
-
-def _has_type(value: Any, declared: Any) -> bool:
-    kind, inner = declared.kind(), declared.containedTypes()
-    if kind in ("OptionalType", "UnionType"):
-        is_none = value is None and kind == "OptionalType"
-        return is_none or any(_has_type(value, option) for option in inner)
-    if kind not in _PYTHON_TYPES:  # `list`, `tuple` or a class
-        name = str(declared)
-        return getattr(value, "__script_type__", type(value).__name__) == name
-    if not isinstance(value, _PYTHON_TYPES[kind]) or (kind == "IntType" and type(value) is bool):
-        return False
-    if kind == "TupleType":
-        return len(value) == len(inner) and all(map(_has_type, value, inner))
-    items = value.values() if kind == "DictType" else value if kind == "ListType" else ()
-    return all(_has_type(item, inner[-1]) for item in items)
-
-
-def _as_declared(value: Any, declared: Any) -> Any:
-    """Convert an argument as a call from Python does, which also copies lists and dicts."""
-    kind, inner = declared.kind(), declared.containedTypes()
-    if kind == "OptionalType":
-        return None if value is None else _as_declared(value, inner[0])
-    if kind == "IntType" and isinstance(value, torch.dtype | torch.layout | torch.memory_format):
-        return builtins.encoded(value)
-    if kind in _FROM_TENSOR:
-        return _FROM_TENSOR[kind](value)
-    if kind == "ListType":
-        return [_as_declared(item, inner[0]) for item in value]
-    if kind == "TupleType":
-        return tuple(map(_as_declared, value, inner))
-    if kind == "DictType":
-        return {key: _as_declared(item, inner[1]) for key, item in value.items()}
-    return value
-
-
-def _bind(schema: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
-    parameters = schema.arguments
-    extra = kwargs.keys() - {parameter.name for parameter in parameters[len(args) :]}
-    if len(args) > len(parameters) or extra:
-        raise RuntimeError(f"{schema.name}() got too many arguments. Declaration: {schema}")
-    bound = list(args)
-    for parameter in parameters[len(args) :]:
-        if parameter.name not in kwargs and not parameter.has_default_value():
-            raise RuntimeError(f"{schema.name}() is missing '{parameter.name}': {schema}")
-        bound.append(kwargs.get(parameter.name, parameter.default_value))
-    return [_as_declared(value, p.type) for value, p in zip(bound, parameters, strict=True)]
-
-
-def _with_tensors(value: Any) -> Any:
-    """Turn a trace's sizes into the tensors that they stand for."""
-    if isinstance(value, Size):
-        return value.tensor()
-    if type(value) in (list, tuple) and any(isinstance(i, (Size, list, tuple)) for i in value):
-        return type(value)(map(_with_tensors, value))
-    return value
-
-
-def _tuple_maker(node: Any) -> Callable[..., tuple[Any, ...]]:
-    # Python sees the names of a NamedTuple's fields only in the node's text.
-    head, _, fields = str(node).partition(" = prim::")[0].partition("(")
-    if not head.endswith("NamedTuple"):
-        return lambda *items: items
-    while (flat := re.sub(r"\([^()]*\)", "", fields)) != fields:
-        fields = flat
-    name = node.output().type().annotation_str.rpartition(".")[2]
-    if not name.isidentifier():  # an operator's results, which Python gets as a plain tuple
-        return lambda *items: items
-    return namedtuple(name, re.findall(r"(\w+) : ", fields), rename=True)
 
 
 def _constant_of(output: Any) -> Any:
@@ -127,46 +33,6 @@ def _constant_of(output: Any) -> Any:
             if value.dim() == 0 and value.dtype == torch.int64:
                 return Size(value.item(), value)
     return value
-
-
-def _operator_of(step: Step, session: Session) -> Callable[..., Any]:
-    """The function that runs `step` in PyTorch, given all its arguments by position."""
-    operator, schema = _torch.script_operator(step.node)
-    if operator is None:
-        raise _UnsupportedError(step.kind)
-    for argument in schema.arguments:
-        # PyTorch would change a copy of the list.
-        if argument.is_write and "Tensor" not in str(argument.type):
-            raise _UnsupportedError(f"{step.kind} on {argument.type}")
-    names = [argument.name for argument in schema.arguments if argument.kwarg_only]
-    kernel, may_pin = _torch.kernel(operator), plain_ints.takes_plain_ints(schema)
-
-    def call(*args: Any) -> Any:
-        args, run = _with_tensors(args), kernel
-        if may_pin and plain_ints.must_record(session, args):
-            args = tuple(map(builtins.decoded, schema.arguments, args))
-            run = partial(session.record, operator)
-        count = len(args) - len(names)
-        return run(*args[:count], **dict(zip(names, args[count:], strict=True)))
-
-    return call
-
-
-def _function_of(step: Step, session: Session) -> Callable[..., Any]:
-    if step.kind in builtins.ON_ANY:
-        return builtins.ON_ANY[step.kind]
-    if step.kind == "prim::TupleConstruct":
-        return _tuple_maker(step.node)
-    kinds = [value.type().kind() for value in step.node.inputs()]
-    table = builtins.ON_TENSOR if kinds[:1] == ["TensorType"] else builtins.ON_PLAIN
-    function = table.get(step.kind)
-    if function is None:
-        return _operator_of(step, session)
-    if table is builtins.ON_TENSOR:
-        return lambda tensor, *args: function(_with_tensors(tensor), *args)
-    if len(step.outputs) == 1 and step.node.output().type().kind() == "FloatType":
-        return lambda *args: builtins.as_float(function(*args))  # `2 ** 3`, `round(2.5)`
-    return function
 
 
 class Interpreter:
@@ -186,10 +52,10 @@ class Interpreter:
         if isinstance(script, torch.ScriptMethod):
             args = (script.owner, *args)
         try:
-            result = self._run_graph(script.graph, _bind(script.schema, args, kwargs))
+            result = self._run_graph(script.graph, bind(script.schema, args, kwargs))
         finally:
             self._store_containers()
-        return _with_tensors(result)
+        return with_tensors(result)
 
     def _store_containers(self) -> None:
         containers, self._containers = self._containers, {}
@@ -221,7 +87,7 @@ class Interpreter:
                 result = _HANDLERS.get(step.kind, Interpreter._compute)(self, step, inputs)
                 is_one = len(step.outputs) == 1 and not step.kind.endswith("Unpack")
                 results = [result] if is_one else result if step.outputs else []
-        except _UnsupportedError as what:
+        except UnsupportedStep as what:
             message = f"{what} in TorchScript cannot be captured. Capture the Python model."
             self._session.refuse(message)
         if len(results) != len(step.outputs):
@@ -230,13 +96,13 @@ class Interpreter:
 
     def _run_control(self, step: Step, inputs: list[Any], values: Values) -> list[Any]:
         if step.kind not in ("prim::If", "prim::Loop"):
-            raise _UnsupportedError(step.kind)
+            raise UnsupportedStep(step.kind)
         if step.kind == "prim::If" and (type(inputs[0]) is bool or not current.stager):
             return self._run_block(step.blocks[0 if inputs[0] else 1], [], values)
         if stager := current.stager:
             run = self._for_staging(values)
             if step.kind == "prim::If":
-                return list(control.branch(stager, step, inputs[0], run))
+                return list(control.branch(step, inputs[0], run))
             return list(control.loop(stager, step, inputs, run))
         limit, goes_on, *carried = inputs
         turn = 0
@@ -268,7 +134,7 @@ class Interpreter:
             if result is not NotImplemented:
                 return result
         if step.prepared is None:
-            step.prepared = _function_of(step, self._session)
+            step.prepared = function_of(step, self._session)
         return step.prepared(*inputs)
 
     def _constant(self, step: Step, inputs: list[Any]) -> Any:
@@ -297,13 +163,13 @@ class Interpreter:
         else:
             _before_changing(name)
             self._containers.pop((owner, name), None)
-            owner.setattr(name, _with_tensors(value))
+            owner.setattr(name, with_tensors(value))
 
     def _call_inlined(self, step: Step, inputs: list[Any]) -> Any:
         if step.prepared is None:
             step.prepared = _torch.inlined_call(step.node)
         if step.prepared is None:
-            raise _UnsupportedError(f"a call on {step.node.inputsAt(0).type().annotation_str}")
+            raise UnsupportedStep(f"a call on {step.node.inputsAt(0).type().annotation_str}")
         return self._run_graph(step.prepared, inputs)
 
     def _call_function(self, step: Step, inputs: list[Any]) -> Any:
@@ -321,11 +187,11 @@ class Interpreter:
 
     def _enter_or_exit(self, step: Step, inputs: list[Any]) -> Any:
         if step.node.inputsAt(0).type().annotation_str.endswith(".autocast"):
-            raise _UnsupportedError("autocast")
+            raise UnsupportedStep("autocast")
         return self._call_inlined(step, inputs)
 
     def _call_python(self, step: Step, inputs: list[Any]) -> Any:
-        computed, constants = iter(_with_tensors(inputs)), iter(step.node.scalar_args())
+        computed, constants = iter(with_tensors(inputs)), iter(step.node.scalar_args())
         args = [next(computed if source == "d" else constants) for source in step.node.cconv()]
         return step.node.pyobj()(*args)
 
@@ -349,7 +215,7 @@ def _raise(message: str, kind: str | None = None) -> None:
 
 
 def _is_instance(step: Step, value: Any) -> bool:
-    return any(map(partial(_has_type, _with_tensors(value)), step.node.tys("types")))
+    return any(map(partial(has_type, with_tensors(value)), step.node.tys("types")))
 
 
 _HANDLERS: dict[str, Callable[[Interpreter, Step, list[Any]], Any]] = {

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
 
 from . import objects
 from .merging import Merger, NeedsStandIn, Side, put_stand_in
@@ -14,6 +15,16 @@ from .values import Truth
 
 Work = Callable[[], Any]
 Outcome = TypeVar("Outcome")
+
+
+@dataclass(eq=False, repr=False)
+class Speculation(Generic[Outcome]):
+    """Code that was recorded and then undone."""
+
+    block: int
+    changes: Changes
+    outcome: Outcome
+    has_guards: bool
 
 
 def nothing() -> None:
@@ -37,8 +48,7 @@ def branch(
         return then() if is_passed != site.raising_side else otherwise()
     is_assertion = False
     try:
-        if site.key in stager.plan.refused:
-            raise Refusal(stager.plan.refused[site.key])
+        stager.check_allowed(site)
         return with_stand_ins(
             stager,
             site,
@@ -46,7 +56,7 @@ def branch(
             lambda snapshot: _both_sides(stager, site, snapshot, test, then, otherwise),
         )
     except Refusal as refusal:
-        if stager.is_offending():
+        if stager.is_violating():
             raise
         is_assertion = refusal.is_assertion and not site.is_in_try
         if not is_assertion:
@@ -75,24 +85,24 @@ def with_stand_ins(
         del snapshot  # whose references would count as those of unknown code
 
 
-def imagined(
+def speculate(
     stager: Stager,
     site: Site,
     snapshot: Snapshot,
     open_block: Callable[[bool], int | None],
     work: Callable[[], Outcome],
-) -> tuple[int, Changes, Outcome]:
+) -> Speculation[Outcome]:
     """Records code that the example may not run, and undoes what it did.
 
     The example's own tensors come first. If the code raises or leaves guards with those, it gets
     stand-ins of sizes with which it would run.
     """
 
-    def attempt(needs_hints: bool) -> tuple[int, Changes, Outcome, bool] | None:
+    def attempt(needs_hints: bool) -> Speculation[Outcome] | None:
         block = open_block(needs_hints)
         if block is None:
             return None
-        with stager.checkpoint() as checkpoint, stager.imagining(site):
+        with stager.checkpoint() as checkpoint, stager.speculating(site):
             try:
                 try:
                     outcome = stager.confined(work)
@@ -107,7 +117,7 @@ def imagined(
             finally:
                 checkpoint.rewind()
                 has_guards = stager.close_block(block)
-        return block, changes, outcome, has_guards
+        return Speculation(block, changes, outcome, has_guards)
 
     found, refusals = None, []
     for needs_hints in (False, True):
@@ -115,19 +125,19 @@ def imagined(
             found = attempt(needs_hints) or found
         except Refusal as refusal:
             refusals.append(Refusal(str(refusal), refusal.is_assertion))  # without its frames
-        if found is not None and not found[3]:
+        if found is not None and not found.has_guards:
             break
     if found is None:
         raise refusals[-1]
-    return found[:3]
+    return found
 
 
 def _has_returned(stager: Stager, snapshot: Snapshot) -> bool:
-    cells = [key for key, name in snapshot.variables.items() if name == RETURNED]
-    return (
-        bool(cells)
-        and stager.truth(objects.read(snapshot.entries[cells[0]].holder).values[0]) is True
-    )
+    for key, name in snapshot.variables.items():
+        if name == RETURNED:
+            (flag,) = objects.read(snapshot.entries[key].holder).values
+            return stager.truth(flag) is True
+    return False
 
 
 def _both_sides(
@@ -141,11 +151,12 @@ def _both_sides(
     def open_other(needs_hints: bool) -> int | None:
         return recorder.open_side(site.number, stager.negated(premise), needs_hints)
 
-    block, changes, (result, has_returned) = imagined(
-        stager, site, snapshot, open_other, lambda: (other_work(), _has_returned(stager, snapshot))
-    )
-    other = Side(block, changes, result, has_returned)
-    snapshot.kept.append(changes)
+    def run_other() -> tuple[object, bool]:
+        return other_work(), _has_returned(stager, snapshot)
+
+    untaken = speculate(stager, site, snapshot, open_other, run_other)
+    other = Side(untaken.block, untaken.changes, *untaken.outcome)
+    snapshot.kept.append(other.changes)
 
     taken = _taken_side(stager, site, snapshot, premise, taken_work)
     sides = (taken, other) if is_then_taken else (other, taken)

@@ -14,17 +14,18 @@ import torch
 from .. import _locations
 from .._locations import FileKind, classify_file
 from .._record.numbers import Bool, is_symbolic
-from .._record.symbolic_builtins import plain_meaning, symbolic
+from .._record.substitutes import plain_meaning, symbolic
 from .._record.wrapper import Wrapper
-from . import branches, loops, opaque, sandbox, sequences
+from . import branches, fingerprints, loops, sandbox, sequences
 from .branches import Work
 from .int_or_tensor import IntOrTensor, is_int_like, number_in
 from .iterators import Cursor
 from .lists import ListStandIn
 from .pieces import Pieces, bounds_of, holds_ints
+from .plan import Search
 from .sites import Site
 from .stager import Stager, current
-from .values import is_tensor
+from .values import is_tensor, is_tensor_method
 
 aten = torch.ops.aten
 _STAND_INS = (ListStandIn, Pieces)
@@ -37,6 +38,14 @@ class _Call(NamedTuple):
     args: tuple[Any, ...]  # for a tensor's method, with the tensor first
     kwargs: dict[str, Any]
 
+    @property
+    def has_one_argument(self) -> bool:
+        return len(self.args) == 1 and not self.kwargs
+
+    @property
+    def is_refused(self) -> bool:
+        return self.stager.is_refused(self.site)
+
 
 # Gives what to call in place of the function, or None to leave the call alone.
 Handler = Callable[[_Call], Work | None]
@@ -47,13 +56,9 @@ def prepare(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Callable
     stager = current.stager
     if stager is None:
         return functools.partial(function, *args, **kwargs)
-    if type(function) in (types.BuiltinMethodType, types.MethodType) and is_tensor(
-        function.__self__
-    ):
-        handler, operands = (
-            _METHODS.get(getattr(function, "__name__", "")),
-            (function.__self__, *args),
-        )
+    if is_tensor_method(function):
+        handler = _METHODS.get(getattr(function, "__name__", ""))
+        operands = function.__self__, *args
     else:
         handler, operands = _FUNCTIONS.get(id(function)), args
     if handler and (instead := handler(_Call(stager, site, function, operands, kwargs))):
@@ -119,21 +124,16 @@ def _next(call: _Call) -> Work | None:
     """An iterator of Python's own cannot be set back."""
     if len(call.args) == 1 and type(call.args[0]) is Cursor:
         return call.args[0].advance
-    if call.args and opaque.is_native_iterator(type(call.args[0])):
+    if call.args and fingerprints.is_native_iterator(type(call.args[0])):
         for snapshot in reversed(call.stager.snapshots):
             if call.args[0] in snapshot:
-                call.stager.abandon(
-                    snapshot.site, "it advances an iterator that was made before it"
-                )
+                reason = "it advances an iterator that was made before it"
+                call.stager.abandon(snapshot.site, reason)
     return None
 
 
 def _bool(call: _Call) -> Work | None:
-    return (
-        functools.partial(call.stager.truth, call.args[0])
-        if len(call.args) == 1 and not call.kwargs
-        else None
-    )
+    return functools.partial(call.stager.truth, *call.args) if call.has_one_argument else None
 
 
 def _item(call: _Call) -> Work | None:
@@ -142,7 +142,7 @@ def _item(call: _Call) -> Work | None:
 
 def _conversion(call: _Call) -> Work | None:
     """`int` and `float`."""
-    if len(call.args) != 1 or call.kwargs:
+    if not call.has_one_argument:
         return None
     if type(call.args[0]) is IntOrTensor:
         return functools.partial(symbolic(call.function), call.args[0].number)
@@ -153,31 +153,23 @@ def _conversion(call: _Call) -> Work | None:
 
 def _predicate(operator_: Any) -> Handler:
     def handle(call: _Call) -> Work | None:
-        if not all(map(is_tensor, call.args[:2])) or call.kwargs.keys() - {
-            "rtol",
-            "atol",
-            "equal_nan",
-        }:
+        has_other_options = call.kwargs.keys() - {"rtol", "atol", "equal_nan"}
+        if has_other_options or not all(map(is_tensor, call.args[:2])):
             return None
-        return lambda: call.stager.lazily(
-            functools.partial(call.stager.session.record, operator_, *call.args, **call.kwargs)
-        )
+        record = functools.partial(call.stager.session.record, operator_, *call.args, **call.kwargs)
+        return lambda: call.stager.unguarded(record)
 
     return handle
 
 
 def _to_list(call: _Call) -> Work | None:
     tensor = call.args[0]
-    if (
-        not tensor.ndim
-        or not is_symbolic(tensor.shape[0])
-        or tensor.is_complex()
-        or call.site.key in call.stager.plan.refused
-    ):
+    has_symbolic_length = tensor.ndim > 0 and is_symbolic(tensor.shape[0])
+    if not has_symbolic_length or tensor.is_complex() or call.is_refused:
         return None
     kind = bool if tensor.dtype is torch.bool else float if tensor.is_floating_point() else int
     wide = {bool: torch.bool, int: torch.int64, float: torch.float64}[kind]
-    call.stager.staged[call.site.number] = call.site
+    call.stager.note_staged(call.site)
     call.stager.watcher.start()
     return lambda: ListStandIn.of_rows(call.stager, call.site, tensor.to("cpu", wide), kind)
 
@@ -206,7 +198,7 @@ def _operands(call: _Call, count: int) -> tuple[Any, ...] | None:
         or type(args[0]) not in (Wrapper, torch.Tensor, torch.nn.Parameter)
         or type(args[-1]) is not int
         or not -args[0].ndim <= args[-1] < args[0].ndim
-        or call.site.key in call.stager.plan.refused
+        or call.is_refused
     ):
         return None
     return args
@@ -227,23 +219,19 @@ def _split(call: _Call) -> Work | None:
         cut = bounds_of(call.stager, cut.as_tensor(torch.int64), tensor.shape[dim])
         if cut is None:
             return None
-    elif not (
-        type(cut) is int
-        and cut > 0
-        and is_symbolic(tensor.shape[dim])
-        and call.function.__name__ == "split"
-    ):
-        return None
+    else:
+        is_piece_size = type(cut) is int and cut > 0 and call.function.__name__ == "split"
+        if not is_piece_size or not is_symbolic(tensor.shape[dim]):
+            return None
     return lambda: Pieces(call.stager, call.site, tuple, tensor, dim, cut)
 
 
 def _collection(call: _Call) -> Work | None:
     """`list` and `tuple`."""
-    if len(call.args) != 1 or call.kwargs:
+    if not call.has_one_argument:
         return None
     if type(call.args[0]) is Pieces:
-        is_refused = call.site.key in call.stager.plan.refused
-        return None if is_refused else lambda: call.args[0].converted(call.site, call.function)
+        return None if call.is_refused else lambda: call.args[0].converted(call.site, call.function)
     if type(call.args[0]) is ListStandIn and call.function is list:
         return call.args[0].copy
     if type(call.args[0]) is Cursor and call.function is list:
@@ -276,27 +264,20 @@ def _nonzero(call: _Call) -> Work | None:
     mask: Any = call.args[0] if len(call.args) == 1 else None
     if not is_tensor(mask) or mask.ndim != 1 or is_symbolic(mask.shape[0]):
         return None
-    search = functools.partial(
-        call.function,
-        *call.args[is_tensor(getattr(call.function, "__self__", None)) :],
-        **call.kwargs,
-    )
+    args = () if is_tensor_method(call.function) else call.args
 
     def noted() -> Any:
-        found = search()
+        found = call.function(*args, **call.kwargs)
         indices = found[0] if type(found) is tuple else found
-        call.stager.plan.searches.append((indices.shape[0], mask.shape[0]))
+        call.stager.plan.searches.append(Search(indices.shape[0], mask.shape[0]))
         return found
 
     return noted
 
 
 def _sum(call: _Call) -> Work | None:
-    source = (
-        sequences.indexed(call.args[0])
-        if len(call.args) == 1 and type(call.args[0]) in _STAND_INS
-        else None
-    )
+    is_stand_in = call.has_one_argument and type(call.args[0]) in _STAND_INS
+    source = sequences.indexed(call.args[0]) if is_stand_in else None
     if source is None:
         return None
     item_at = source.item
@@ -308,9 +289,8 @@ def _sum(call: _Call) -> Work | None:
             nonlocal total
             total = total + item_at(index)
 
-        loops.run(
-            call.stager, loops.Loop(call.site.part("loop"), source.count, add, lambda: True, (add,))
-        )
+        loop = loops.Loop(call.site.part("loop"), source.count, add, lambda: True, (add,))
+        loops.run(call.stager, loop)
         return total
 
     return add_up
@@ -319,21 +299,15 @@ def _sum(call: _Call) -> Work | None:
 def _extreme(plain: Callable[..., Any], is_better: Callable[[Any, Any], Any]) -> Handler:
     def handle(call: _Call) -> Work | None:
         is_mixed = any(is_tensor(one) or type(one) is IntOrTensor for one in call.args)
-        if (
-            len(call.args) < 2
-            or call.kwargs
-            or not is_mixed
-            or call.site.key in call.stager.plan.refused
-        ):
+        if len(call.args) < 2 or call.kwargs or not is_mixed or call.is_refused:
             return None
         if all(map(is_int_like, call.args)) and not all(map(is_tensor, call.args)):
             numbers, give_up = list(map(number_in, call.args)), call.stager.mixing(call.site)
             return lambda: IntOrTensor(symbolic(plain)(*numbers), give_up)
 
         def choose(best: Any, other: Any) -> Any:
-            return branches.branch(
-                call.stager, call.site, is_better(other, best), lambda: other, lambda: best
-            )
+            test = is_better(other, best)
+            return branches.branch(call.stager, call.site, test, lambda: other, lambda: best)
 
         return lambda: functools.reduce(choose, call.args)
 

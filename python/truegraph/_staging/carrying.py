@@ -9,21 +9,25 @@ from typing import Any
 from . import objects, values
 from .int_or_tensor import RunningTotal
 from .lists import ItemType
-from .merging import ask_for_stand_in, may_outlive_path
+from .merging import ask_for_stand_in, joined_types, may_outlive_path
 from .objects import Contents, Nature, nature
-from .sites import RESULT, Conflict, Site
+from .sites import Conflict, Site, variable_name
 from .snapshots import Changes, Snapshot
 from .stager import Stager
-from .values import Lost, Marker, Part
+from .values import Marker, Part, Unmerged
 
 
 @dataclass(eq=False, repr=False)
 class Same:
+    """It is this in every pass."""
+
     value: Any
 
 
 @dataclass(eq=False, repr=False)
 class Carried:
+    """A tensor or a number that the loop's node carries."""
+
     position: int
     initial: Any  # as the variable held it
 
@@ -38,6 +42,8 @@ class Structure:
 
 @dataclass(eq=False, repr=False)
 class Variable:
+    """A local variable, which may be unassigned before the first pass."""
+
     is_bound: Form
     value: Form
 
@@ -54,9 +60,10 @@ class Carrier:
         self._stager, self._site, self._snapshot, self._loop = stager, site, snapshot, loop
         self._forms: dict[int, list[Form]] = {}  # of the slots of each object that changes
         self.initial: list[Any] = []
-        self._following: dict[int, Any] = {}  # by position
-        self._shared: dict[tuple[int, int], Carried] = {}
-        self._claimed: set[int] = set()
+        # Of the last pass:
+        self._following: dict[int, Any] = {}  # the next carried values, by position
+        self._shared: dict[tuple[int, int], Carried] = {}  # by the ids before and after it
+        self._claimed: set[int] = set()  # new objects that have a `Structure`
         self.has_widened = False
 
     def install(self, passes: Any, carried: list[Any]) -> None:
@@ -81,60 +88,61 @@ class Carrier:
         parts = [self._built(part, passes, carried) for part in form.contents.values]
         return objects.rebuilt(form.like, form.contents._replace(values=parts))
 
-    def follow(self, changes: Changes, inputs: list[Any], may_lose: bool) -> list[Any]:
-        """Widens the forms to cover the state after a pass. Gives the next carried values."""
+    def follow(self, changes: Changes, inputs: list[Any], may_drop: bool) -> list[Any]:
+        """Widens the forms to cover the state after a pass. Gives the next carried values.
+
+        With `may_drop`, a variable that has no one form becomes `Unmerged`.
+        """
         self._following, self._shared, self._claimed = {}, {}, set()
         self.has_widened = False
-        for key in dict.fromkeys([*self._forms, *changes]):
-            before = self._snapshot.entries[key].before
-            after = changes.get(key, before)
-            if not before.has_form_of(after):
-                ask_for_stand_in(
-                    self._stager, self._site, self._snapshot.entries[key].holder, after.values
-                )
-        for key in dict.fromkeys([*self._forms, *changes]):
-            entry = self._snapshot.entries[key]
+        entries = {key: self._snapshot.entries[key] for key in (*self._forms, *changes)}
+        for key, after in changes.items():
+            if not entries[key].before.has_form_of(after):
+                ask_for_stand_in(self._stager, self._site, entries[key].holder, after.values)
+        for key, entry in entries.items():
             after = changes.get(key, entry.before)
             if key in self._snapshot.variables:
-                self._forms[key] = [self._variable(key, after.values[0], may_lose)]
-                continue
-            if not entry.before.has_form_of(after):
-                raise Conflict(
-                    f"`{self._snapshot.name_of(key)}` has other items or attributes after each pass"
-                )
-            forms = self._forms.setdefault(key, [Same(value) for value in entry.before.values])
-            for at, value in enumerate(after.values):
-                try:
-                    if entry.is_global and not values.is_same(entry.before.values[at], value):
-                        raise Conflict("assigned in each pass, and is global")
-                    forms[at] = self._widened(forms[at], value)
-                except Conflict as conflict:
-                    raise Conflict(
-                        f"`{self._snapshot.name_of_slot(key, at)}` is {conflict}"
-                    ) from None
+                self._forms[key] = [self._variable(key, after.values[0], may_drop)]
+            else:
+                self._widen_object(key, after)
         unchanged = [*inputs, *self.initial[len(inputs) :]]
         return [self._following.get(at, value) for at, value in enumerate(unchanged)]
 
-    def _variable(self, key: int, held: object, may_lose: bool) -> Form:
+    def _widen_object(self, key: int, after: Contents) -> None:
+        entry = self._snapshot.entries[key]
+        if not entry.before.has_form_of(after):
+            name = self._snapshot.name_of(key)
+            raise Conflict(f"`{name}` has other items or attributes after each pass")
+        forms = self._forms.setdefault(key, [Same(value) for value in entry.before.values])
+        for at, value in enumerate(after.values):
+            try:
+                if entry.is_global and not values.is_same(entry.before.values[at], value):
+                    raise Conflict("assigned in each pass, and is global")
+                forms[at] = self._widened(forms[at], value)
+            except Conflict as conflict:
+                name = self._snapshot.name_of_slot(key, after, at)
+                raise Conflict(f"`{name}` is {conflict}") from None
+
+    def _variable(self, key: int, held: object, may_drop: bool) -> Form:
         name, before = self._snapshot.variables[key], self._snapshot.entries[key].before.values[0]
         (form,) = self._forms.get(key, [None])
-        if isinstance(form, Same):  # it is lost
+        if isinstance(form, Same):  # it is `Unmerged`
             return form
         if name not in self._site.live:
-            return Same(Lost(self._site, f"`{name}` differs between its passes"))
+            return Same(Unmerged(self._site, f"`{name}` differs between its passes"))
         form = form or Variable(*map(Same, values.unpacked(before)))
         assert isinstance(form, Variable)
         is_bound, value = values.unpacked(held)
         try:
-            if Lost in (type(before), type(held)):
+            if Unmerged in (type(before), type(held)):
                 raise Conflict("not the same kind of thing on every path")
             return Variable(self._flag(form.is_bound, is_bound), self._widened(form.value, value))
         except Conflict as conflict:
-            reason = f"{'the result' if name == RESULT else f'`{name}`'} is {conflict}"
-            if not may_lose:
+            reason = f"{variable_name(name)} is {conflict}"
+            if not may_drop:
                 raise Conflict(reason) from None
             self.has_widened = True
-            return Same(held if type(held) is Lost else Lost(self._site, reason))
+            return Same(held if type(held) is Unmerged else Unmerged(self._site, reason))
 
     def _flag(self, form: Form, is_bound: object) -> Form:
         was_unbound = isinstance(form, Same) and form.value is False
@@ -159,19 +167,13 @@ class Carrier:
         assert isinstance(form, Same)
         initial = form.value
         if type(value) is ItemType:
-            joined = (
-                initial.joined(value, self._stager)
-                if type(initial) is ItemType
-                else value.joined(None, self._stager)
-            )
+            joined = joined_types(initial, value, self._stager)
             self.has_widened |= joined is not initial
             return Same(joined)
         if values.is_same(initial, value):
             return form
         self.has_widened = True
-        if initial is Marker.UNREAD and (
-            may_outlive_path(value, self._snapshot) or value is Marker.NO_ROWS
-        ):
+        if initial is Marker.UNREAD and may_outlive_path(value, self._snapshot):
             return Same(value)
         if values.is_leaf(value):
             return self._carried(initial, value)
@@ -199,36 +201,29 @@ class Carrier:
         return self._shared[pair]
 
     def _taken_apart(self, initial: Any, value: Any) -> Structure:
-        if not objects.can_rebuild(value) or (
-            initial is not Marker.UNREAD and type(initial) is not type(value)
-        ):
+        is_first = initial is Marker.UNREAD
+        if not objects.can_rebuild(value) or not (is_first or type(initial) is type(value)):
             raise values.conflict(initial, value)
-        if initial is Marker.UNREAD:
+        if is_first:
             contents = objects.read(value)
-            return Structure(
-                value, contents._replace(values=[Same(Marker.UNREAD) for _ in contents.values])
-            )
-        if nature(type(initial)) is Nature.MUTABLE and not (
-            initial in self._snapshot and self._snapshot.is_owned(initial)
-        ):
-            raise Conflict(
-                f"another {type(initial).__name__} in each pass, and other code refers to the first"
-            )
+            unread = [Same(Marker.UNREAD) for _ in contents.values]
+            return Structure(value, contents._replace(values=unread))
+        if nature(type(initial)) is Nature.MUTABLE and not self._snapshot.is_owned(initial):
+            name = type(initial).__name__
+            raise Conflict(f"another {name} in each pass, and other code refers to the first")
         contents = objects.read(initial)
         if type(initial) is list and len(initial) != len(value):
             ask_for_stand_in(self._stager, self._site, initial, value)
         return Structure(initial, contents._replace(values=list(map(Same, contents.values))))
 
     def _structure(self, form: Structure, value: Any) -> Structure:
-        if type(value) is not type(form.like) or not form.contents.has_form_of(
-            contents := objects.read(value)
-        ):
+        contents = objects.read(value) if type(value) is type(form.like) else None
+        if contents is None or not form.contents.has_form_of(contents):
             raise values.conflict(form.like, value)
         if nature(type(value)) is Nature.MUTABLE:
             if value in self._snapshot or id(value) in self._claimed:
-                raise Conflict(
-                    f"another {type(value).__name__} in each pass, which other code refers to"
-                )
+                name = type(value).__name__
+                raise Conflict(f"another {name} in each pass, which other code refers to")
             self._claimed.add(id(value))
         parts = list(map(self._widened, form.contents.values, contents.values))
         return Structure(form.like, form.contents._replace(values=parts))

@@ -4,66 +4,18 @@ from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Sequence
-from typing import TypeVar
 
-from .._locations import Location, shown_name
 from . import syntax
-from .sites import CannotRewrite, Key, Site
+from .nodes import ITEM, RUNTIME, Constants, call, name, placed, runtime, thunk
+from .sites import CannotRewrite, Site
 
-Node = TypeVar("Node", bound=ast.AST)
-
-RUNTIME = "\0truegraph"  # constants that are replaced once the code is compiled
-_FOLD, _ITEM = "_tg_fold", "_tg_item"
-_SEEING_THE_FRAME = ("vars", "dir", "eval", "exec")
-
-
-def placed(node: Node, like: ast.AST) -> Node:
-    """Gives it, and each new node in it, the place of `like`."""
-    return ast.fix_missing_locations(ast.copy_location(node, like))
-
-
-def runtime(name: str, like: ast.AST) -> ast.expr:
-    # On one line, or the compiler would give a call of it the last line.
-    line, column = like.lineno, like.col_offset  # type: ignore[attr-defined]
-    place = {"lineno": line, "end_lineno": line, "col_offset": column, "end_col_offset": column}
-    return ast.Attribute(ast.Constant(RUNTIME, **place), name, ast.Load(), **place)
-
-
-def call(name: str, like: ast.AST, *args: ast.expr) -> ast.Call:
-    return placed(ast.Call(runtime(name, like), list(args), []), like)
-
-
-def parameters(*names: str) -> ast.arguments:
-    return ast.arguments([], [ast.arg(name) for name in names], None, [], [], None, [])
-
-
-def thunk(body: ast.expr, *names: str) -> ast.Lambda:
-    return ast.Lambda(parameters(*names), body)
-
-
-def name(identifier: str) -> ast.Name:
-    return ast.Name(identifier, ast.Load())
+_FOLD = "_tg_fold"
+_SEEING_THE_FRAME = {"vars": 1, "dir": 1, "eval": 2, "exec": 2}  # with fewer arguments than that
 
 
 def _can_defer(*nodes: ast.AST) -> bool:
     """Whether they mean the same inside a lambda."""
     return not syntax.suspends(*nodes) and not syntax.has(nodes, ast.NamedExpr)
-
-
-class Constants:
-    """The objects that rewritten code refers to."""
-
-    def __init__(self, filename: str) -> None:
-        self.filename = filename
-        self.objects: dict[str, object] = {}
-
-    def key(self, node: ast.stmt | ast.expr, part: str) -> Key:
-        return Key(Location(shown_name(self.filename), node.lineno), node.col_offset, part)
-
-    def of(self, site: Site) -> ast.expr:
-        self.objects[text := f"{RUNTIME} {site.number}"] = site
-        return ast.Constant(text)
 
 
 class Expressions(ast.NodeTransformer):
@@ -84,8 +36,8 @@ class Expressions(ast.NodeTransformer):
         first, *others = node.values
         rest = thunk(call("truth", node, self.test(self._joined(node, others))))
         is_and = isinstance(node.op, ast.And)
-        settled = thunk(ast.Constant(not is_and))
-        sides = (rest, settled) if is_and else (settled, rest)
+        skipped = thunk(ast.Constant(not is_and))
+        sides = (rest, skipped) if is_and else (skipped, rest)
         return call("branch", first, self._site(others[0]), self.test(first), *sides)
 
     @staticmethod
@@ -98,7 +50,7 @@ class Expressions(ast.NodeTransformer):
             return self.generic_visit(node)
         site, rest = self._site(others[0]), thunk(self.visit(self._joined(node, others)))
         is_and = ast.Constant(isinstance(node.op, ast.And))
-        return call("connect", first, site, is_and, self.visit(first), rest)
+        return call("and_or", first, site, is_and, self.visit(first), rest)
 
     def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.AST:
         if isinstance(node.op, ast.Not):
@@ -121,13 +73,11 @@ class Expressions(ast.NodeTransformer):
                 for left, op, right in zip(operands, node.ops, operands[1:], strict=False)
             ]
             return self.visit(placed(ast.BoolOp(ast.And(), steps), node))
-        if any(
-            isinstance(one, ast.Constant) and isinstance(one.value, str | None) for one in operands
-        ):
+        constants = (one.value for one in operands if isinstance(one, ast.Constant))
+        if any(isinstance(value, str | None) for value in constants):
             return self.generic_visit(node)
-        return call(
-            "compare", node, ast.Constant(type(node.ops[0]).__name__), *map(self.visit, operands)
-        )
+        comparison = ast.Constant(type(node.ops[0]).__name__)
+        return call("compare", node, comparison, *map(self.visit, operands))
 
     def visit_Name(self, node: ast.Name) -> ast.AST:
         if node.id == "UnboundLocalError":  # a block's closure raises NameError instead
@@ -145,22 +95,15 @@ class Expressions(ast.NodeTransformer):
         match node.func:
             case ast.Attribute(value=ast.Constant(value=owner)) if owner == RUNTIME:
                 return self.generic_visit(node)
-        callee = (
-            node.func.id
-            if isinstance(node.func, ast.Name) and node.func.id not in self._loaded
-            else None
-        )
+        callee = node.func.id if isinstance(node.func, ast.Name) else None
+        callee = None if callee in self._loaded else callee  # a variable hides the builtin
         if callee == "super" and not node.args and self._first:
             node.args = [name("__class__"), name(self._first)]
             return placed(node, node)
         if callee == "locals":
-            every = ast.Tuple(
-                [name(one) for one in sorted(self._own) if not one.startswith("_tg_")], ast.Load()
-            )
-            return call("variables", node, thunk(every))
-        if callee in _SEEING_THE_FRAME and len(node.args) < (
-            2 if callee in ("eval", "exec") else 1
-        ):
+            names = [one for one in sorted(self._own) if not one.startswith("_tg_")]
+            return call("variables", node, thunk(ast.Tuple(list(map(name, names)), ast.Load())))
+        if callee and len(node.args) < _SEEING_THE_FRAME.get(callee, 0):
             raise CannotRewrite(f"it calls `{callee}`, which reads its variables")
         only = node.args[0] if len(node.args) == 1 and not node.keywords else None
         is_fold = callee in ("list", "sum", "any", "all")
@@ -175,34 +118,24 @@ class Expressions(ast.NodeTransformer):
         ready = call(how, node, site, self.visit(callee), *args)
         ready.keywords = [self.visit(keyword) for keyword in node.keywords]
         made = placed(ast.Call(ready, [], []), node)
-        if (
-            isinstance(callee, ast.Attribute)
-            and callee.end_lineno
-            and callee.end_lineno != node.lineno
-        ):
-            made.lineno, made.col_offset = (
-                callee.end_lineno,
-                0,
-            )  # as the compiler places a method's call
+        last_line = callee.end_lineno if isinstance(callee, ast.Attribute) else None
+        if last_line and last_line != node.lineno:  # as the compiler places a method's call
+            made.lineno, made.col_offset = last_line, 0
         return made
 
     def iterable(self, node: ast.expr) -> ast.expr:
         """For the head of a `for`."""
-        is_special = (
-            isinstance(node, ast.Call)
-            and isinstance(node.func, ast.Name)
-            and node.func.id in ("super", "locals", "list", *_SEEING_THE_FRAME)
-        )
-        if not isinstance(node, ast.Call) or is_special:
-            return self.visit(node)
-        return self._prepared("iterated", node, [self.iterable(one) for one in node.args])
+        match node:
+            case ast.Call(ast.Name(one)) if one in ("super", "locals", "list", *_SEEING_THE_FRAME):
+                pass
+            case ast.Call():
+                return self._prepared("iterated", node, [self.iterable(one) for one in node.args])
+        return self.visit(node)
 
     def visit_ListComp(self, node: ast.ListComp) -> ast.AST:
-        return (
-            call("collect", node, self._clauses(node))
-            if _can_stage(node)
-            else self.generic_visit(node)
-        )
+        if not _can_stage(node):
+            return self.generic_visit(node)
+        return call("collect", node, self._clauses(node))
 
     def _clauses(self, node: ast.ListComp | ast.GeneratorExp) -> ast.expr:
         """A function that adds each item to the fold that it is given."""
@@ -211,12 +144,11 @@ class Expressions(ast.NodeTransformer):
         for clause in reversed(node.generators):
             for test in reversed(clause.ifs):
                 site = self._site(test, "branch in a comprehension")
-                inner = call(
-                    "branch", test, site, self.test(test), thunk(inner), runtime("nothing", test)
-                )
+                sides = thunk(inner), runtime("nothing", test)
+                inner = call("branch", test, site, self.test(test), *sides)
             # A comprehension of one item binds the target.
-            binding = ast.comprehension(clause.target, ast.Tuple([name(_ITEM)], ast.Load()), [], 0)
-            body = thunk(ast.ListComp(inner, [binding]), _ITEM)
+            binding = ast.comprehension(clause.target, ast.Tuple([name(ITEM)], ast.Load()), [], 0)
+            body = thunk(ast.ListComp(inner, [binding]), ITEM)
             goes_on = ast.Attribute(name(_FOLD), "goes_on", ast.Load())
             site = self._site(clause.iter, "loop in a comprehension")
             inner = call("for_loop", clause.iter, site, self.iterable(clause.iter), body, goes_on)
@@ -225,19 +157,9 @@ class Expressions(ast.NodeTransformer):
 
 def _can_stage(node: ast.ListComp | ast.GeneratorExp) -> bool:
     """A closure made in it would share one variable with those of the other items."""
-    parts: Sequence[ast.AST] = list(ast.iter_child_nodes(node))
-    lazy = [
-        one for one in syntax.own_nodes(parts) if isinstance(one, ast.Lambda | ast.GeneratorExp)
-    ]
-    targets = {
-        one.id
-        for clause in node.generators
-        for one in ast.walk(clause.target)
-        if isinstance(one, ast.Name)
-    }
-    has_closure = not targets.isdisjoint(syntax.names_read(*lazy))
-    return (
-        _can_defer(*parts)
-        and not has_closure
-        and not any(clause.is_async for clause in node.generators)
-    )
+    parts = list(ast.iter_child_nodes(node))
+    below = syntax.own_nodes(parts)
+    closures = [one for one in below if isinstance(one, ast.Lambda | ast.GeneratorExp)]
+    targets = syntax.names_bound(clause.target for clause in node.generators)
+    is_async = any(clause.is_async for clause in node.generators)
+    return _can_defer(*parts) and not is_async and targets.isdisjoint(syntax.names_read(*closures))

@@ -98,7 +98,7 @@ def groups(
     stager: Stager, site: Site, function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]
 ) -> Indexed | None:
     """What a call in the head of a `for` gives, if it is `groupby` over a varying count."""
-    if function is not itertools.groupby or site.key in stager.plan.refused:
+    if function is not itertools.groupby or stager.is_refused(site):
         return None
     match args, [*kwargs.items()]:
         case (iterable,), []:
@@ -111,7 +111,7 @@ def groups(
     if items is None or not is_symbolic(items.count) or not _is_pure(key):
         return None
     item_at = items.item
-    stager.staged[site.number] = site
+    stager.note_staged(site)
 
     def key_at(index: Any) -> Any:
         item = item_at(index)

@@ -44,24 +44,21 @@ class Liveness:
             case ast.Continue():
                 return targets.after_continue
             case ast.Assign():
-                return (after - syntax.names_bound(statement.targets)) | syntax.names_read(
-                    statement
-                )
+                assigned = syntax.names_bound(statement.targets)
+                return (after - assigned) | syntax.names_read(statement)
             case ast.If():
                 self.at_merge[statement] = _with_jumps(after, [statement], targets)
-                sides = [
-                    self._block(side, after, targets) for side in (statement.body, statement.orelse)
-                ]
-                return sides[0] | sides[1] | syntax.names_read(statement.test)
+                then = self._block(statement.body, after, targets)
+                otherwise = self._block(statement.orelse, after, targets)
+                return then | otherwise | syntax.names_read(statement.test)
             case ast.For() | ast.While():
                 return self._loop(statement, after, targets)
         # Any part of a `try`, a `with` or a `match` may be followed by any other.
         everything = after | syntax.names_read(statement)
         handling = after if isinstance(statement, ast.With) else everything
+        inside = replace(targets, after_raise=targets.after_raise | handling)
         for block in syntax.blocks_of(statement):
-            self._block(
-                block, handling, replace(targets, after_raise=targets.after_raise | handling)
-            )
+            self._block(block, handling, inside)
         return _with_jumps(everything, [statement], targets)
 
     def _loop(self, loop: ast.For | ast.While, after: Names, targets: _Targets) -> Names:
@@ -71,9 +68,8 @@ class Liveness:
         assigned = syntax.names_bound([head_part]) if is_for else set()
         # What a pass reads first is known after one walk; the second tells the statements in it.
         for _ in range(2):
-            head |= (
-                self._block(loop.body, head, _Targets(after, head, targets.after_raise)) - assigned
-            )
+            inside = replace(targets, after_break=after, after_continue=head)
+            head |= self._block(loop.body, head, inside) - assigned
         self.at_merge[loop] = head
         return head | syntax.names_read(getattr(loop, "iter", None))
 

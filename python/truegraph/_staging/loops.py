@@ -25,7 +25,8 @@ _MOST_PEELS = 2
 _MOST_PASSES = 24  # each is more general than the last, so few are ever needed
 _LEAST_ROLLED = 4  # fewer passes of a fixed count are unrolled, with a branch around each
 _MOST_CHOICES = 256  # of indices that get a branch each
-_MOST_IMAGINED = 64  # a loop off the example's path is run for its results only if it is this short
+_MOST_SPECULATED = 64  # passes, for which a loop off the example's path is still run
+_END = object()
 
 
 @dataclass(eq=False, repr=False)
@@ -67,8 +68,7 @@ def _roll_or_peel(stager: Stager, loop: Loop, index: int, goes_on: Truth, peels:
     if makes_a_pass is False:
         return
     try:
-        if loop.site.key in stager.plan.refused:
-            raise Refusal(stager.plan.refused[loop.site.key])
+        stager.check_allowed(loop.site)
         branches.with_stand_ins(
             stager,
             loop.site,
@@ -77,7 +77,7 @@ def _roll_or_peel(stager: Stager, loop: Loop, index: int, goes_on: Truth, peels:
         )
         return
     except (Conflict, Refusal) as obstacle:
-        if stager.is_offending():
+        if stager.is_violating():
             raise
         reason = str(obstacle)
         may_peel = isinstance(obstacle, Conflict) and peels < _MOST_PEELS
@@ -92,14 +92,8 @@ def _roll_or_peel(stager: Stager, loop: Loop, index: int, goes_on: Truth, peels:
         loop.step(index)
         _run_from(stager, loop, index + 1, loop.goes_on(), peels + 1)
 
-    branches.branch(
-        stager,
-        loop.site.part("loop's first pass"),
-        makes_a_pass,
-        first_and_rest,
-        branches.nothing,
-        loop.roots,
-    )
+    site = loop.site.part("loop's first pass")
+    branches.branch(stager, site, makes_a_pass, first_and_rest, branches.nothing, loop.roots)
 
 
 def _unroll(stager: Stager, loop: Loop, start: int, goes_on: Truth) -> None:
@@ -119,20 +113,18 @@ def each_pass(
     site = loop.site.part("loop's pass")
     while True:
         if type(goes_on) is not bool and not can_look_ahead:
-            stager.keep_guard(
-                loop.site, "taking the next item from its iterator may have an effect"
-            )
+            reason = "taking the next item from its iterator may have an effect"
+            stager.keep_guard(loop.site, reason)
             goes_on = stager.decided(goes_on)
-        if goes_on is False or (item := next(items, site)) is site:
+        if goes_on is False or (item := next(items, _END)) is _END:
             return
 
         def make_pass(item: Any = item) -> Truth:
             loop.step(item)
             return loop.goes_on()
 
-        goes_on = stager.truth(
-            branches.branch(stager, site, goes_on, make_pass, lambda: False, loop.roots)
-        )
+        again = branches.branch(stager, site, goes_on, make_pass, lambda: False, loop.roots)
+        goes_on = stager.truth(again)
 
 
 def each_index(stager: Stager, loop: Loop, indices: Tensor) -> bool:
@@ -140,21 +132,14 @@ def each_index(stager: Stager, loop: Loop, indices: Tensor) -> bool:
 
     The body gets a constant, so it can choose a module by it. Returns False if it has done nothing.
     """
-    sizes = [
-        size
-        for count, size in stager.plan.searches
-        if stager.are_known_equal(count, indices.shape[0])
-    ]
+    searches = stager.plan.searches
+    sizes = [one.among for one in searches if stager.are_known_equal(one.found, indices.shape[0])]
     site = loop.site.part("loop over indices")
-    if (
-        not sizes
-        or sizes[-1] > _MOST_CHOICES
-        or indices.dtype is not torch.int64
-        or any(is_symbolic(size) or size != 1 for size in indices.shape[1:])
-        or site.key in stager.plan.refused
-    ):
+    is_column = all(type(size) is int and size == 1 for size in indices.shape[1:])
+    are_indices = is_column and indices.dtype is torch.int64
+    if not sizes or sizes[-1] > _MOST_CHOICES or not are_indices or stager.is_refused(site):
         return False
-    stager.staged[site.number] = site
+    stager.note_staged(site)
     with stager.synthesizing():
         flat = indices.reshape(indices.shape[0]).clone()
         # So a write to the indices or to one of them, which share memory in Python, is noticed.
@@ -182,7 +167,7 @@ def each_index(stager: Stager, loop: Loop, indices: Tensor) -> bool:
 
 
 def _roll(
-    stager: Stager, loop: Loop, snapshot: Snapshot, start: int, goes_on: Truth, may_lose: bool
+    stager: Stager, loop: Loop, snapshot: Snapshot, start: int, goes_on: Truth, may_drop: bool
 ) -> None:
     recorder, site = stager.recorder, loop.site
     count = None if loop.count is None else loop.count - start
@@ -190,14 +175,13 @@ def _roll(
     try:
         handle = recorder.new_loop(site.number, count, goes_on)
         carrier = Carrier(stager, site, snapshot, handle)
-        following = _general_pass(stager, loop, snapshot, start, handle, carrier, may_lose)
-        if stager.has_news():
+        following = _general_pass(stager, loop, snapshot, start, handle, carrier, may_drop)
+        if stager.has_more_to_rewrite():
             raise Restart  # running the loop may take long, and this run will not be the last
         running: Literal["always", "if possible", "never"] = "always"
-        if stager.is_imagining:
-            running = (
-                "if possible" if count is not None and hint(count) <= _MOST_IMAGINED else "never"
-            )
+        if stager.is_speculating:
+            is_short = count is not None and hint(count) <= _MOST_SPECULATED
+            running = "if possible" if is_short else "never"
         with stager.checkpoint() as checkpoint:
             try:
                 with _torch.Aside():
@@ -206,9 +190,8 @@ def _roll(
                     )
             except (Error, RuntimeError, IndexError) as error:
                 checkpoint.rewind()
-                raise Refusal(
-                    f"one of the example's passes differs from the first: {_first_line(error)}"
-                ) from None
+                reason = f"one of the example's passes differs from the first: {_summary(error)}"
+                raise Refusal(reason) from None
         carrier.install(passes, carried)
     finally:
         stager.loop_depth -= 1
@@ -216,7 +199,7 @@ def _roll(
             recorder.leave_loops()
 
 
-def _first_line(error: Exception) -> str:
+def _summary(error: Exception) -> str:
     return " ".join(str(error).split("\n")[:2]).replace("   ", " ").rstrip(".")
 
 
@@ -227,7 +210,7 @@ def _general_pass(
     start: int,
     handle: int,
     carrier: Carrier,
-    may_lose: bool,
+    may_drop: bool,
 ) -> list[Any]:
     """Records passes until one covers all. Gives the carried values after it."""
     opened: dict[int, list[Any]] = {}  # each block's index and inputs
@@ -235,9 +218,11 @@ def _general_pass(
     def open_pass(needs_hints: bool) -> int | None:
         with _torch.Aside():
             made = stager.recorder.open_pass(handle, carrier.initial, needs_hints)
-        if made is not None:
-            opened[made[0]] = made[1]
-        return made and made[0]
+        if made is None:
+            return None
+        block, inputs = made
+        opened[block] = inputs
+        return block
 
     def work() -> Truth:
         index, *inputs = opened[max(opened)]
@@ -247,10 +232,11 @@ def _general_pass(
 
     for _ in range(_MOST_PASSES):
         with stager.checkpoint() as checkpoint:
-            block, changes, again = branches.imagined(stager, loop.site, snapshot, open_pass, work)
+            trial = branches.speculate(stager, loop.site, snapshot, open_pass, work)
+            _, *inputs = opened[trial.block]
             try:
-                following = carrier.follow(changes, opened[block][1:], may_lose)
-                outcome = stager.recorder.end_pass(handle, block, again, following)
+                following = carrier.follow(trial.changes, inputs, may_drop)
+                outcome = stager.recorder.end_pass(handle, trial.block, trial.outcome, following)
                 if outcome == "general" and not carrier.has_widened:
                     return following
             except BaseException:

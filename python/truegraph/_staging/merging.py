@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import operator
-import types
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -13,10 +12,10 @@ from . import objects, values
 from .int_or_tensor import IntOrTensor, RunningTotal
 from .lists import ItemType, ListStandIn, common_type
 from .objects import Contents, Nature, nature
-from .sites import RESULT, RETURNED, Conflict, Site
+from .sites import RESULT, RETURNED, Conflict, Site, variable_name
 from .snapshots import Changes, Entry, Snapshot
 from .stager import Stager
-from .values import Lost, Marker, Part, Partial
+from .values import Marker, MaybeBound, Part, Unmerged
 
 
 @dataclass(eq=False, repr=False)
@@ -85,13 +84,20 @@ def may_outlive_path(value: object, snapshot: Snapshot) -> bool:
     )
 
 
+def joined_types(a: Any, b: Any, stager: Stager) -> ItemType:
+    """At least one is an `ItemType`. The other path's list may never have had an item."""
+    first, second = (a, b) if type(a) is ItemType else (b, a)
+    return first.joined(second if type(second) is ItemType else None, stager)
+
+
 class Merger:
     def __init__(
         self, stager: Stager, site: Site, snapshot: Snapshot, sides: tuple[Side, Side]
     ) -> None:
         self._stager, self._site, self._snapshot, self._sides = stager, site, snapshot, sides
-        self._made: dict[tuple[int, int], tuple[object, object, object]] = {}  # from each pair
-        self._partners: tuple[dict[int, int], dict[int, int]] = {}, {}  # of each side's objects
+        self._made: dict[tuple[int, int], object] = {}  # by the ids of the two that it stands for
+        self._kept: list[object] = []  # those, so that no other gets their ids
+        self._used: tuple[set[int], set[int]] = set(), set()  # each side's that the result has
         self._replaced: set[int] = set()  # objects of the snapshot whose place a new one takes
 
     def merge(self) -> tuple[Changes, object]:
@@ -99,7 +105,7 @@ class Merger:
         snapshot = self._snapshot
         keys = list(self._sides[0].changes | self._sides[1].changes)
         merged: Changes = {}
-        lost: dict[int, Lost] = {}
+        dropped: dict[int, Unmerged] = {}
         for key in sorted(keys, key=snapshot.variables.__contains__):
             if key in snapshot.variables:
                 merged[key] = snapshot.entries[key].before._replace(values=[self._variable(key)])
@@ -107,8 +113,9 @@ class Merger:
             try:
                 merged[key] = self._object(key)
             except Conflict as conflict:
-                lost |= dict.fromkeys(self._holders(key, conflict), Lost(self._site, str(conflict)))
-        for key, marker in lost.items():
+                marker = Unmerged(self._site, str(conflict))
+                dropped |= dict.fromkeys(self._holders(key, conflict), marker)
+        for key, marker in dropped.items():
             merged[key] = snapshot.entries[key].before._replace(values=[marker])
         try:
             result = self._value(*(side.result for side in self._sides))
@@ -134,7 +141,7 @@ class Merger:
                 continue
             if at not in snapshot.variables:
                 raise Conflict(reason)
-            merged[at] = contents._replace(values=[Lost(self._site, reason)])
+            merged[at] = contents._replace(values=[Unmerged(self._site, reason)])
 
     def _contents(self, side: int, holder: object) -> Contents:
         entry = self._snapshot.entries.get(id(holder))
@@ -149,28 +156,21 @@ class Merger:
 
     def _variable(self, key: int) -> object:
         name, cell = self._snapshot.variables[key], self._snapshot.entries[key].holder
-        pair = [
-            self._contents(side, cell).values[0]
-            if self._is_read_after(side, name)
-            else Marker.UNREAD
-            for side in (0, 1)
-        ]
-        if not (self._is_read_after(0, name) or self._is_read_after(1, name)):
-            return Lost(self._site, f"`{name}` differs between its paths")
-        for held in pair:
-            if type(held) is Lost:
+        are_read = [self._is_read_after(side, name) for side in (0, 1)]
+        if not any(are_read):
+            return Unmerged(self._site, f"`{name}` differs between its paths")
+        flags, pair = [], []
+        for side, is_read in enumerate(are_read):
+            held = self._contents(side, cell).values[0] if is_read else Marker.UNREAD
+            if type(held) is Unmerged:
                 return held
-        (first_flag, first), (second_flag, second) = map(values.unpacked, pair)
-        flags = [
-            Marker.UNREAD if held is Marker.UNREAD else flag
-            for held, flag in zip(pair, (first_flag, second_flag), strict=True)
-        ]
+            flag, value = values.unpacked(held)
+            flags.append(Marker.UNREAD if held is Marker.UNREAD else flag)
+            pair.append(value)
         try:
-            value = self._value(first, second)
+            value = self._value(*pair)
         except Conflict as conflict:
-            return Lost(
-                self._site, f"{'the result' if name == RESULT else f'`{name}`'} is {conflict}"
-            )
+            return Unmerged(self._site, f"{variable_name(name)} is {conflict}")
         is_bound = self._value(*flags)
         return value if is_bound is Marker.UNREAD else values.packed(is_bound, value)
 
@@ -178,9 +178,8 @@ class Merger:
         entry = self._snapshot.entries[key]
         first, second = (self._contents(side, entry.holder) for side in (0, 1))
         if not first.has_form_of(second):
-            raise Conflict(
-                f"`{self._snapshot.name_of(key)}` has other items or attributes on each path"
-            )
+            name = self._snapshot.name_of(key)
+            raise Conflict(f"`{name}` has other items or attributes on each path")
         merged = []
         for at, (a, b) in enumerate(zip(first.values, second.values, strict=True)):
             try:
@@ -188,10 +187,8 @@ class Merger:
                     raise Conflict("assigned on one path, and is global")
                 merged.append(self._value(a, b))
             except Conflict as conflict:
-                name = self._snapshot.name_of(key) + (
-                    "" if type(entry.holder) is types.CellType else first.label(at)
-                )
-                raise Conflict(f"`{name.removeprefix('.')}` is {conflict}") from None
+                name = self._snapshot.name_of_slot(key, first, at)
+                raise Conflict(f"`{name}` is {conflict}") from None
         return first._replace(values=merged)
 
     def _holders(self, key: int, conflict: Conflict) -> set[int]:
@@ -213,23 +210,23 @@ class Merger:
     def _variables_that_reach(self, start: Entry) -> set[int] | None:
         """None if anything else does too."""
         snapshot = self._snapshot
-        doomed: set[int] = set()
+        unmergeable: set[int] = set()
         cells: set[int] = set()
         waiting = [start]
         while waiting:
             entry = waiting.pop()
             if id(entry.holder) in snapshot.variables:
                 cells.add(id(entry.holder))
-            elif id(entry.holder) not in doomed:
+            elif id(entry.holder) not in unmergeable:
                 if not snapshot.is_private(entry.holder):
                     return None
-                doomed.add(id(entry.holder))
+                unmergeable.add(id(entry.holder))
                 waiting += entry.parents
         for side in self._sides:
-            if self._reaches([side.result], doomed):
+            if self._reaches([side.result], unmergeable):
                 return None
             for key, contents in side.changes.items():
-                if key not in doomed and self._reaches(contents.values, doomed):
+                if key not in unmergeable and self._reaches(contents.values, unmergeable):
                     if key not in snapshot.variables:
                         return None
                     cells.add(key)
@@ -242,7 +239,7 @@ class Merger:
             value = waiting.pop()
             if id(value) in wanted:
                 return True
-            if type(value) is Partial:
+            if type(value) is MaybeBound:
                 waiting.append(value.value)
             elif (
                 id(value) not in seen
@@ -257,28 +254,22 @@ class Merger:
         if values.is_same(a, b):
             if id(a) in self._replaced:
                 raise Conflict("an object that another variable holds only on one path")
-            self._partners[0].setdefault(id(a), id(a))
-            self._partners[1].setdefault(id(a), id(a))
+            for used in self._used:
+                used.add(id(a))
             if type(a) is not ItemType:
                 return a
         if type(total := a if type(a) is RunningTotal else b) is RunningTotal:
             a, b = total.like(a), total.like(b)
-        given = b if a is Marker.UNREAD or a is Marker.NO_ROWS else a
-        other = b if given is a else a
         if ItemType in (type(a), type(b)):
-            first, second = (a, b) if type(a) is ItemType else (b, a)
-            return first.joined(second if type(second) is ItemType else None, self._stager)
-        if other is Marker.UNREAD and (
-            may_outlive_path(given, self._snapshot) or given is Marker.NO_ROWS
-        ):
+            return joined_types(a, b, self._stager)
+        given, other = (b, a) if values.is_absent(a) else (a, b)
+        if other is Marker.UNREAD and may_outlive_path(given, self._snapshot):
             return given
-        if (id(a), id(b)) not in self._made:
-            self._made[id(a), id(b)] = (
-                a,
-                b,
-                self._leaf(a, b) if values.is_leaf(given) else self._structure(a, b),
-            )
-        return self._made[id(a), id(b)][2]
+        pair = id(a), id(b)
+        if pair not in self._made:
+            self._made[pair] = self._leaf(a, b) if values.is_leaf(given) else self._structure(a, b)
+            self._kept += a, b
+        return self._made[pair]
 
     def _leaf(self, a: object, b: object) -> object:
         values.check_leaves(a, b)
@@ -290,32 +281,28 @@ class Merger:
     def _structure(self, a: Any, b: Any) -> object:
         """A new tuple or object, for two that nothing else refers to."""
         given = [(side, one) for side, one in enumerate((a, b)) if one is not Marker.UNREAD]
-        if len({type(one) for _, one in given}) > 1 or not objects.can_rebuild(given[0][1]):
+        _, like = given[0]
+        if len({type(one) for _, one in given}) > 1 or not objects.can_rebuild(like):
             raise values.conflict(a, b)
-        contents = [self._contents(side, one) for side, one in given]
-        if not contents[0].has_form_of(contents[-1]):
-            if type(a) is list and type(b) is list:
-                for one in (a, b):
-                    if one in self._snapshot and self._snapshot.is_owned(one):
-                        ask_for_stand_in(
-                            self._stager,
-                            self._site,
-                            one,
-                            [*contents[0].values, *contents[1].values],
-                        )
+        contents = {side: self._contents(side, one) for side, one in given}
+        first, *others = contents.values()
+        if not all(map(first.has_form_of, others)):
+            items = [item for own in contents.values() for item in own.values]
+            for one in (a, b):
+                if type(one) is list and self._snapshot.is_owned(one):
+                    ask_for_stand_in(self._stager, self._site, one, items)
             raise values.conflict(a, b)
-        for side, one in given if nature(type(given[0][1])) is Nature.MUTABLE else ():
-            if id(one) in self._partners[side] or (
-                one in self._snapshot and not self._snapshot.is_owned(one)
-            ):
-                raise Conflict(
-                    f"one of two objects of class {type(one).__name__}, which other code refers to"
-                )
-            self._partners[side][id(one)] = id((a, b)[not side])
-            self._replaced.add(id(one))
-        columns = [[Marker.UNREAD] * len(contents[0].values)] * 2
-        for (side, _), own in zip(given, contents, strict=True):
-            columns[side] = own.values
-        return objects.rebuilt(
-            given[0][1], contents[0]._replace(values=list(map(self._value, *columns)))
-        )
+        if nature(type(like)) is Nature.MUTABLE:
+            for side, one in given:
+                self._take_place_of(side, one)
+        unread = [Marker.UNREAD] * len(first.values)
+        columns = [contents[side].values if side in contents else unread for side in (0, 1)]
+        return objects.rebuilt(like, first._replace(values=list(map(self._value, *columns))))
+
+    def _take_place_of(self, side: int, old: object) -> None:
+        is_shared = old in self._snapshot and not self._snapshot.is_owned(old)
+        if is_shared or id(old) in self._used[side]:
+            name = type(old).__name__
+            raise Conflict(f"one of two objects of class {name}, which other code refers to")
+        self._used[side].add(id(old))
+        self._replaced.add(id(old))

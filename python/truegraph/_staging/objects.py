@@ -11,7 +11,7 @@ import sys
 import threading
 import types
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,14 +19,22 @@ import torch
 
 from .. import _locations, _torch
 from .._call import trees
-from . import opaque
+from . import fingerprints
 from .int_or_tensor import IntOrTensor
-from .values import Marker, is_same
+from .values import Marker, is_same, is_state
 
 _WRITTEN_IN_PYTHON = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 _MACHINERY = frozenset(
     "_io _thread abc asyncio concurrent contextvars importlib inspect logging multiprocessing "
     "pathlib queue re threading typing weakref".split()
+)
+_FIXED = (
+    *(tuple, frozenset, slice, functools.partial, weakref.ref),
+    *(types.FunctionType, types.MethodType, types.BuiltinMethodType),
+)
+_REBUILDABLE = (
+    *(object, list, dict),
+    *(collections.OrderedDict, collections.defaultdict, types.SimpleNamespace),
 )
 
 
@@ -42,6 +50,10 @@ class Contents(NamedTuple):
     names: Sequence[str]  # of the attributes
     values: list[Any]  # of both
 
+    @staticmethod
+    def of_attributes(attributes: Mapping[str, Any]) -> Contents:
+        return Contents((), tuple(attributes), list(attributes.values()))
+
     def has_form_of(self, other: Contents) -> bool:
         if len(self.values) != len(other.values) or self.names != other.names:
             return False
@@ -52,9 +64,9 @@ class Contents(NamedTuple):
 
     def label(self, position: int) -> str:
         count = len(self.keys)
-        return (
-            f"[{self.keys[position]!r}]" if position < count else f".{self.names[position - count]}"
-        )
+        if position < count:
+            return f"[{self.keys[position]!r}]"
+        return f".{self.names[position - count]}"
 
 
 def _is_same_key(a: object, b: object) -> bool:
@@ -76,31 +88,18 @@ def _nature(kind: type) -> Nature:
     root = package.partition(".")[0]
     if kind in (types.CellType, Globals) or issubclass(kind, list | dict | collections.deque):
         return Nature.MUTABLE
-    if issubclass(
-        kind,
-        tuple
-        | frozenset
-        | slice
-        | types.FunctionType
-        | types.MethodType
-        | types.BuiltinMethodType
-        | functools.partial
-        | weakref.ref,
-    ):
+    if issubclass(kind, _FIXED):
         return Nature.FIXED
-    if opaque.is_opaque(kind):
+    if fingerprints.is_opaque(kind):
         return Nature.OPAQUE
     if issubclass(kind, torch.Tensor | type):
         return Nature.MUTABLE
     if root == "truegraph":
-        return Nature.MUTABLE if getattr(kind, "IS_STATE", False) else Nature.INERT
+        return Nature.MUTABLE if is_state(kind) else Nature.INERT
     if issubclass(kind, threading.local | weakref.WeakKeyDictionary | weakref.WeakValueDictionary):
         return Nature.MUTABLE
-    if (
-        issubclass(kind, enum.Enum | types.ModuleType)
-        or root in _MACHINERY
-        or package.startswith("torch._")
-    ):
+    is_machinery = root in _MACHINERY or package.startswith("torch._")
+    if is_machinery or issubclass(kind, enum.Enum | types.ModuleType):
         return Nature.INERT
     return Nature.MUTABLE if _has_attributes(kind) else Nature.INERT
 
@@ -130,9 +129,8 @@ users_classes: Callable[[type], tuple[type, ...]] = functools.lru_cache(4096)(_u
 def _is_users_class(kind: type) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get("__file__")
     if file is None:  # a notebook has no file, and neither has a builtin module
-        return kind.__module__ not in sys.builtin_module_names and bool(
-            kind.__flags__ & _WRITTEN_IN_PYTHON
-        )
+        is_builtin = kind.__module__ in sys.builtin_module_names
+        return not is_builtin and bool(kind.__flags__ & _WRITTEN_IN_PYTHON)
     return _locations.classify_file(file) is _locations.FileKind.USER
 
 
@@ -149,19 +147,15 @@ def read(holder: Any) -> Contents:
         except ValueError:
             return Contents((), ("cell_contents",), [Marker.UNBOUND])
     if kind is Globals:
-        return Contents(
-            (), holder.names, [holder.scope.get(name, Marker.UNBOUND) for name in holder.names]
-        )
-    if issubclass(kind, torch.Tensor):
-        return Contents((), tuple(vars(holder)), list(vars(holder).values()))
+        values = [holder.scope.get(name, Marker.UNBOUND) for name in holder.names]
+        return Contents((), holder.names, values)
     if issubclass(kind, type):
-        entries = _class_state(holder)
-        return Contents((), tuple(entries), list(entries.values()))
+        return Contents.of_attributes(_class_state(holder))
+    if issubclass(kind, torch.Tensor) or is_state(kind):
+        return Contents.of_attributes(vars(holder))
     if nature(kind) is not Nature.MUTABLE and not issubclass(kind, tuple):
         referred = _referred(holder)
         return Contents(range(len(referred)), (), referred)
-    if getattr(kind, "IS_STATE", False):
-        return Contents((), tuple(vars(holder)), list(vars(holder).values()))
     items, attributes = trees.contents(holder)
     return Contents(
         tuple(key for key, _ in items),
@@ -197,11 +191,7 @@ def _referred(holder: Any) -> list[Any]:
         return [holder.start, holder.stop, holder.step]
     if issubclass(kind, functools.partial):
         return [holder.func, holder.args, holder.keywords]
-    if (
-        kind is types.GeneratorType
-        or issubclass(kind, set | frozenset)
-        or opaque.is_native_iterator(kind)
-    ):
+    if issubclass(kind, set | frozenset) or fingerprints.is_native_iterator(kind):  # or a generator
         return [one for one in gc.get_referents(holder) if type(one) is not types.FrameType]
     return []
 
@@ -225,7 +215,7 @@ def write(holder: Any, contents: Contents) -> None:
             delattr(holder, name)
         for name, value in attributes:
             setattr(holder, name, value)
-    elif issubclass(kind, torch.Tensor) or getattr(kind, "IS_STATE", False):
+    elif issubclass(kind, torch.Tensor) or is_state(kind):
         vars(holder).clear()
         vars(holder).update(attributes)
     else:
@@ -241,20 +231,10 @@ def can_rebuild(value: object) -> bool:
     kind = type(value)
     if kind is IntOrTensor:
         return False
-    if kind is slice or issubclass(kind, tuple) or getattr(kind, "IS_STATE", False):
+    if kind is slice or issubclass(kind, tuple) or is_state(kind):
         return True
-    native = _native_base(kind)
-    plain = (
-        object,
-        list,
-        dict,
-        collections.OrderedDict,
-        collections.defaultdict,
-        types.SimpleNamespace,
-    )
-    return (
-        nature(kind) is Nature.MUTABLE and native in plain and not issubclass(kind, torch.nn.Module)
-    )
+    is_plain = _native_base(kind) in _REBUILDABLE and not issubclass(kind, torch.nn.Module)
+    return is_plain and nature(kind) is Nature.MUTABLE
 
 
 def rebuilt(like: Any, contents: Contents) -> Any:

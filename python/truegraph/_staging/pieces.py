@@ -9,7 +9,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._record.numbers import applied, pinned
+from .._record.numbers import maximum, minimum, pinned
 from .lists import ListStandIn
 from .sites import Abandon, Site
 from .stager import Stager
@@ -29,7 +29,7 @@ class Pieces:
         self._dim, self._cut = range(whole.ndim)[dim], cut
         with stager.synthesizing():
             self._whole = torch.ops.aten.alias(whole)  # keeps its shape, if `whole` does not
-        stager.staged[site.number] = site
+        stager.note_staged(site)
         stager.watcher.start()
 
     @property  # type: ignore[misc]
@@ -48,20 +48,19 @@ class Pieces:
             return total
         if is_tensor(self._cut):
             return self._cut.shape[0] - 1
-        return applied("max", max, -(-total // self._cut), 1)
+        return maximum(-(-total // self._cut), 1)
 
     def item_at(self, index: Any) -> Tensor:
         """The index is in range, and not negative."""
         if self._cut is None:
             piece = self._whole.select(self._dim, index)
         elif is_tensor(self._cut):
-            start = applied("max", max, self._cut[index].item(), 0)
-            size = applied("max", max, (self._cut[index + 1] - self._cut[index]).item(), 0)
+            start = maximum(self._cut[index].item(), 0)
+            size = maximum((self._cut[index + 1] - self._cut[index]).item(), 0)
             piece = self._whole.narrow(self._dim, start, size)
         else:
             left = self._whole.shape[self._dim] - index * self._cut
-            size = applied("min", min, left, self._cut)
-            piece = self._whole.narrow(self._dim, index * self._cut, size)
+            piece = self._whole.narrow(self._dim, index * self._cut, minimum(left, self._cut))
         self._stager.note_merged(piece, self._site)  # the real one is the same object each time
         return piece
 

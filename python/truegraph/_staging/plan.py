@@ -9,6 +9,7 @@ import itertools
 import operator
 from collections.abc import Callable, Iterable
 from types import CodeType, FunctionType
+from typing import NamedTuple
 
 from .._findings import Kind, RatedFinding
 from .._locations import FileKind, Location, classify_file, file_named, shown_name
@@ -16,6 +17,13 @@ from .._record import source
 from .sites import CannotRewrite, Key, Site
 
 _MOST_DUPLICATIONS = 6  # each doubles what follows it
+
+
+class Search(NamedTuple):
+    """A call of `nonzero` on a vector."""
+
+    found: object  # how many
+    among: int
 
 
 class BranchInLoop(Site):
@@ -32,14 +40,10 @@ class Plan:
         self._rewrite = rewrite
         self.obstacles: dict[CodeType, str] = {}  # of functions that cannot be rewritten
         self.refused: dict[Key, str] = {}  # and why
-        self.taking_rest: set[Key] = (
-            set()
-        )  # branches that are merged only at the end of their block
+        self.taking_rest: set[Key] = set()  # branches that are merged only at their block's end
         self.functions: dict[FunctionType, CodeType] = {}  # to be rewritten, with their own code
         self.longest_run = 0.0  # in seconds
-        self.searches: list[
-            tuple[object, int]
-        ] = []  # of this run: how many found, and among how many
+        self.searches: list[Search] = []  # of this run
         self._lines: set[Location] = set()
         self._all_functions: dict[str, list[FunctionType]] = {}
 
@@ -55,9 +59,7 @@ class Plan:
     def want(self, lines: Iterable[Location]) -> bool:
         """Has the functions around these lines rewritten. Returns whether that changes anything."""
         count = len(self.functions)
-        new = {
-            line for line in set(lines) - self._lines if classify_file(line.file) is FileKind.USER
-        }
+        new = {one for one in lines if classify_file(one.file) is FileKind.USER} - self._lines
         self._lines |= new
         if not all([self._add_functions_at(line) for line in new]):
             self._all_functions = _functions_by_file()
@@ -95,15 +97,12 @@ class Plan:
 
     def blame(self, site: Site, reason: str) -> bool:
         """Tries the next best way to stage the statement. Returns whether there was one."""
-        ways = (site.key, site.can_take_rest), (hoisted(site.key), type(site) is BranchInLoop)
-        for way, is_possible in ways:
-            if (
-                is_possible
-                and way not in self.taking_rest
-                and len(self.taking_rest) < _MOST_DUPLICATIONS
-            ):
-                self.taking_rest.add(way)
-                return True
+        ways = [site.key] if site.can_take_rest else []
+        ways += [hoisted(site.key)] if type(site) is BranchInLoop else []
+        untried = [way for way in ways if way not in self.taking_rest]
+        if untried and len(self.taking_rest) < _MOST_DUPLICATIONS:
+            self.taking_rest.add(untried[0])
+            return True
         is_new = site.key not in self.refused
         self.refused.setdefault(site.key, reason)
         return is_new

@@ -10,8 +10,7 @@ from typing import Any
 import torch
 
 from .._record.numbers import Bool, is_symbolic
-from .._record.symbolic_builtins import plain_meaning
-from .._record.wrapper import Wrapper
+from .._record.substitutes import plain_meaning
 from . import branches, iterators, loops, sequences, values
 from .branches import nothing
 from .calls import prepare
@@ -19,7 +18,7 @@ from .int_or_tensor import Addend, IntOrTensor, RunningTotal, index_in, is_int64
 from .lists import ListStandIn
 from .sites import Site
 from .stager import Stager, current
-from .values import NUMBER_KINDS, Lost, Marker, Partial, Truth
+from .values import NUMBER_KINDS, Marker, MaybeBound, Truth, Unmerged
 
 __all__ = ["index_in", "nothing", "prepare"]
 
@@ -49,10 +48,10 @@ def load(held: Any) -> Any:
 def bound(held: Any) -> Any:
     """What a variable holds. Raises if this path has not assigned it."""
     kind = type(held)
-    if kind is not Lost and kind is not Partial:
+    if kind is not Unmerged and kind is not MaybeBound:
         return held
     stager = current.stager
-    if kind is Lost:
+    if kind is Unmerged:
         if stager is None:
             raise NameError(held.reason)
         stager.abandon(held.site, held.reason)
@@ -69,7 +68,7 @@ def addend(site: Site, held: Any, value: Any) -> Any:
     if type(held) is RunningTotal:
         return stager.totals.addend(held, value)
     starts_total = NUMBER_KINDS.get(type(held)) is int and is_int64(value) and value.ndim == 0
-    if starts_total and stager.loop_depth and site.key not in stager.plan.refused:
+    if starts_total and stager.loop_depth and not stager.is_refused(site):
         return Addend(value.item(), stager.mixing(site))
     return value
 
@@ -95,13 +94,13 @@ def plain(value: Any) -> Any:
     return bool(value) if type(value) is Bool else value
 
 
-def varies(value: Any) -> Truth:
-    """The outcome of a flag that differs between paths; True for anything else."""
+def hoisted_test(value: Any) -> Truth:
+    """For a branch around a loop: a flag that differs between paths; True for anything else."""
     return value if type(value) is Bool else True
 
 
-def settled(value: Any) -> Any:
-    """The value, where `varies` is true."""
+def hoisted_value(value: Any) -> Any:
+    """The value, where `hoisted_test` is true."""
     return True if type(value) is Bool else value
 
 
@@ -120,8 +119,7 @@ def none_of(*flags: Truth) -> Truth:
     return stager.truth(result)
 
 
-def holds(test: Any) -> bool:
-    """The test of an `assert`."""
+def assertion(test: Any) -> bool:
     stager = current.stager
     return bool(test) if stager is None else stager.asserted(stager.truth(test))
 
@@ -134,12 +132,7 @@ def compare(name: str, a: Any, b: Any) -> Any:
         found = _identical(stager, a, b)
     elif type(a) in NUMBER_KINDS and type(b) in NUMBER_KINDS:
         return stager.compare(comparison, a, b)
-    elif (
-        name in ("Eq", "NotEq")
-        and _are_numbers(a)
-        and _are_numbers(b)
-        and isinstance(a, list) == isinstance(b, list)
-    ):
+    elif name in ("Eq", "NotEq") and _are_numbers(a) and _are_numbers(b) and _are_alike(a, b):
         found = len(a) == len(b)
         for x, y in zip(a, b, strict=False):
             found = stager.both(found, x is y or stager.compare(operator.eq, x, y))
@@ -153,9 +146,13 @@ def compare(name: str, a: Any, b: Any) -> Any:
 
 
 def _are_numbers(value: Any) -> bool:
-    return type(value) in (list, tuple, torch.Size) and all(
-        type(item) in NUMBER_KINDS for item in value
-    )
+    is_sequence = type(value) in (list, tuple, torch.Size)
+    return is_sequence and all(type(item) in NUMBER_KINDS for item in value)
+
+
+def _are_alike(a: object, b: object) -> bool:
+    """A list equals no tuple."""
+    return isinstance(a, list) == isinstance(b, list)
 
 
 def _identical(stager: Stager, a: Any, b: Any) -> Truth:
@@ -167,8 +164,7 @@ def _identical(stager: Stager, a: Any, b: Any) -> Truth:
         return stager.either(stager.both(a, b), stager.both(stager.negated(a), stager.negated(b)))
     if values.is_tensor(a) and values.is_tensor(b) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
         for one in (a, b):
-            if type(one) is Wrapper and id(one) in stager.merged:
-                stager.abandon(stager.merged[id(one)][1], "a tensor from it is compared with `is`")
+            stager.abandon_if_merged(one, "a tensor from it is compared with `is`")
     return False
 
 
@@ -179,7 +175,7 @@ def branch(site: Site, test: Any, then: Callable[[], Any], otherwise: Callable[[
     return branches.branch(stager, site, test, then, otherwise)
 
 
-def connect(site: Site, is_and: bool, first: Any, rest: Callable[[], Any]) -> Any:
+def and_or(site: Site, is_and: bool, first: Any, rest: Callable[[], Any]) -> Any:
     """`first and rest()`, or `first or rest()`."""
     test = truth(first)
     known = not is_and if type(first) is Bool else first
@@ -217,12 +213,12 @@ def for_loop(
     source = sequences.indexed(iterable)
     if source is None:
         loop = loops.Loop(site, None, body, goes_on, (body, goes_on))
-        loops.each_pass(stager, loop, iter(iterable), True, sequences.can_look_ahead(iterable))
+        can_look_ahead = sequences.can_look_ahead(iterable)
+        loops.each_pass(stager, loop, iter(iterable), goes_on=True, can_look_ahead=can_look_ahead)
         return
     item_at = source.item
-    loop = loops.Loop(
-        site, source.count, lambda at: body(item_at(at)), goes_on, (body, goes_on, item_at)
-    )
+    roots = body, goes_on, item_at
+    loop = loops.Loop(site, source.count, lambda at: body(item_at(at)), goes_on, roots)
     if values.is_tensor(iterable) and is_symbolic(source.count):
         by_value = loops.Loop(site, None, body, goes_on, (body, goes_on))
         loop.by_value = lambda: loops.each_index(stager, by_value, iterable)
@@ -230,7 +226,7 @@ def for_loop(
 
 
 def iterated(site: Site, function: Any, /, *args: Any, **kwargs: Any) -> Callable[[], Any]:
-    """As `prepare`, for a call in the head of a `for`. `sequence` then takes its result."""
+    """As `prepare`, for a call in the head of a `for`. `for_loop` then takes its result."""
     if current.stager is None:
         return prepare(site, function, *args, **kwargs)
 

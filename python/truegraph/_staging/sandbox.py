@@ -66,14 +66,14 @@ class Overtime(BaseException):
 
 class _Confinement(threading.local):
     is_on = False
-    offence: str | None = None  # kept, in case the model catches the Refusal
+    violation: str | None = None  # kept, in case the model catches the Refusal
 
 
 confinement = _Confinement()
 
 
-def _offend(what: str, frame: FrameType | None) -> None:
-    """Imports may read and write files, and truegraph may do what its own work needs."""
+def _forbid(what: str, frame: FrameType | None) -> None:
+    """Raises Refusal, unless it is for an import or for truegraph's own work."""
     has_met_model = False
     while frame is not None and frame.f_code is not _run.__code__:
         file = frame.f_code.co_filename
@@ -81,8 +81,8 @@ def _offend(what: str, frame: FrameType | None) -> None:
             return
         has_met_model |= _locations.classify_file(file) is not _locations.FileKind.OTHER
         frame = frame.f_back
-    confinement.offence = f"would act outside the model, through `{what}`"
-    raise Refusal(confinement.offence)
+    confinement.violation = f"would act outside the model, through `{what}`"
+    raise Refusal(confinement.violation)
 
 
 def _home_of(function: BuiltinFunctionType) -> str:
@@ -96,18 +96,16 @@ def _home_of(function: BuiltinFunctionType) -> str:
 def check_native_call(function: BuiltinFunctionType, frame: FrameType) -> bool:
     """For a function that is written in C. Returns whether no call of it needs a check."""
     home = _home_of(function)
+    is_for_log_record = (home, function.__name__) == ("_asyncio", "current_task")
     if function is print:
         keywords = [names for names in frame.f_code.co_consts if isinstance(names, tuple)]
         if not any("file" in names for names in keywords) or "stderr" in frame.f_code.co_names:
             return False
     elif home in _PURE_MODULES and function.__name__ not in _ACTING_FUNCTIONS:
         return home in sys.stdlib_module_names  # pybind11's functions all share one address
-    elif (home == os.name and function in _PURE_FUNCTIONS) or (home, function.__name__) == (
-        "_asyncio",
-        "current_task",
-    ):
+    elif is_for_log_record or (home == os.name and function in _PURE_FUNCTIONS):
         return True
-    _offend(function.__name__, frame)
+    _forbid(function.__name__, frame)
     return False
 
 
@@ -118,7 +116,7 @@ def check_call(frame: FrameType) -> bool:
     if module in _COLLECTIVES:
         is_acting = not name.startswith(("_", "is_", "get_", "<", "default_pg", "WORLD"))
     if is_acting and confinement.is_on:
-        _offend(name, frame)
+        _forbid(name, frame)
     return is_acting
 
 
@@ -127,9 +125,9 @@ def _audit(event: str, args: tuple[Any, ...]) -> None:
         return
     if event == "open":
         if args[2] & _WRITING:
-            _offend("open", sys._getframe(1))
+            _forbid("open", sys._getframe(1))
     elif event not in _LOOKING_EVENTS:
-        _offend(event, sys._getframe(1))
+        _forbid(event, sys._getframe(1))
 
 
 @functools.cache
@@ -209,7 +207,7 @@ def _checked(work: Callable[[], Any]) -> Any:
     try:
         result = _run(work)
     finally:
-        offence, confinement.offence = confinement.offence, None
-    if offence:
-        raise Refusal(offence)
+        violation, confinement.violation = confinement.violation, None
+    if violation:
+        raise Refusal(violation)
     return result

@@ -14,7 +14,7 @@ from torch import Tensor, nn
 
 from .._locations import FileKind, classify_file
 from .._record.numbers import applied, hint, is_symbolic
-from .._record.symbolic_builtins import symbolic
+from .._record.substitutes import symbolic
 from .lists import ListStandIn
 from .pieces import Pieces
 from .values import NUMBER_KINDS, is_tensor

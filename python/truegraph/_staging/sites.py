@@ -13,6 +13,11 @@ RETURNED, RESULT = "_tg_returned", "_tg_result"  # the variables that stand for 
 _numbers = itertools.count(1)
 
 
+def variable_name(name: str) -> str:
+    """For a message."""
+    return "the result" if name == RESULT else f"`{name}`"
+
+
 class Key(NamedTuple):
     """Names a statement in every rewriting of its function."""
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 import dis
 import sys
 import types
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from .._call.trees import ATOMS
-from . import objects, opaque
+from . import fingerprints, objects
 from .objects import Contents, Globals, Nature, nature
 from .sites import Refusal, Site
-from .values import Partial
+from .values import MaybeBound
 
 _MOST_OBJECTS = 300_000
 _IMPORT = dis.opmap["IMPORT_NAME"]
@@ -46,7 +46,7 @@ class Snapshot:
         self.kept: list[Changes] = []  # that its statement holds on to
         self._outer = list(outer)
         self._mutable: list[Entry] = []
-        self._opaque: list[tuple[Entry, object]] = []
+        self._opaque: list[tuple[object, object]] = []
         self._watched: set[int] = set()
         self._classes: list[type] = []
         self._modules: dict[int, types.ModuleType] = {}  # that it can reach, by id
@@ -88,7 +88,7 @@ class Snapshot:
             if ATOMS.issuperset(map(type, values)):
                 continue
             for value in values:
-                while type(value) is Partial:
+                while type(value) is MaybeBound:
                     value = value.value
                 kind = type(value)
                 if kind is types.ModuleType:
@@ -114,7 +114,7 @@ class Snapshot:
         elif kind is types.GeneratorType and holder.gi_frame is not None:
             self.generator_frames.append(holder.gi_frame)
         elif nature(kind) is Nature.OPAQUE:
-            self._opaque.append((entry, opaque.fingerprint(holder)))
+            self._opaque.append((holder, fingerprints.fingerprint(holder)))
         return entry
 
     def __contains__(self, value: object) -> bool:
@@ -128,12 +128,9 @@ class Snapshot:
                 found[id(entry.holder)] = now
         return found
 
-    def changed_opaque(self) -> Iterator[tuple[Entry, object]]:
-        return (
-            (entry, before)
-            for entry, before in self._opaque
-            if opaque.fingerprint(entry.holder) != before
-        )
+    def changed_opaque(self) -> list[tuple[object, object]]:
+        """Each such object, with the fingerprint that it had."""
+        return [(one, was) for one, was in self._opaque if fingerprints.fingerprint(one) != was]
 
     def restore(self, changes: Changes) -> None:
         for key in changes:
@@ -149,17 +146,15 @@ class Snapshot:
         if entry.is_global:
             return False
         # Each reference has its copy in a `Contents`. The entry has one, and so had `getrefcount`.
-        known = (
-            2 * len(entry.parents) + 2 + sum(outer._references_to(value) for outer in self._outer)
-        )
-        return entry.reference_count == known
+        own = 2 * len(entry.parents) + 2
+        return entry.reference_count == own + sum(one._references_to(value) for one in self._outer)
 
     def is_owned(self, value: object) -> bool:
         """Whether one place alone refers to the object, so that another can take its place."""
-        parents = self.entries[id(value)].parents
-        if not self.is_private(value) or len(parents) != 1:
+        entry = self.entries.get(id(value))
+        if entry is None or not self.is_private(value) or len(entry.parents) != 1:
             return False
-        holder = parents[0].holder  # whoever has a tuple has its items
+        holder = entry.parents[0].holder  # whoever has a tuple has its items
         return nature(type(holder)) is Nature.MUTABLE or self.is_owned(holder)
 
     def _references_to(self, value: object) -> int:
@@ -179,9 +174,8 @@ class Snapshot:
             if not entry.parents or type(entry.holder) is Globals:
                 break
             parent = entry.parents[0]
-            at = next(
-                (at for at, item in enumerate(parent.before.values) if item is entry.holder), None
-            )
+            items = enumerate(parent.before.values)
+            at = next((at for at, item in items if item is entry.holder), None)
             if type(parent.holder) is types.FunctionType and at is not None:
                 names = parent.holder.__code__.co_freevars
                 return (names[at] if at < len(names) else parent.holder.__name__) + suffix
@@ -190,7 +184,6 @@ class Snapshot:
             entry = parent
         return suffix.removeprefix(".")
 
-    def name_of_slot(self, key: int, position: int) -> str:
-        entry = self.entries[key]
-        label = "" if type(entry.holder) is types.CellType else entry.before.label(position)
-        return (self.name_of(key) + label).removeprefix(".")
+    def name_of_slot(self, key: int, contents: Contents, position: int) -> str:
+        is_cell = type(self.entries[key].holder) is types.CellType
+        return (self.name_of(key) + ("" if is_cell else contents.label(position))).removeprefix(".")

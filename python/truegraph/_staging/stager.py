@@ -11,34 +11,31 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from types import CodeType, FrameType
-from typing import Any, NoReturn, Protocol
+from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
-from .. import _journal, _locations, _torch, _undo
-from .._findings import RatedFinding, Severity
+from .. import _locations, _torch, _undo
 from .._locations import FileKind, Location, classify_file
 from .._record import source
 from .._record.numbers import Bool, hint, is_symbolic
 from .._record.session import Session
 from .._record.wrapper import Wrapper, real
-from . import objects, opaque, sandbox, settings
+from . import fingerprints, objects, sandbox
+from .checkpoints import Checkpoint, RandomState
 from .int_or_tensor import REASON, GiveUp, IntOrTensor, Totals
 from .plan import Plan
 from .sites import Abandon, Key, Refusal, Restart, Site
 from .snapshots import Snapshot
-from .values import Truth
+from .values import Truth, is_state
 from .watching import Watcher
 
 SECONDS_FOR_A_SIDE = 15.0  # and twenty times the longest run so far
 _DEEPEST = 24  # Protobuf's readers stop at 100 levels, and each `If` or `Loop` takes three
 _REPEATS = 4  # of a guard, after which a run that will be repeated anyway is cut short
-
-
-class RandomState(Protocol):
-    def restore(self) -> None: ...
-    def python_has_drawn(self) -> bool: ...
+_NOWHERE = Location("", 0)
+_UNTAKEN = "a path that the example does not take"
 
 
 class _Current(threading.local):
@@ -51,37 +48,7 @@ current = _Current()
 def running_site(part: str) -> Site:
     """For a branch or a loop that has no syntax tree, only the user's running line."""
     at = current.stager and Location.of(current.stager.recorder.location())
-    return Site(Key(at or Location("", 0), 0, part))
-
-
-class Checkpoint:
-    """What a side or a pass can change outside Python's objects."""
-
-    def __init__(self, stager: Stager) -> None:
-        self._session = stager.session
-        self.journal = _journal.Journal()
-        self._finding_count = len(self._session.findings)
-        self.settings = settings.read()
-        with _torch.Aside():
-            self.random = stager.random_state()
-            self._generators = {
-                key: one.get_state() for key, (one, *_) in self._session.generators.items()
-            }
-
-    def rewind(self) -> None:
-        settings.restore(self.settings)
-        with _torch.Aside():
-            self.journal.restore()
-            self.random.restore()
-            for key, (generator, first, _) in self._session.generators.items():
-                generator.set_state(self._generators.get(key, first))
-
-    def new_warning(self) -> RatedFinding | None:
-        found = self._session.findings[self._finding_count :]
-        return next((one for one in found if one.severity >= Severity.WARNING), None)
-
-    def forget_findings(self) -> None:
-        del self._session.findings[self._finding_count :]
+    return Site(Key(at or _NOWHERE, 0, part))
 
 
 def _is_raised_by_model(error: BaseException) -> bool:
@@ -100,6 +67,14 @@ def _is_raised_by_model(error: BaseException) -> bool:
     )
 
 
+def _refusal_for(error: BaseException) -> Refusal:
+    place = _locations.of_error(error)
+    message = str(error).partition("\n")[0][:200].rstrip(".")
+    at = f" at {place.file.rpartition('/')[2]}:{place.line}" if place else ""
+    reason = f"{_UNTAKEN} raises {type(error).__name__}{at}: {message}"
+    return Refusal(reason, is_assertion=_is_raised_by_model(error))
+
+
 def _forget_stale_variables() -> None:
     """Before Python 3.13, `f_locals` leaves a copy in the frame, whose references would count."""
     frame = sys._getframe().f_back if sys.version_info < (3, 13) else None
@@ -114,18 +89,18 @@ class Stager:
         self, session: Session, plan: Plan, random_state: Callable[[], RandomState]
     ) -> None:
         self.session, self.recorder, self.plan = session, session.recorder, plan
-        self.random_state = random_state
+        self._random_state = random_state
         self.snapshots: list[Snapshot] = []  # of the statements that are being staged
         self.checkpoints: list[Checkpoint] = []
         self.loop_depth = 0
         self.staged: dict[int, Site] = {}  # by number, in the order begun
         self.unstaged: dict[Key, str] = {}  # that keep a guard in this run, and why
         self.wanted: set[Location] = set()  # lines whose functions should be rewritten
-        self.merged: dict[int, tuple[Tensor, Site]] = {}  # tensors that stand for several, by id
+        self._merged: dict[int, tuple[Tensor, Site]] = {}  # tensors that stand for several, by id
         self.abandoned: Abandon | None = None  # kept, in case the model catches it
         self.at_end: list[Callable[[], None]] = []  # steps for `clean_up`
         self.totals = Totals()
-        self._imagining: list[Site] = []
+        self._speculating: list[Site] = []
         self._guard_counts: collections.Counter[Location] = collections.Counter()
         self.watcher = Watcher(self.snapshots, self.abandon)
 
@@ -139,20 +114,17 @@ class Stager:
         """After the model's call. `kept` is what the graph takes its outputs from."""
         if self.abandoned:
             raise self.abandoned
-        for entry in (
-            Snapshot(Site(Key(Location("", 0), 0, "")), kept, []).entries.values()
-            if self.staged
-            else ()
-        ):
+        if not self.staged:
+            return
+        for entry in Snapshot(Site(Key(_NOWHERE, 0, "")), kept, []).entries.values():
             for value in entry.before.values:
-                if type(value) is IntOrTensor:
-                    value.abandon()
-                if hasattr(type(value), "abandon") and getattr(type(value), "IS_STATE", False):
+                kind = type(value)
+                if kind is IntOrTensor or (is_state(kind) and hasattr(kind, "abandon")):
                     value.abandon("the model returns it")
 
     def _stop(self) -> None:
         self.session.staging = current.stager = None
-        self.merged.clear()
+        self._merged.clear()
 
     def clean_up(self) -> None:
         """Once the graph has all that it takes from the model's state."""
@@ -165,13 +137,13 @@ class Stager:
         return self.wanted | self.watcher.unrewritten_tests
 
     @property
-    def is_imagining(self) -> bool:
-        """Whether the code that is running is not on the example's path."""
-        return bool(self._imagining)
+    def is_speculating(self) -> bool:
+        """Whether the running code is on a path that the example may not take."""
+        return bool(self._speculating)
 
     # Conditions.
 
-    def lazily(self, function: Callable[..., Any], *args: object) -> Any:
+    def unguarded(self, function: Callable[..., Any], *args: object) -> Any:
         """Where the recorder would decide a condition, this gets it as a Bool."""
         self.recorder.keep_conditions(True)
         try:
@@ -183,7 +155,7 @@ class Stager:
         return result
 
     def compare(self, comparison: Callable[[Any, Any], Any], a: Any, b: Any) -> Truth:
-        return self.lazily(comparison, a, b)
+        return self.unguarded(comparison, a, b)
 
     def truth(self, value: Any) -> Truth:
         """`bool(value)`, with no guard."""
@@ -192,27 +164,27 @@ class Stager:
             if real(value).numel() != 1:
                 return bool(value)
             is_nonzero = torch.ops.aten.is_nonzero.default
-            if self.is_settled(value):
-                return bool(self.settled(is_nonzero, value))
-            value = self.lazily(self.session.record, is_nonzero, value)
+            if self.is_literal(value):
+                return bool(self.read_literal(is_nonzero, value))
+            value = self.unguarded(self.session.record, is_nonzero, value)
         elif kind is not Bool and is_symbolic(value):
             value = self.compare(operator.ne, value, 0)
-        elif getattr(kind, "IS_STATE", False) and hasattr(kind, "length"):
+        elif is_state(kind) and hasattr(kind, "length"):
             value = self.compare(operator.gt, value.length(), 0)
         if type(value) is not Bool:
             return bool(value)
         known = self.recorder.known_truth(value)
         return value if known is None else known
 
-    def is_settled(self, tensor: Tensor) -> bool:
+    def is_literal(self, tensor: Tensor) -> bool:
         """Whether the model's code alone gives its elements. In a loop, a pass may write to it."""
         is_rewritten = bool(self.plan.functions)  # else all is to be as without staging
         return is_rewritten and self.loop_depth == 0 and self.recorder.is_literal(tensor)
 
-    def settled(self, operator: _torch.Operator, tensor: Tensor) -> object:
+    def read_literal(self, operator: _torch.Operator, tensor: Tensor) -> object:
         """The plain number that it gives. The node is there for the check of aliases."""
         with self.synthesizing():
-            return hint(self.lazily(self.session.record, operator, tensor))
+            return hint(self.unguarded(self.session.record, operator, tensor))
 
     def negated(self, truth: Truth) -> Truth:
         return self.recorder.number(truth.node.sym_not()) if type(truth) is Bool else not truth
@@ -239,7 +211,7 @@ class Stager:
 
     def asserted(self, truth: Truth) -> bool:
         """For a condition without which the model raises. False only if it does so here."""
-        if type(truth) is Bool and (truth.hint or self.is_imagining):
+        if type(truth) is Bool and (truth.hint or self.is_speculating):
             self.recorder.guard_truth(truth, True)
             return True
         return self.decided(truth)
@@ -262,7 +234,7 @@ class Stager:
         self.watcher.start()
         _forget_stale_variables()
         self.snapshots.append(Snapshot(site, roots, self.snapshots))
-        self.staged[site.number] = site
+        self.note_staged(site)
         self.watcher.note_snapshot()
         try:
             yield self.snapshots[-1]
@@ -271,7 +243,7 @@ class Stager:
 
     @contextlib.contextmanager
     def checkpoint(self) -> Iterator[Checkpoint]:
-        self.checkpoints.append(Checkpoint(self))
+        self.checkpoints.append(Checkpoint(self.session, self._random_state))
         try:
             yield self.checkpoints[-1]
         finally:
@@ -281,32 +253,32 @@ class Stager:
         self, site: Site, snapshot: Snapshot, checkpoint: Checkpoint
     ) -> dict[int, objects.Contents]:
         """What a side or a pass has changed. Abandons the statement if that cannot be merged."""
-        changes, changed_opaque = snapshot.changes(), list(snapshot.changed_opaque())
+        changes, changed_opaque = snapshot.changes(), snapshot.changed_opaque()
         with _torch.Aside():
             if changed_opaque:
-                holder = changed_opaque[0][0].holder
+                holder, _ = changed_opaque[0]
                 reason = f"it changes `{snapshot.name_of(id(holder))}`, a {type(holder).__name__}"
             elif checkpoint.random.python_has_drawn():
                 reason = "it draws from Python's or NumPy's generator"
-            elif checkpoint.settings != settings.read():
+            elif checkpoint.has_other_settings():
                 reason = "it changes a setting of PyTorch or Python"
-            elif self.is_imagining and self.session.broken_watches():
+            elif self.is_speculating and self.session.broken_watches():
                 reason = "it writes to memory that an array shares"
             else:
                 return changes
-        if self.is_imagining:
+        if self.is_speculating:
             snapshot.restore(changes)
-            for entry, before in changed_opaque:
-                opaque.restore(entry.holder, before)
+            for holder, before in changed_opaque:
+                fingerprints.restore(holder, before)
         return self.abandon(site, reason)
 
     @contextlib.contextmanager
-    def imagining(self, site: Site) -> Iterator[None]:
-        self._imagining.append(site)
+    def speculating(self, site: Site) -> Iterator[None]:
+        self._speculating.append(site)
         try:
             yield
         finally:
-            self._imagining.pop()
+            self._speculating.pop()
 
     def confined(self, work: Callable[[], Any]) -> Any:
         """Turns whatever goes wrong into a Refusal."""
@@ -315,24 +287,20 @@ class Stager:
             self.watcher.hear_native_calls(True)
             return sandbox.confined(work, SECONDS_FOR_A_SIDE + 20 * self.plan.longest_run)
         except sandbox.Overtime:
-            self.abandon(self._imagining[-1], "a path that the example does not take does not end")
+            self.abandon(self._speculating[-1], f"{_UNTAKEN} does not end")
         except Refusal as refusal:
-            raise Refusal(f"a path that the example does not take {refusal}") from None
+            raise Refusal(f"{_UNTAKEN} {refusal}") from None
         except (Exception, SystemExit) as error:
             self.note_failure(error)
-            place = _locations.of_error(error)
-            message = str(error).partition("\n")[0][:200].rstrip(".")
-            at = f" at {place.file.rpartition('/')[2]}:{place.line}" if place else ""
-            reason = f"a path that the example does not take raises {type(error).__name__}{at}"
-            raise Refusal(f"{reason}: {message}", _is_raised_by_model(error)) from None
+            raise _refusal_for(error) from None
         finally:
             self.watcher.hear_native_calls(sandbox.confinement.is_on)
             self.session.refusal = earlier  # a later one is of code that is not in the graph
 
     @staticmethod
-    def is_offending() -> bool:
+    def is_violating() -> bool:
         """Whether the Refusal under way is that of a confinement around the statement."""
-        return sandbox.confinement.offence is not None
+        return sandbox.confinement.violation is not None
 
     def note_failure(self, error: BaseException) -> None:
         """A function of PyTorch may have been given a Bool, or a list's stand-in."""
@@ -355,19 +323,34 @@ class Stager:
 
     def mixing(self, site: Site) -> GiveUp:
         """Notes a statement that makes an `IntOrTensor`."""
-        self.staged[site.number] = site
+        self.note_staged(site)
         return functools.partial(self.abandon, site, REASON)
 
-    def has_news(self) -> bool:
-        """Whether this run has found functions to rewrite."""
-        return not self.is_imagining and any(map(self.plan.is_promising, self.lines_to_rewrite))
+    def abandon_if_merged(self, tensor: object, reason: str) -> None:
+        if id(tensor) in self._merged:
+            _, site = self._merged[id(tensor)]
+            self.abandon(site, reason)
+
+    def has_more_to_rewrite(self) -> bool:
+        return not self.is_speculating and any(map(self.plan.is_promising, self.lines_to_rewrite))
+
+    def is_refused(self, site: Site) -> bool:
+        """Whether an earlier run has shown that it cannot be staged."""
+        return site.key in self.plan.refused
+
+    def check_allowed(self, site: Site) -> None:
+        if self.is_refused(site):
+            raise Refusal(self.plan.refused[site.key])
+
+    def note_staged(self, site: Site) -> None:
+        self.staged[site.number] = site
 
     def keep_guard(self, site: Site, reason: object) -> None:
         self.unstaged.setdefault(site.key, str(reason))
 
     def note_merged(self, value: object, site: Site) -> None:
         if type(value) is Wrapper:
-            self.merged[id(value)] = value, site
+            self._merged[id(value)] = value, site
 
     # What the session calls.
 
@@ -376,22 +359,16 @@ class Stager:
             checkpoint.journal.save(tensor)
 
     def before_replace(self, tensor: Tensor) -> None:
+        what = "the shape, `data` or `requires_grad` of a tensor"
         for snapshot in reversed(self.snapshots):
             if tensor in snapshot or type(tensor) is not Wrapper:
-                self.abandon(
-                    snapshot.site,
-                    "it changes the shape, `data` or `requires_grad` of a tensor in place",
-                )
-        if id(tensor) in self.merged:
-            self.abandon(
-                self.merged[id(tensor)][1],
-                "the shape, `data` or `requires_grad` of a tensor from it is changed in place",
-            )
+                self.abandon(snapshot.site, f"it changes {what} in place")
+        self.abandon_if_merged(tensor, f"{what} from it is changed in place")
 
     def on_identity(self, tensor: Tensor, asker: FrameType) -> None:
         """The code asks for something that belongs to the object, and not to its value."""
-        if id(tensor) in self.merged and classify_file(asker.f_code.co_filename) is FileKind.USER:
-            self.abandon(self.merged[id(tensor)][1], "the model asks which tensor it has given")
+        if classify_file(asker.f_code.co_filename) is FileKind.USER:
+            self.abandon_if_merged(tensor, "the model asks which tensor it has given")
 
     def on_guard(self) -> None:
         if line := self._line_to_rewrite():
@@ -400,12 +377,8 @@ class Stager:
                 self._cut_short(line)
 
     def on_pin(self) -> None:
-        frame = _locations.users_frame()
-        if (
-            frame
-            and (line := self._line_to_rewrite())
-            and source.is_loop_head(frame.f_code, frame.f_lasti)
-        ):
+        frame, line = _locations.users_frame(), self._line_to_rewrite()
+        if frame and line and source.is_loop_head(frame.f_code, frame.f_lasti):
             self._cut_short(line)
 
     def _line_to_rewrite(self) -> Location | None:

@@ -6,10 +6,13 @@ import ast
 import copy
 from collections.abc import Callable, Iterable, Iterator
 
+from .._record import scopes
+
 Block = list[ast.stmt]
 Jump = type[ast.Return] | type[ast.Break] | type[ast.Continue]
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.ClassDef)
+_DECLARATIONS = (ast.Global, ast.Nonlocal)
 
 
 def own_nodes(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
@@ -32,37 +35,21 @@ def suspends(*nodes: ast.AST) -> bool:
 def names_read(*nodes: ast.AST | None) -> set[str]:
     below = [inner for node in nodes if node for inner in ast.walk(node)]
     changed = [node.target for node in below if isinstance(node, ast.AugAssign)]
-    used = [
-        node for node in below if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store)
-    ]
+    used = [one for one in below if isinstance(one, ast.Name) and type(one.ctx) is not ast.Store]
     return {node.id for node in (*used, *changed) if isinstance(node, ast.Name)}
 
 
 def names_bound(nodes: Iterable[ast.AST]) -> set[str]:
     below = list(own_nodes(nodes))
-    inner = {
-        id(name)
-        for node in below
-        if isinstance(node, ast.comprehension)
-        for name in ast.walk(node.target)
-    }
-    found: set[str | None] = set()
-    for node in below:
-        if (
-            isinstance(node, ast.Name)
-            and not isinstance(node.ctx, ast.Load)
-            and id(node) not in inner
-        ):
-            found.add(node.id)
-        elif isinstance(node, ast.alias):
-            found.add((node.asname or node.name).partition(".")[0])
-        elif isinstance(
-            node, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar
-        ):
-            found.add(node.name)
-        elif isinstance(node, ast.MatchMapping):
-            found.add(node.rest)
-    return {name for name in found if name}
+    targets = (node.target for node in below if isinstance(node, ast.comprehension))
+    inner = {name for target in targets for name in ast.walk(target)}
+    deleted = {one.id for one in below if isinstance(one, ast.Name) and type(one.ctx) is ast.Del}
+    own = (one for one in below if one not in inner and not isinstance(one, _DECLARATIONS))
+    return deleted | {name for node in own for name in scopes.bound_by(node) if name}
+
+
+def names_declared(block: Block, kind: type[ast.Global | ast.Nonlocal]) -> set[str]:
+    return {name for node in own_nodes(block) if isinstance(node, kind) for name in node.names}
 
 
 def names_captured(block: Block) -> set[str]:
@@ -123,7 +110,7 @@ def normalize(block: Block, takes_rest: Callable[[ast.If], bool]) -> None:
             normalize(inner, takes_rest)
 
 
-def steady_tests(block: Block) -> Iterator[tuple[ast.If, ast.stmt, set[str]]]:
+def invariant_tests(block: Block) -> Iterator[tuple[ast.If, ast.stmt, set[str]]]:
     """Each `if` in a loop, that loop, and the flags in its test which the loop leaves alone."""
     for loop in own_nodes(block):
         if isinstance(loop, ast.For | ast.While) and not suspends(loop):
@@ -155,15 +142,14 @@ def replace(block: Block, old: ast.stmt, new: ast.stmt) -> None:
 
 def _lifted(statement: ast.stmt) -> ast.stmt:
     """`x = a if c else b` as an `if`, in which `x` need not be merged unless it is read."""
-    is_simple = isinstance(statement, ast.Assign) and all(
-        isinstance(one, ast.Name) for one in statement.targets
-    )
-    choice = getattr(statement, "value", None)
-    if not (is_simple or isinstance(statement, ast.Return)) or not isinstance(choice, ast.IfExp):
+    if not isinstance(statement, ast.Assign | ast.Return):
+        return statement
+    choice, targets = statement.value, getattr(statement, "targets", ())
+    if not isinstance(choice, ast.IfExp) or not all(type(one) is ast.Name for one in targets):
         return statement
     sides: list[Block] = []
     for value in (choice.body, choice.orelse):
         side = copy.copy(statement)
-        side.value = value  # type: ignore[attr-defined]
+        side.value = value
         sides.append([side])
     return ast.copy_location(ast.If(choice.test, *sides), choice)

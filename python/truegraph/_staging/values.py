@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import types
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -46,7 +47,7 @@ class Part(NamedTuple):
 
 
 @dataclass(eq=False, repr=False, frozen=True)
-class Lost:
+class Unmerged:
     """In a variable that could not be merged. Reading it abandons the staging."""
 
     site: Site
@@ -54,7 +55,7 @@ class Lost:
 
 
 @dataclass(eq=False, repr=False, frozen=True)
-class Partial:
+class MaybeBound:
     """In a variable that only some paths assign. Reading it asserts that this one did."""
 
     is_bound: Bool
@@ -63,19 +64,34 @@ class Partial:
 
 def unpacked(held: object) -> tuple[Truth, Any]:
     """Whether a variable is assigned, and its value if so."""
-    if type(held) is Partial:
+    if type(held) is MaybeBound:
         return held.is_bound, held.value
     return (False, Marker.UNREAD) if held is Marker.UNBOUND else (True, held)
 
 
 def packed(is_bound: Truth, value: object) -> object:
     if type(is_bound) is Bool:
-        return Partial(is_bound, value)
+        return MaybeBound(is_bound, value)
     return value if is_bound else Marker.UNBOUND
+
+
+def is_absent(value: object) -> bool:
+    """Whether its path gives a merge no tensor or number."""
+    return value is Marker.UNREAD or value is Marker.NO_ROWS
 
 
 def is_tensor(value: object) -> bool:
     return issubclass(type(value), Tensor)
+
+
+def is_tensor_method(function: object) -> bool:
+    is_method = type(function) in (types.BuiltinMethodType, types.MethodType)
+    return is_method and is_tensor(function.__self__)  # type: ignore[attr-defined]
+
+
+def is_state(kind: type) -> bool:
+    """Whether it is a class of truegraph's whose attributes are merged like a model's."""
+    return getattr(kind, "IS_STATE", False)
 
 
 def is_leaf(value: object) -> bool:
@@ -108,16 +124,13 @@ def described(value: object) -> str:
 
 def conflict(a: object, b: object) -> Conflict:
     first, second = described(a), described(b)
-    return Conflict(
-        f"{first} on one path and {'another' if first == second else second} on the other"
-    )
+    second = "another" if second == first else second
+    return Conflict(f"{first} on one path and {second} on the other")
 
 
 def check_leaves(a: Any, b: Any) -> None:
     """Raises Conflict unless one value of the graph can stand for both."""
-    given = [
-        value for value in (a, b) if value is not Marker.UNREAD and value is not Marker.NO_ROWS
-    ]
+    given = [one for one in (a, b) if not is_absent(one)]
     if not all(map(is_leaf, given)) or len(set(map(_leaf_type, given))) > 1:
         raise conflict(a, b)
     for value in filter(is_tensor, given):
@@ -129,6 +142,4 @@ def check_leaves(a: Any, b: Any) -> None:
 
 
 def _leaf_type(value: Any) -> object:
-    return (
-        (value.dtype, value.ndim, value.device) if is_tensor(value) else NUMBER_KINDS[type(value)]
-    )
+    return NUMBER_KINDS.get(type(value)) or (value.dtype, value.ndim, value.device)

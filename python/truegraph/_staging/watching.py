@@ -127,7 +127,6 @@ def _identity_tests(code: CodeType) -> tuple[tuple[int, str | None], ...]:
         if operand.opname == "LOAD_CONST" and type(operand.argval) is not bool:
             continue
         start = next(one for one in reversed(steps[:at]) if one.opname != "LOAD_ATTR")
-        found.append(
-            (step.positions.lineno, start.argval if start.opname == "LOAD_GLOBAL" else None)
-        )
+        name = start.argval if start.opname == "LOAD_GLOBAL" else None
+        found.append((step.positions.lineno, name))
     return tuple(found)

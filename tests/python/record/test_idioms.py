@@ -202,6 +202,12 @@ def places_of_an_earlier_pass(x):
     return x * count
 
 
+def places_that_share_memory(x):
+    rows = np.arange(x.size(0))
+    torch.as_tensor(rows).clamp_(min=4 - x.size(0))
+    return x[rows]
+
+
 def a_test_with_another_bound(x):
     n = x.size(0)
     return x + 1 if n != 1 and n != 3 else x
@@ -215,6 +221,7 @@ def a_test_with_another_bound(x):
         places_are_also_counted,
         places_in_an_array,
         places_of_an_earlier_pass,
+        places_that_share_memory,
         a_test_with_another_bound,
     ],
 )

@@ -108,6 +108,26 @@ def test_a_range_that_is_more_than_iterated_is_a_range():
         graph.run(torch.ones(3))
 
 
+class Echo:
+    def __getitem__(self, index):
+        return index
+
+
+@pytest.mark.parametrize(
+    "program",
+    [
+        lambda x: x * range(0, len(x), 2).stop,
+        lambda x: x * Echo()[range(0, len(x), 2)].stop,
+        lambda x: x * (Echo()[range(len(x))] == range(3)),
+        lambda x: x * (Echo()[range(len(x))] in {range(3)}),
+    ],
+)
+def test_a_range_that_is_looked_at_is_right_or_stopped(program):
+    graph, x = truegraph.capture(program, torch.ones(4), dynamic=BATCH), torch.ones(3)
+    with contextlib.suppress(truegraph.GuardError):
+        torch.testing.assert_close(graph.run(x), program(x))
+
+
 @pytest.mark.parametrize("scalar", [np.float32(0.7), np.float16(0.7), np.int8(3)])
 def test_a_narrow_numpy_scalar_computes_in_its_own_type(scalar):
     graph = truegraph.capture(lambda x: x * int(x.size(0) * scalar), torch.ones(6), dynamic=BATCH)

@@ -1,6 +1,6 @@
 import pytest
 import torch
-from staging_check import CALLS, check_guarded, check_whole, count, rows, staged
+from staging_check import CALLS, check_guarded, check_never_wrong, check_whole, count, rows, staged
 from torch import nn
 
 
@@ -214,3 +214,10 @@ def fills_a_dict(x):
 )
 def test_what_cannot_be_rolled_keeps_its_guard(model, reason):
     check_guarded(model, reason)
+
+
+def test_a_sum_of_a_list_keeps_its_start():
+    def model(x):
+        return x * sum(x[:, 0].tolist(), start=len(x) - 4)
+
+    check_never_wrong(model)

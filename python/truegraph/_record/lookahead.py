@@ -1,12 +1,7 @@
-"""Tells when one outcome of a comparison is right at every size, so that it needs no guard.
+"""Follows one outcome of a test through the bytecode after it, without running any user's code.
 
-In `length > 1 and mask is None`, the length does not matter to a call that has a mask. In
-`if batch != 1: ids = ids.expand(batch, -1)`, the `if` only skips a view that would change nothing.
-
-Both outcomes are followed through the bytecode after the comparison, as long as that only reads
-plain values, names such views and jumps forward. Where they meet with the same stack and
-variables, the rest of the run is the same for both. Any instruction that is not known here ends
-the walk, which errs toward a guard.
+The walk goes on as long as the code only reads plain values, names views from `noop_views` and
+jumps forward. Any instruction that is not known here ends it, which errs toward a guard.
 """
 
 from __future__ import annotations
@@ -19,7 +14,6 @@ from dataclasses import dataclass
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
-from .identity import Identity
 from .noop_views import METHODS, Condition, View, is_number, subscripted
 from .wrapper import Wrapper
 
@@ -28,14 +22,13 @@ _LOCAL_LOADS = {"LOAD_FAST", "LOAD_FAST_CHECK", "LOAD_FAST_BORROW", "LOAD_DEREF"
 _PAIR_LOADS = {"LOAD_FAST_LOAD_FAST", "LOAD_FAST_BORROW_LOAD_FAST_BORROW"}
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
 _NODE_METHODS = {"<": "lt", "<=": "le", "==": "eq", "!=": "ne", ">": "gt", ">=": "ge"}
-_REFLECTED = {"<": ">", "<=": ">=", "==": "==", "!=": "!=", ">": "<", ">=": "<="}
 
 
 class _Unknown(Exception):
     """The instruction might run the user's code, or is not one of those followed here."""
 
 
-class _Point(NamedTuple):
+class State(NamedTuple):
     stack: list[Any]
     stored: dict[str, Any]  # the variables assigned since the comparison
 
@@ -101,7 +94,8 @@ def _originals(code: CodeType) -> dict[int, int]:
     return originals
 
 
-def _running(frame: FrameType) -> tuple[dis.Instruction | None, int]:
+def running_instruction(frame: FrameType) -> tuple[dis.Instruction | None, int]:
+    """With the offset of the next."""
     steps = _instructions(frame.f_code)
     # While Python code is called, the offset may be that of a cache after the instruction.
     step, after = next((steps[at] for at in range(frame.f_lasti, 0, -2) if at in steps), (None, 0))
@@ -150,6 +144,7 @@ def _computed(step: dis.Instruction, stack: list[Any], variable: Callable[[str],
 
 
 def _jumped(step: dis.Instruction, after: int, stack: list[Any]) -> tuple[int, list[Any]]:
+    """The offset and the stack after a jump forward."""
     if step.argval <= step.offset:
         raise _Unknown
     if step.opname == "JUMP_FORWARD":
@@ -172,13 +167,13 @@ def _compared(operator: str, left: Any, right: Any, known: Condition) -> bool:
     return True
 
 
-def _followed(
+def follow(
     frame: FrameType, offset: int, outcome: bool, known: Condition = None
-) -> dict[int, _Point]:
-    """How things stand before each instruction that is reached, by its offset."""
+) -> dict[int, State]:
+    """The state before each instruction that is reached, by its offset."""
     steps = _instructions(frame.f_code)
     originals = _originals(frame.f_code)
-    points: dict[int, _Point] = {}
+    states: dict[int, State] = {}
     stack: list[Any] = [outcome]
     stored: dict[str, Any] = {}
 
@@ -188,10 +183,10 @@ def _followed(
     try:
         while True:
             offset = originals.get(offset, offset)
-            points[offset] = _Point(stack, stored)
+            states[offset] = State(stack, stored)
             step, offset = steps[offset]
             if step.opname == "JUMP_BACKWARD":  # since Python 3.12, each path has its own
-                return points | {step.argval: _Point(stack, stored)}
+                return states | {step.argval: State(stack, stored)}
             if step.opname == "COMPARE_OP" and known is not None:
                 stack = [*stack[:-2], _compared(step.argval, stack[-2], stack[-1], known)]
             elif "JUMP" in step.opname:
@@ -201,75 +196,12 @@ def _followed(
             else:
                 stack = _computed(step, stack, variable)
     except (_Unknown, LookupError, TypeError):
-        return points
+        return states
 
 
-def _differences(frame: FrameType, taken: _Point, other: _Point) -> list[tuple[Any, Any]]:
-    if len(taken.stack) != len(other.stack):
-        return [(taken, other)]
-    pairs = list(zip(taken.stack, other.stack, strict=True))
-    for name in taken.stored | other.stored:
-        before = frame.f_locals.get(name, _Unknown)
-        pairs.append((taken.stored.get(name, before), other.stored.get(name, before)))
-    return [(a, b) for a, b in pairs if a is not b]
-
-
-def _serves_for(
-    frame: FrameType, taken: _Point, other: _Point, when: Condition, identity: Identity
-) -> bool:
-    """Whether `taken` is the same as `other`, in a run in which `when` holds."""
-    return all(
-        type(a) is View and a.changes_nothing(b, when) and not identity.matters(b)
-        for a, b in _differences(frame, taken, other)
-    )
-
-
-def only_makes_contiguous(frame: FrameType, tensor: Wrapper) -> bool:
-    """Whether `frame` is running `if not x.is_contiguous(): x = x.contiguous()`, or the like."""
-    step, after = _running(frame)
-    if step is None or step.opname != "CALL":
-        return False
-    no, yes = (_followed(frame, after, outcome) for outcome in (False, True))
-    return any(
-        all(
-            type(a) is View and a.needs_density and a.base is b is tensor
-            for a, b in _differences(frame, no[offset], yes[offset])
-        )
-        for offset in no.keys() & yes.keys()
-    )
-
-
-def outcome_for_all(
-    frame: FrameType, operator: str, condition: Condition, identity: Identity
-) -> bool | None:
-    """An outcome of the comparison that `frame` is running which is right at every size."""
-    step, after = _running(frame)
-    if step is None or step.opname != "COMPARE_OP":
-        return None
-    # Two shapes are compared size by size, with `==` whatever the instruction asks.
-    is_asked = step.argval in (operator, _REFLECTED[operator])
-    points = {outcome: _followed(frame, after, outcome) for outcome in (True, False)}
-    for offset in sorted(points[True].keys() & points[False].keys()):
-        for outcome in (condition.hint, not condition.hint) if is_asked else (condition.hint,):
-            taken, other = points[outcome][offset], points[not outcome][offset]
-            when = condition.sym_not() if outcome else condition
-            when = when if is_asked else condition.wrap_bool(True)
-            if _serves_for(frame, taken, other, when, identity):
-                return outcome
-    return condition.hint if is_asked and _meet_again(frame, after, condition) else None
-
-
-def _meet_again(frame: FrameType, offset: int, condition: Condition) -> bool:
-    """Whether nothing differs after further comparisons, as in `i != 1 and j != 1 and i != j`."""
-    yes = _followed(frame, offset, True, condition)
-    no = _followed(frame, offset, False, condition.sym_not())
-    return any(not _differences(frame, yes[at], no[at]) for at in yes.keys() & no.keys())
-
-
-def _raises(frame: FrameType, offset: int, outcome: bool) -> bool:
-    """Whether the outcome leads straight to a `raise`."""
+def leads_to_raise(frame: FrameType, offset: int, outcome: bool) -> bool:
     steps = _instructions(frame.f_code)
-    offset = max(_followed(frame, offset, outcome))
+    offset = max(follow(frame, offset, outcome))
     while offset in steps:
         step, offset = steps[offset]
         if step.opname == "RAISE_VARARGS":
@@ -277,13 +209,3 @@ def _raises(frame: FrameType, offset: int, outcome: bool) -> bool:
         if any(word in step.opname for word in ("JUMP", "RETURN", "FOR_ITER", "YIELD")):
             break
     return False
-
-
-def is_assertion(frame: FrameType) -> bool:
-    """Whether `frame` is running a test whose one outcome raises, and whose other does not."""
-    step, after = _running(frame)
-    if step is None:
-        return False
-    takes_outcome = "JUMP" in step.opname or step.opname in ("TO_BOOL", "UNARY_NOT")
-    start = step.offset if takes_outcome else after
-    return _raises(frame, start, True) != _raises(frame, start, False)
