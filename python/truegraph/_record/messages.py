@@ -7,17 +7,17 @@ Text that goes anywhere else, such as into a key, may decide what the model does
 from __future__ import annotations
 
 import ast
+import dis
 import logging
 import sys
-import types
-from types import CodeType, FrameType
+from types import CodeType, FrameType, FunctionType
 
 from .. import _locations, _torch
-from . import running, source
+from . import running, scopes
 from .text_flow import Flow
 
-# The second words an error for each overload of an operator that does not fit.
-_ONLY_SHOWING = logging.LogRecord.getMessage.__code__, _torch.CHOOSING_AN_OVERLOAD
+_LOGGING = logging.LogRecord.getMessage.__code__
+_EXCEPT_CLAUSE = dis.opmap["CHECK_EXC_MATCH"]
 _CONVERSIONS = ("__repr__", "__str__", "__format__")
 _REDIRECTING = frozenset({"redirect_stdout", "redirect_stderr", "stdout", "stderr"})
 _READING = frozenset({"getvalue", "read", "readline", "readlines"})
@@ -25,12 +25,16 @@ _READING = frozenset({"getvalue", "read", "readline", "readlines"})
 
 def is_for_message() -> bool:
     """Whether the nearest code that may be a model's wants text only to show it."""
-    if any(_collects_output(one.f_code) for one in running.model_frames(sys._getframe(1))):
+    asker, frames = _locations.caller().f_code, list(running.model_frames(sys._getframe(1)))
+    if asker is _torch.CHOOSING_AN_OVERLOAD:
+        # PyTorch's `toIValue` and `argumentToIValue` make text of an argument only for the error of
+        # an overload that does not fit. `getOpWithStack` drops those errors at the first that fits,
+        # and otherwise raises them all as one (torch/csrc/jit/python/pybind_utils.cpp).
+        return _callers_only_show_errors(sys._getframe(1))
+    if any(_collects_output(frame.f_code) for frame in frames):
         return False
-    if _locations.caller().f_code in _ONLY_SHOWING:
-        return True
-    frame = next(running.model_frames(sys._getframe(1)), None)
-    return frame is not None and _makes_message(frame)
+    # A log record's text goes to filters and handlers, which are taken only to show it.
+    return asker is _LOGGING or (bool(frames) and _makes_message(frames[0]))
 
 
 def _collects_output(code: CodeType) -> bool:
@@ -47,7 +51,7 @@ def _flow(here: running.Running) -> Flow:
         here.scope,
         here.function,
         may_return=lambda: _result_is_only_shown(here.home),
-        may_raise=lambda: _errors_are_only_shown(here.home, flow, here.function),
+        may_raise=lambda: _errors_are_only_shown(here, flow),
     )
     return flow
 
@@ -76,22 +80,26 @@ def _result_is_only_shown(frame: FrameType) -> bool:
     if caller is None or here is None:
         return False
     if isinstance(here.node, ast.Call):
-        callee = here.scope.meaning(here.node.func)
-        callee = callee.__func__ if isinstance(callee, types.MethodType) else callee
-        if isinstance(callee, types.FunctionType) and callee.__code__ is frame.f_code:
+        callee = scopes.unbound(here.scope.meaning(here.node.func))
+        if isinstance(callee, FunctionType) and callee.__code__ is frame.f_code:
             return _flow(here).is_only_shown(here.node)
     return frame.f_code.co_name in _CONVERSIONS and _makes_message(caller)
 
 
-def _errors_are_only_shown(frame: FrameType, flow: Flow, function: source.Function | None) -> bool:
-    """Whether no function of the model's that is under way reads an exception that it catches."""
-    if function is not None and not flow.handlers_only_show(function):
-        return False
-    callers = (one for one in running.model_frames(frame.f_back) if one.f_code.co_exceptiontable)
-    caller = next(callers, None)
-    if caller is None:
-        return True
-    here = running.expression(caller)
-    if here is None:
-        return _errors_are_only_shown(caller, flow, None)
-    return _errors_are_only_shown(here.home, _flow(here), here.function)
+def _errors_are_only_shown(here: running.Running, flow: Flow) -> bool:
+    """Whether neither this function nor a caller of it reads an exception that it catches."""
+    if here.function is None:
+        return _callers_only_show_errors(here.home)
+    return flow.handlers_only_show(here.function) and _callers_only_show_errors(here.home.f_back)
+
+
+def _callers_only_show_errors(innermost: FrameType | None) -> bool:
+    for frame in running.model_frames(innermost):
+        if not frame.f_code.co_exceptiontable:
+            continue
+        here = running.expression(frame)
+        if here is not None and here.function is not None:
+            return _errors_are_only_shown(here, _flow(here))
+        if _EXCEPT_CLAUSE in frame.f_code.co_code[::2]:  # with no source to say what it does
+            return False
+    return True

@@ -77,6 +77,7 @@ DIRECTLY_KEPT = [
     "print(n, file=(stream := io.StringIO()))\nlog(stream.getvalue())",
     "print = log\nprint(f'{n}')",
     "log('%d' % n)",
+    "try:\n    raise ValueError(f'{n}')\nexcept ValueError as error:\n    log(str(error))",
 ]
 KEPT = [
     *DIRECTLY_KEPT,
@@ -146,12 +147,35 @@ def spreads_the_digits(x):
     return x * is_long(*str(x.size(0)))
 
 
+def reads_why_no_overload_fits(x):
+    try:
+        return torch.ops.aten.relu(x.size(0))
+    except RuntimeError as error:
+        return x * len(str(error))
+
+
 @pytest.mark.parametrize(
-    "program", [reads_the_output, reads_the_warnings, reads_the_traceback, spreads_the_digits]
+    "program",
+    [
+        reads_the_output,
+        reads_the_warnings,
+        reads_the_traceback,
+        spreads_the_digits,
+        reads_why_no_overload_fits,
+    ],
 )
 def test_text_that_comes_back_another_way_is_guarded(program):
     graph = truegraph.capture(program, torch.ones(4), dynamic=BATCH)
     assert [guard.condition for guard in graph.guards] == ["batch == 4"]
+
+
+def test_an_overload_that_does_not_fit_leaves_no_guard():
+    def program(x):
+        with contextlib.redirect_stdout(io.StringIO()) as output:
+            return torch.ops.aten.max(x, 0)[0] + torch.ops.aten.pow(2, x) + len(output.getvalue())
+
+    graph = truegraph.capture(program, torch.ones(4), dynamic=BATCH)
+    assert (graph.guards, graph.findings) == ([], [])
 
 
 @pytest.mark.parametrize("body", DIRECT + DIRECTLY_KEPT)
