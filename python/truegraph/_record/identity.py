@@ -1,7 +1,8 @@
 """Tells whether the model may notice that two tensors are, or are not, one Python object.
 
 Whether `x.contiguous()` is `x` depends on its sizes, and so does a slice that an `if` skips. That
-needs a guard only in code that asks with `is` or `id`, or changes the object itself.
+needs a guard only in code that asks with `is` or `id`, uses tensors as keys, or changes the object
+itself.
 """
 
 from __future__ import annotations
@@ -89,8 +90,18 @@ def _holds(value: object, tensor: Tensor) -> bool:
 
 
 class Identity:
-    def __init__(self) -> None:
+    def __init__(self, has_keys: bool) -> None:
+        self._has_keys = has_keys  # the model hashes tensors, so that any may be looked up
+        self._was_ignored = False  # `matters` has said no
         self._known: dict[int, tuple[CodeType, _Uses]] = {}  # holds the code, so its id stays
+
+    def note_key(self, asker: FrameType) -> bool:
+        """The code hashes a tensor. Returns whether earlier answers of `matters` are now wrong."""
+        is_torchs = _locations.classify_file(asker.f_code.co_filename) is _locations.FileKind.TORCH
+        if is_torchs or _locations.is_own(asker):
+            return False
+        self._has_keys = True
+        return self._was_ignored
 
     def _uses_of(self, frame: FrameType) -> _Uses:
         code = frame.f_code
@@ -105,7 +116,7 @@ class Identity:
     def matters(self, tensor: Tensor) -> bool:
         """Whether a running function has the tensor in a variable, and it or a caller asks."""
         has_attributes = type(tensor) is Wrapper and not vars(tensor).keys() <= OWN_ATTRIBUTES
-        if has_attributes:
+        if has_attributes or self._has_keys:
             return True
         frames: list[FrameType] = []
         for frame in running.model_frames(sys._getframe(1)):
@@ -115,6 +126,7 @@ class Identity:
                 if any(_holds(value, tensor) for one in frames for value in one.f_locals.values()):
                     return True
                 frames.clear()
+        self._was_ignored = True
         return False
 
 

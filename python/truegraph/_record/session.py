@@ -82,7 +82,7 @@ class Session:
         self.generators: dict[int, UsedGenerator] = {}
         self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
         self.has_enabled_grad = False  # the model has, at some time
-        self.identity = Identity()
+        self.identity = Identity(builtins is not None and builtins.has_tensor_keys)
         self.opaque = OpaqueTensors()
         self.staging: Staging | None = None
         self.unpacker = Unpacker()
@@ -253,6 +253,13 @@ class Session:
             for reference, location in self._adopted
             if reference() is None
         ]
+
+    def on_hash(self, tensor: Wrapper, asker: FrameType) -> None:
+        """A dict or a set finds a tensor by its identity."""
+        if self.staging:
+            self.staging.on_identity(tensor, asker)
+        if self.identity.note_key(asker) and self._builtins is not None:
+            self._builtins.has_tensor_keys = True
 
     # What the recorder calls; src/python/session.h lists these.
 

@@ -65,8 +65,8 @@ class Wrapper(Tensor):
 
     def __hash__(self) -> int:
         session = self._link.recorder.session
-        if session is not None and session.staging:
-            session.staging.on_identity(self, sys._getframe(1))
+        if session is not None:
+            session.on_hash(self, sys._getframe(1))
         return id(self)
 
     def __copy__(self) -> Tensor:

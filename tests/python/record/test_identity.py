@@ -108,6 +108,11 @@ def asks_contiguous(x):
     return x + (columns.contiguous() is columns)
 
 
+def looks_up_a_crop(x):
+    gains = {x: 2}
+    return x * gains.get(crop(x), 3)
+
+
 def asks_politely(x):
     columns = dense = x.t()
     if not dense.is_contiguous():
@@ -128,6 +133,7 @@ def asks_politely(x):
         flags_afterwards,
         asks_contiguous,
         asks_politely,
+        looks_up_a_crop,
     ],
 )
 @pytest.mark.parametrize(("example", "other"), [(5, 1), (1, 5)])
@@ -135,6 +141,16 @@ def test_identity_that_depends_on_a_size_is_guarded(program, example, other):
     graph = check_replay(program, (torch.ones(example, 2),), dynamic=BATCH)
     with pytest.raises(truegraph.GuardError):
         graph.run(torch.ones(other, 2))
+
+
+def test_a_tensor_that_is_hashed_only_afterwards_is_guarded():
+    def program(x):
+        columns = x.t()
+        return x * len({columns.contiguous(), columns})
+
+    graph = check_replay(program, (torch.ones(5, 2),), dynamic=BATCH)
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.ones(1, 2))
 
 
 def test_asking_for_a_base_keeps_the_guard():
