@@ -147,26 +147,25 @@ def spreads_the_digits(x):
     return x * is_long(*str(x.size(0)))
 
 
-def reads_why_no_overload_fits(x):
-    try:
-        return torch.ops.aten.relu(x.size(0))
-    except RuntimeError as error:
-        return x * len(str(error))
-
-
 @pytest.mark.parametrize(
-    "program",
-    [
-        reads_the_output,
-        reads_the_warnings,
-        reads_the_traceback,
-        spreads_the_digits,
-        reads_why_no_overload_fits,
-    ],
+    "program", [reads_the_output, reads_the_warnings, reads_the_traceback, spreads_the_digits]
 )
 def test_text_that_comes_back_another_way_is_guarded(program):
     graph = truegraph.capture(program, torch.ones(4), dynamic=BATCH)
     assert [guard.condition for guard in graph.guards] == ["batch == 4"]
+
+
+def reads_why_no_overload_fits(x):
+    try:
+        return torch.ops.aten.relu([x])
+    except RuntimeError as error:
+        return x * ("nan" in str(error))
+
+
+def test_the_error_of_an_overload_shows_a_tensors_values():
+    graph = truegraph.capture(reads_why_no_overload_fits, torch.ones(2))
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.tensor([1, torch.nan]))
 
 
 def test_an_overload_that_does_not_fit_leaves_no_guard():
