@@ -2,13 +2,6 @@
 
 #include <math.h>
 
-/* NULL where the input is left out. */
-static tg_value *input_at(const tg_node *node, size_t index)
-{
-    bool exists = index < node->arg_count && !node->args[index].name;
-    return exists && node->args[index].kind == TG_ARG_VALUE ? node->args[index].value : NULL;
-}
-
 static double setting(const tg_node *node, const char *name, double absent)
 {
     const tg_arg *given = tg_node_arg(node, name);
@@ -43,7 +36,7 @@ static tg_value *activation_integers(const tg_value *x, tg_onnx_grid *grid)
     while (IS_ANY_OF(x->node, "MaxPool", "Relu", "Reshape", "Flatten", "Squeeze", "Unsqueeze",
                      "Transpose", "Slice", "Split") &&
            x->type.dtype == TG_F32)
-        x = input_at(x->node, 0);
+        x = tg_node_input(x->node, 0);
     tg_value *integers = tg_onnx_integers_of(x, grid);
     return is_byte(integers) && grid->scale->type.rank == 0 && x->type.dtype == TG_F32 ? integers
                                                                                        : NULL;
@@ -65,7 +58,8 @@ enum { SEVEN_BITS = 127, LARGEST_SAFE_WEIGHT = 64, SIGN_BIT = 128 };
 
 static bool has_seven_bits(const tg_value *integers)
 {
-    const tg_value *high = tg_onnx_is(integers->node, "Clip") ? input_at(integers->node, 2) : NULL;
+    const tg_value *high =
+        tg_onnx_is(integers->node, "Clip") ? tg_node_input(integers->node, 2) : NULL;
     return high && high->data && *(const uint8_t *)high->data <= SEVEN_BITS;
 }
 
@@ -105,7 +99,7 @@ tg_value *tg_integer_weight(tg_lower *lower, const tg_value *x, tg_value *weight
     bool is_turned =
         integers && tg_onnx_is(integers->node, "Transpose") && integers->type.rank == 2;
     if (is_turned)
-        integers = input_at(integers->node, 0);
+        integers = tg_node_input(integers->node, 0);
     if (!activations || activations->type.dtype != TG_U8 || has_seven_bits(activations) ||
         !integers || integers->type.dtype != TG_I8 || grid.block || is_converted_layer(lower))
         return weight;
@@ -125,7 +119,7 @@ tg_value *tg_integer_weight(tg_lower *lower, const tg_value *x, tg_value *weight
  */
 static tg_value *before_rounding(tg_value *weight)
 {
-    tg_value *wide = tg_onnx_is(weight->node, "Cast") ? input_at(weight->node, 0) : NULL;
+    tg_value *wide = tg_onnx_is(weight->node, "Cast") ? tg_node_input(weight->node, 0) : NULL;
     bool is_rounded =
         wide && weight->type.dtype == TG_BF16 && tg_onnx_is(wide->node, "DequantizeLinear");
     return is_rounded ? wide : weight;
@@ -140,13 +134,13 @@ bool tg_is_dequantized(tg_value *weight)
  * floats of it once, and keep those. */
 static tg_value *in_place_of_cast(tg_lower *lower, tg_value *weight)
 {
-    tg_value *integers = tg_onnx_is(weight->node, "Cast") ? input_at(weight->node, 0) : NULL;
+    tg_value *integers = tg_onnx_is(weight->node, "Cast") ? tg_node_input(weight->node, 0) : NULL;
     tg_dtype dtype = weight->type.dtype;
     if (!is_byte(integers) || integers->type.rank != 2 || !tg_dtype_is_float(dtype) ||
         dtype == TG_F64 || !tg_type_is_static(&integers->type))
         return weight;
     const tg_value *stored =
-        tg_onnx_is(integers->node, "Transpose") ? input_at(integers->node, 0) : integers;
+        tg_onnx_is(integers->node, "Transpose") ? tg_node_input(integers->node, 0) : integers;
     if (stored->origin != TG_ORIGIN_PARAMETER)
         return weight;
     size_t count = (size_t)integers->type.sizes[1]->hint.i;
@@ -179,7 +173,8 @@ tg_value *tg_integer_product(tg_lower *lower, tg_value *x, tg_value *weight)
 /* ONNX Runtime would make a Gemm in floats of a MatMul and an Add, before it looks for integers. */
 tg_value *tg_integer_add_bias(tg_lower *lower, tg_value *y, tg_value *bias)
 {
-    bool has_integers = tg_onnx_is(y->node, "MatMul") && tg_is_dequantized(input_at(y->node, 1));
+    bool has_integers =
+        tg_onnx_is(y->node, "MatMul") && tg_is_dequantized(tg_node_input(y->node, 1));
     return TG_ONNX(lower, has_integers ? "Sum" : "Add", y, bias);
 }
 
@@ -208,7 +203,7 @@ static bool follow_norm(tg_lower *lower, channel_map *map, const tg_node *norm)
     enum { GAIN = 1, OFFSET, MEAN, VARIANCE, COUNT };
     tg_fixed given[COUNT];
     for (size_t i = GAIN; i < COUNT; i++) {
-        given[i] = per_channel(lower, map, input_at(norm, i), 0);
+        given[i] = per_channel(lower, map, tg_node_input(norm, i), 0);
         if (!given[i].data)
             return false;
     }
@@ -227,7 +222,7 @@ static bool follow_step(tg_lower *lower, channel_map *map, const tg_node *step)
 {
     if (tg_onnx_is(step, "BatchNormalization"))
         return follow_norm(lower, map, step);
-    const tg_value *other = input_at(step, 1);
+    const tg_value *other = tg_node_input(step, 1);
     tg_fixed given = per_channel(lower, map, other, 1 - (map->rank - other->type.rank));
     for (size_t i = 0; given.data && i < map->count; i++) {
         double number = tg_fixed_element(given, i);
@@ -248,9 +243,9 @@ static const tg_node *layer_before(const tg_value *y)
     for (int i = 0;
          i < MOST_STEPS && IS_ANY_OF(y->node, "BatchNormalization", "Div", "Mul", "Add", "Sum");
          i++)
-        y = input_at(y->node, 0);
-    bool is_product = tg_onnx_is(y->node, "MatMul") && input_at(y->node, 0)->type.rank == 2 &&
-                      input_at(y->node, 1)->type.rank == 2;
+        y = tg_node_input(y->node, 0);
+    bool is_product = tg_onnx_is(y->node, "MatMul") && tg_node_input(y->node, 0)->type.rank == 2 &&
+                      tg_node_input(y->node, 1)->type.rank == 2;
     return is_product || IS_ANY_OF(y->node, "Conv", "Gemm") ? y->node : NULL;
 }
 
@@ -258,8 +253,9 @@ static const tg_node *layer_before(const tg_value *y)
 static bool follow(tg_lower *lower, channel_map *map, const tg_node *layer, const tg_value *y)
 {
     if (y->node != layer)
-        return follow(lower, map, layer, input_at(y->node, 0)) && follow_step(lower, map, y->node);
-    const tg_value *bias = input_at(layer, 2);
+        return follow(lower, map, layer, tg_node_input(y->node, 0)) &&
+               follow_step(lower, map, y->node);
+    const tg_value *bias = tg_node_input(layer, 2);
     tg_fixed given =
         bias && bias->type.rank == 1 ? per_channel(lower, map, bias, 0) : (tg_fixed){0};
     for (size_t i = 0; i < map->count; i++) {
@@ -336,16 +332,16 @@ static tg_value *dequantized_last(tg_lower *lower, tg_value *x)
 static tg_value *rebuild_join(tg_lower *lower, const tg_node *join)
 {
     return tg_onnx_again(lower, join,
-                         TG_VALUES(dequantized_last(lower, input_at(join, 0)),
-                                   dequantized_last(lower, input_at(join, 1))));
+                         TG_VALUES(dequantized_last(lower, tg_node_input(join, 0)),
+                                   dequantized_last(lower, tg_node_input(join, 1))));
 }
 
 static tg_value *rebuild_layer(tg_lower *lower, const tg_node *layer, tg_value *y)
 {
     int axis = !tg_onnx_is(layer, "Conv") && setting(layer, "transB", 0) == 0;
-    tg_value *x = input_at(layer, 0);
+    tg_value *x = tg_node_input(layer, 0);
     tg_onnx_grid given, grid;
-    tg_value *integers = weight_integers(input_at(layer, 1), axis, &grid);
+    tg_value *integers = weight_integers(tg_node_input(layer, 1), axis, &grid);
     if (!integers || !activation_integers(x, &given) || !is_constant(given) || !is_constant(grid) ||
         integers->type.rank < 2 || !tg_type_is_static(&integers->type) ||
         setting(layer, "alpha", 1) != 1 || setting(layer, "beta", 1) != 1)
@@ -359,7 +355,7 @@ static tg_value *rebuild_layer(tg_lower *lower, const tg_node *layer, tg_value *
     if (!grid.scale)
         return y;
     x = dequantized_last(lower, x);
-    bool has_bias = y->node != layer || input_at(layer, 2);
+    bool has_bias = y->node != layer || tg_node_input(layer, 2);
     tg_value *bias = has_bias ? integer_bias(lower, &map, given.scale, grid.scale) : NULL;
     tg_value *weight = tg_onnx_dequantize(lower, integers, grid);
     tg_value *result = bias && tg_onnx_is(layer, "MatMul")
@@ -378,7 +374,7 @@ static tg_value *rebuild_layer(tg_lower *lower, const tg_node *layer, tg_value *
 tg_value *tg_integer_layer(tg_lower *lower, tg_value *y)
 {
     const tg_node *activation = IS_ANY_OF(y->node, "Relu", "Clip") ? y->node : NULL;
-    tg_value *sums = activation ? input_at(activation, 0) : y;
+    tg_value *sums = activation ? tg_node_input(activation, 0) : y;
     if (!sums->node)
         return y;
     const tg_node *layer = layer_before(sums);
@@ -391,8 +387,9 @@ tg_value *tg_integer_layer(tg_lower *lower, tg_value *y)
         tg_onnx_declare(lower, result, sums->type.sizes, (size_t)sums->type.rank);
     if (activation) {
         tg_onnx_set_site(lower, activation->site);
-        result = tg_onnx_again(lower, activation,
-                               TG_VALUES(result, input_at(activation, 1), input_at(activation, 2)));
+        result = tg_onnx_again(
+            lower, activation,
+            TG_VALUES(result, tg_node_input(activation, 1), tg_node_input(activation, 2)));
     }
     tg_onnx_set_site(lower, site);
     return result;
@@ -415,8 +412,8 @@ tg_value *tg_integer_activation(tg_lower *lower, const tg_value *y, tg_onnx_grid
     if (!IS_ANY_OF(y->node, "Relu", "Clip"))
         return NULL;
     tg_onnx_grid own;
-    tg_value *integers = tg_onnx_integers_of(input_at(y->node, 0), &own);
-    const tg_value *low = input_at(y->node, 1), *high = input_at(y->node, 2);
+    tg_value *integers = tg_onnx_integers_of(tg_node_input(y->node, 0), &own);
+    const tg_value *low = tg_node_input(y->node, 1), *high = tg_node_input(y->node, 2);
     if (!integers || own.scale != grid.scale || own.zero_point != grid.zero_point ||
         grid.scale->type.rank || !is_constant(grid) || (low && !low->data) || (high && !high->data))
         return NULL;
