@@ -103,4 +103,7 @@ tg_node *tg_loop_node(tg_loop *loop, tg_arg *out);
 
 size_t tg_loop_carried_count(const tg_loop *loop);
 
+/* Whether the symbol is a carried number that does not follow from the index. */
+bool tg_loop_carries_number(const tg_loop *loop, tg_sym symbol);
+
 #endif

@@ -46,6 +46,16 @@ size_t tg_loop_carried_count(const tg_loop *loop)
     return loop->values.count;
 }
 
+bool tg_loop_carries_number(const tg_loop *loop, tg_sym symbol)
+{
+    for (size_t i = 0; i < loop->quantities.count; i++) {
+        const quantity *q = &loop->quantities.items[i];
+        if (q->form == FREE && !q->is_size && q->now == symbol)
+            return true;
+    }
+    return false;
+}
+
 static int quantity_count(tg_arg arg)
 {
     return arg.kind == TG_ARG_VALUE ? arg.value->type.rank : 1;

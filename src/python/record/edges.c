@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "ir/limits.h"
+#include "record/blocks.h"
 
 /* `a op b` if the outcome is true, else its opposite. */
 static tg_sym test_as_written(tg_context *ctx, int comparison, tg_sym a, tg_sym b, bool outcome)
@@ -89,8 +90,19 @@ static void require(py_recorder *recorder, int comparison, tg_sym a, tg_sym b)
         py_note_decided(recorder, comparison, a, b, true);
 }
 
-/* Python raises for a negative power of 0 and for a float that overflows, and `math.pow` also for a
- * root of a negative number. */
+/* A root of a negative number is complex, or an error of `math.pow`. The graph has neither. */
+static void guard_root(py_recorder *recorder, tg_sym base, tg_sym exponent)
+{
+    tg_context *ctx = recorder->context->ctx;
+    if (exponent->kind != TG_NUMBER_FLOAT)
+        return;
+    tg_sym is_negative = tg_sym_lt(ctx, base, tg_sym_int(ctx, 0));
+    tg_sym fraction = tg_sym_mod(ctx, exponent, tg_sym_float(ctx, 1));
+    tg_sym is_whole = tg_sym_eq(ctx, fraction, tg_sym_float(ctx, 0));
+    py_decide(recorder, tg_sym_or(ctx, tg_sym_not(ctx, is_negative), is_whole), true);
+}
+
+/* Python raises for a negative power of 0 and for a float that overflows. */
 static void guard_power(py_recorder *recorder, tg_sym base, tg_sym exponent)
 {
     tg_context *ctx = recorder->context->ctx;
@@ -99,10 +111,7 @@ static void guard_power(py_recorder *recorder, tg_sym base, tg_sym exponent)
     double exponent_now = tg_number_as_double(exponent->hint);
     if (exponent->range.low < 0 && base_now != 0)
         require(recorder, Py_NE, base, zero);
-    bool is_whole = exponent->kind != TG_NUMBER_FLOAT ||
-                    (tg_sym_is_constant(exponent) && exponent_now == floor(exponent_now));
-    if (!is_whole && base_now >= 0)
-        require(recorder, Py_GE, base, zero);
+    guard_root(recorder, base, exponent);
     bool is_float = base->kind == TG_NUMBER_FLOAT || exponent->kind == TG_NUMBER_FLOAT;
     bool may_overflow = is_float && (!tg_sym_is_constant(exponent) || fabs(exponent_now) > 1);
     if (may_overflow && isfinite(pow(base_now, exponent_now))) {
@@ -163,13 +172,35 @@ static tg_sym fits(tg_context *ctx, tg_sym_op op, tg_sym a, tg_sym b)
     return tg_sym_lt(ctx, tg_sym_unary(ctx, TG_SYM_ABS, value), tg_sym_float(ctx, limit));
 }
 
+/* Whether it follows from a number that a staged loop carries, which may grow with each pass. */
+static bool is_carried(const py_recorder *recorder, tg_sym sym)
+{
+    if (!recorder->loop_operands || !(sym->sources & TG_FROM_DATA))
+        return false;
+    tg_sym_list symbols = tg_sym_symbols(tg_scratch(recorder->context->ctx), sym);
+    for (size_t i = 0; i < symbols.count; i++)
+        for (size_t loop = 0; loop < recorder->loops.count; loop++)
+            if (tg_loop_carries_number(recorder->loops.items[loop], symbols.items[i]))
+                return true;
+    return false;
+}
+
+static bool assert_fits(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b)
+{
+    tg_sym condition = fits(recorder->context->ctx, op, a, b);
+    return condition->has_hint && condition->hint.i && py_decide(recorder, condition, true).i;
+}
+
 bool py_guard_width(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b, tg_sym result)
 {
     tg_context *ctx = recorder->context->ctx;
+    if (result->kind != TG_NUMBER_INT)
+        return true;
+    if (op == TG_SYM_ADD && is_carried(recorder, a) && is_carried(recorder, b))
+        return assert_fits(recorder, op, a, b) && assert_fits(recorder, op, b, a);
     bool is_rounding = op >= TG_SYM_FLOOR && op <= TG_SYM_ROUND && a->kind == TG_NUMBER_FLOAT;
     bool may_grow = op == TG_SYM_MUL || op == TG_SYM_POW || is_rounding;
-    if (!may_grow || result->kind != TG_NUMBER_INT || !tg_sym_may_overflow(ctx, result))
+    if (!may_grow || !(is_carried(recorder, result) || tg_sym_may_overflow(ctx, result)))
         return true;
-    tg_sym condition = fits(ctx, op, a, b);
-    return condition->has_hint && condition->hint.i && py_decide(recorder, condition, true).i;
+    return assert_fits(recorder, op, a, b);
 }

@@ -59,6 +59,20 @@ def returns_finally(x):
         return x  # noqa: B012
 
 
+def carries_a_product(x):
+    digest = 1
+    for _ in range(len(x)):
+        digest = digest * 31 + 1
+    return x * (digest % 7)
+
+
+def carries_a_sum(x):
+    a, b = 0, 1
+    for _ in range(len(x)):
+        a, b = b, a + b
+    return x * (a % 7)
+
+
 # Each with sizes at which it is right, and one at which it must stop.
 GUARDED = {
     "mixed_max": (lambda x: x.long() * max(1.0, x.size(0) // 5), [4, 9], 12),
@@ -77,6 +91,10 @@ GUARDED = {
     "another_error": (caught(translated, KeyError), [4, 2], 1),
     "finally": (returns_finally, [4, 2], 1),
     "root": (caught(lambda n: math.pow(n - 3, 0.5), ValueError), [4, 3], 2),
+    "complex_root": (lambda x: x * abs((len(x) - 3) ** 0.5), [4, 3], 2),
+    "complex_power": (lambda x: x * abs((-2) ** (len(x) / 2)), [4, 6], 3),
+    "carried_product": (carries_a_product, [4, 12], 14),
+    "carried_sum": (carries_a_sum, [4, 80], 100),
     "float_overflow": (caught(lambda n: 1 / 1e10**n), [4, 30], 31),
     "empty_by_abs": (lambda x: x.sum(0, True) + abs(len(x) - 1), [4, 1], 0),
     "empty_by_reversed_abs": (lambda x: x.sum(0, True) + abs(1 - len(x)), [4, 1], 0),
