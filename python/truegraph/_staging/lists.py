@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from .._record.numbers import applied, pinned
+from .._record.numbers import maximum, pinned
 from .sites import Abandon, Conflict, Site
 from .stager import Stager
 from .values import NUMBER_KINDS, Marker, is_tensor
@@ -184,12 +184,7 @@ class ListStandIn:
         index = index.item() if is_tensor(index) else index
         if self._type is None or NUMBER_KINDS.get(type(index)) is not int:
             return [][index]
-        is_inside = self._stager.both(
-            self._stager.compare(operator.ge, index, -self._count),
-            self._stager.compare(operator.lt, index, self._count),
-        )
-        if not self._stager.asserted(is_inside):
-            raise IndexError("list index out of range")
+        check_index(self._stager, index, self._count, list)
         return self.item_at(index)
 
     def _sliced(self, part: slice) -> ListStandIn:
@@ -319,8 +314,16 @@ class ListStandIn:
 MutableSequence.register(ListStandIn)  # so that `match` takes it for one
 
 
+def check_index(stager: Stager, index: Any, count: Any, kind: type) -> None:
+    is_inside = stager.both(
+        stager.compare(operator.ge, index, -count), stager.compare(operator.lt, index, count)
+    )
+    if not stager.asserted(is_inside):
+        raise IndexError(f"{kind.__name__} index out of range")
+
+
 def size_in(tensor: Tensor) -> Any:
-    return applied("max", max, tensor.item(), 0)
+    return maximum(tensor.item(), 0)
 
 
 def _elements_of(part: Any) -> Tensor:

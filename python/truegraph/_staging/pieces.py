@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._record.numbers import maximum, minimum, pinned
-from .lists import ListStandIn
+from .lists import ListStandIn, check_index
 from .sites import Abandon, Site
 from .stager import Stager
 from .values import NUMBER_KINDS, is_tensor
@@ -68,12 +68,8 @@ class Pieces:
         index = index.item() if is_tensor(index) else index
         if NUMBER_KINDS.get(type(index)) is not int:
             return self.plain()[index]
-        stager, count = self._stager, self.length()
-        is_inside = stager.both(
-            stager.compare(operator.ge, index, -count), stager.compare(operator.lt, index, count)
-        )
-        if not stager.asserted(is_inside):
-            raise IndexError(f"{self.__class__.__name__} index out of range")
+        count = self.length()
+        check_index(self._stager, index, count, self.__class__)
         return self.item_at(index if type(index) is int and index >= 0 else index % count)
 
     def _has_any(self) -> bool:

@@ -13,11 +13,12 @@ import torch
 from torch import Tensor, nn
 
 from .._locations import FileKind, classify_file
-from .._record.numbers import applied, hint, is_symbolic
+from .._record import ranges
+from .._record.numbers import hint, is_symbolic, maximum, minimum
 from .._record.substitutes import symbolic
 from .lists import ListStandIn
 from .pieces import Pieces
-from .values import NUMBER_KINDS, is_tensor
+from .values import NUMBER_KINDS, is_tensor, is_tensor_method
 
 # Walking these has no effect, and no other code can tell how far it has gone.
 _CONTAINERS = frozenset(
@@ -76,17 +77,13 @@ def _items(stand_in: ListStandIn) -> Indexed:
     return Indexed(count, item)
 
 
-def _extreme(plain: Callable[..., Any], a: Any, b: Any) -> Any:
-    return applied(plain.__name__, plain, *((a, b) if is_symbolic(a) else (b, a)))
-
-
 def _range(*args: Any) -> Indexed | None:
     args = tuple(one.item() if is_tensor(one) and one.numel() == 1 else one for one in args)
     if not all(NUMBER_KINDS.get(type(one)) is int for one in args):
         return None
     range(*map(hint, args))  # for its errors
-    start, stop, step = (*args, 1)[:3] if len(args) > 1 else (0, *args, 1)
-    return Indexed(_extreme(max, -((start - stop) // step), 0), lambda index: start + index * step)
+    start, stop, step = ranges.bounds(*args)
+    return Indexed(ranges.length(start, stop, step), lambda index: start + index * step)
 
 
 def _unbound(tensor: Tensor, dim: int = 0) -> Indexed:
@@ -104,9 +101,9 @@ def _split(tensor: Tensor, split_size: Any, dim: int = 0) -> Indexed | None:
 
     def piece(index: Any) -> Tensor:
         start = index * split_size
-        return tensor.narrow(dim, start, _extreme(min, split_size, total - start))
+        return tensor.narrow(dim, start, minimum(total - start, split_size))
 
-    return Indexed(_extreme(max, -(-total // split_size), 1), piece)
+    return Indexed(maximum(-(-total // split_size), 1), piece)
 
 
 def _zip(*iterables: Any, strict: bool = False) -> Indexed | None:
@@ -115,7 +112,7 @@ def _zip(*iterables: Any, strict: bool = False) -> Indexed | None:
         return None
     if strict and any(part.count != parts[0].count for part in parts):
         return None
-    count = functools.reduce(functools.partial(_extreme, min), (part.count for part in parts))
+    count = functools.reduce(minimum, (part.count for part in parts))
     return Indexed(count, lambda index: tuple(part.item(index) for part in parts))
 
 
@@ -146,9 +143,7 @@ _METHODS: dict[str, Callable[..., Indexed | None]] = {"unbind": _unbound, "split
 def made_by(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Indexed | None:
     """What a call in the head of a `for` gives, if that has a form here."""
     maker = _MAKERS.get(id(function))
-    if type(function) in (types.BuiltinMethodType, types.MethodType) and is_tensor(
-        function.__self__
-    ):
+    if is_tensor_method(function):
         maker, args = _METHODS.get(getattr(function, "__name__", "")), (function.__self__, *args)
     if maker is None or kwargs.keys() - {"dim", "start", "strict"}:
         return None

@@ -37,7 +37,9 @@ def _observe(
 
 
 def _warn_once(session: Session) -> None:
-    if not any(finding[:2] == (Kind.QUANTIZATION, "observer") for finding in session.findings):
+    if not any(
+        one.kind == Kind.QUANTIZATION and one.subject == "observer" for one in session.findings
+    ):
         message = (
             "An observer is on, so each call moves its scale, and a file can hold no integer "
             "weights. After training, use `model.apply(torch.ao.quantization.disable_observer)`."

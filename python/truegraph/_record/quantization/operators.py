@@ -16,6 +16,7 @@ from torch import Tensor
 from ... import _core, _torch
 from ..._findings import Kind
 from ..numbers import pinned
+from ..signatures import base_name
 from ..wrapper import Wrapper, mapped, operands, real
 from . import in_floats, observers, tensor
 from .tensor import Grid, Quantized, as_in_eager, dequantize, quantize
@@ -57,7 +58,7 @@ def _result_grid(session: Session, wanted: Tensor, first: Grid | None, is_given:
         return first
     grid = tensor.grid_of(session, wanted)
     if first is not None and first.axis is None and not is_given:
-        for part in first[:2]:
+        for part in (first.scale, first.zero_point):
             _number(session, part)
     return grid
 
@@ -103,7 +104,7 @@ def _record(session: Session, operator: _torch.Operator, args: Any, kwargs: Keyw
 
 
 def _compute(session: Session, operator: _torch.Operator, args: Any, kwargs: Keywords) -> Any:
-    schema, name = _torch.schema(operator), operator.__name__.partition(".")[0]
+    schema, name = _torch.schema(operator), base_name(operator)
     grid = next((one.grid for one in operands(args) if type(one) is Quantized), None)
     wanted = _in_eager(session, operator, args, kwargs)
     given = _in_order(operator, args, kwargs)
@@ -168,7 +169,7 @@ def on_quantized(session: Session, operator: _torch.Operator, args: Any, kwargs:
     """For an operator that has a quantized operand or a packed one."""
     with _torch.Aside():
         args, kwargs = mapped(functools.partial(session.unpacker.tensor, session), (args, kwargs))
-        schema, name = _torch.schema(operator), operator.__name__.partition(".")[0]
+        schema, name = _torch.schema(operator), base_name(operator)
         traits = _core.operator_traits(str(schema))
         if traits["unrecorded"] or traits["measures"] or operator.namespace == "prim":
             return _record(session, operator, mapped(_integers, args), kwargs)
@@ -228,7 +229,7 @@ def _int4_product(session: Session, operator: _torch.Operator, args: Any, kwargs
     with _torch.Aside():
         wanted = _in_eager(session, operator, args, kwargs)
         result = in_floats.int4_product(session, *args)
-        _take_elements(session, operator.__name__.partition(".")[0], result, wanted)
+        _take_elements(session, base_name(operator), result, wanted)
         return result
 
 
