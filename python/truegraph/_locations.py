@@ -85,6 +85,7 @@ def source_of(name: str) -> str:
     return "".join(linecache.getlines(name)) if is_python else ""
 
 
+@functools.lru_cache(maxsize=4096)
 def may_be_model(name: str) -> bool:
     return classify_file(name) is FileKind.USER or name.startswith(_TORCH_MODELS)
 

@@ -8,12 +8,16 @@ import sys
 from collections.abc import Iterable
 from types import CodeType, FunctionType, MethodType, ModuleType
 
+from torch import Tensor, nn
+
 from .. import _locations
 from . import scopes, source
 
 _IMPLICIT = ("forward", "backward", "setup_context", "__call__", "__getitem__", "__setitem__")
 _CONSTRUCTORS = ("__init__", "__new__", "__post_init__")
 _CONTAINERS = (list, tuple, dict)
+_WRAPPERS = (staticmethod, classmethod, functools._lru_cache_wrapper)
+_COMMONEST = (nn.Module, Tensor)  # tested first, for speed
 _PLAIN = frozenset({bool, int, float, str, type(None), set})
 _TABLES = frozenset({dict, collections.OrderedDict})
 _MAX_DEPTH = 2  # of attributes and containers below a root
@@ -53,7 +57,9 @@ class _Walk:
         if id(value) in self._seen:
             return
         self._seen[id(value)] = value
-        if isinstance(value, FunctionType):
+        if issubclass(kind, _COMMONEST):
+            self._add_instance(value, depth)
+        elif isinstance(value, FunctionType):
             self._pending.append(value)
         elif isinstance(value, MethodType):
             self._add_all([value.__func__, value.__self__], depth)
@@ -61,7 +67,7 @@ class _Walk:
             self.add(value.fget, depth)
         elif isinstance(value, functools.partial):
             self._add_all([value.func, *value.args], depth)
-        elif isinstance(value, staticmethod | classmethod | functools._lru_cache_wrapper):
+        elif isinstance(value, _WRAPPERS):
             self.add(value.__wrapped__, depth)
         elif issubclass(kind, type):
             self._add_class(value)  # type: ignore[arg-type]
@@ -70,17 +76,22 @@ class _Walk:
             if depth and value:
                 self._add_all(dict.values(value) if isinstance(value, dict) else value, depth - 1)  # type: ignore[arg-type]
         elif not issubclass(kind, ModuleType):
+            self._add_instance(value, depth)
+
+    def _add_instance(self, value: object, depth: int) -> None:
+        kind = type(value)
+        if kind not in self._classes:
             self._add_class(kind)
-            if depth and kind.__dictoffset__ and hasattr(value, "__dict__"):  # a TypeVar hides it
-                self._add_all(vars(value).values(), depth - 1)
+        if depth and kind.__dictoffset__ and hasattr(value, "__dict__"):  # a TypeVar hides it
+            self._add_all(vars(value).values(), depth - 1)
 
     def _add_all(self, values: Iterable[object], depth: int) -> None:
         # Most attributes of a module are numbers and empty tables of hooks.
-        for value in [v for v in values if type(v) not in _PLAIN and (type(v) not in _TABLES or v)]:
+        for value in [v for v in values if (v if type(v) in _TABLES else type(v) not in _PLAIN)]:
             self.add(value, depth)
 
     def _add_class(self, kind: type) -> None:
-        for base in () if kind in self._classes else kind.__mro__:
+        for base in kind.__mro__:
             if base in self._classes:
                 continue
             module = sys.modules.get(base.__module__)
@@ -95,7 +106,8 @@ class _Walk:
     def finish(self) -> None:
         while self._pending:
             function = self._pending.pop()
-            self._add_all(scopes.closure_of(function).values(), 1)
+            if function.__closure__:
+                self._add_all(scopes.closure_of(function).values(), 1)
             if _is_users(function.__code__.co_filename):
                 self.found.append(function)
                 self._add_mentioned(function.__globals__, names_in(function.__code__))
@@ -103,7 +115,8 @@ class _Walk:
     def _add_mentioned(self, scope: dict[str, object], names: frozenset[str]) -> None:
         for name in names - self._mentioned:
             self._mentioned.add(name)
-            self._add_all(self._unmentioned.pop(name, ()), 0)
+            if name in self._unmentioned:
+                self._add_all(self._unmentioned.pop(name), 0)
         pending, entered = [scope], set()
         while pending:
             scope = pending.pop()
