@@ -125,7 +125,7 @@ def compare(name: str) -> None:
         latency = in_new_process(_latencies, name, folder, ["truegraph", *files])
         if files:
             ratio = latency["truegraph"] / min(latency[tool] for tool in files)
-            report("ONNX Runtime's latency / that of PyTorch's best file", ratio, at_most=1.05)
+            report("ONNX Runtime's latency / that of PyTorch's best file", ratio, at_most=1.02)
         most = _node_count(folder / "dynamo.onnx") if "dynamo" in files else None
         report("nodes, guards included", _node_count(folder / "truegraph.onnx"), at_most=most)
 

@@ -206,7 +206,7 @@ static void json_module(tg_buffer *out, const char *key, const tg_summary_row *m
     json_int(out, "frozen_parameters", module->frozen);
     json_int(out, "result_bytes", module->bytes);
     json_int(out, "multiply_adds", module->multiply_adds);
-    json_bool(out, "multiply_adds_complete", !module->is_partial);
+    json_bool(out, "multiply_adds_complete", !module->lacks_multiply_adds);
     json_close(out, '}');
 }
 

@@ -110,13 +110,25 @@ static bool is_computing(const tg_box *box)
     return box->node && !box->is_marker && !tg_node_is_guard(box->node);
 }
 
+static bool has_unknown_size(const tg_node *node)
+{
+    for (size_t i = 0; i < node->result_count; i++) {
+        const tg_value *result = node->results[i];
+        if (result->type.kind == TG_TYPE_TENSOR && !result->view_of &&
+            tg_type_numel_hint(&result->type) < 0)
+            return true;
+    }
+    return false;
+}
+
 static void count_operator(counter *c, const tg_box *box, tg_summary_row *row)
 {
     int64_t count = multiply_adds(c, box->node);
     row->operators = 1;
     row->bytes = tg_result_bytes(box);
+    row->lacks_bytes = has_unknown_size(box->node);
     row->multiply_adds = tg_capped_sum(0, count);
-    row->is_partial = count < 0;
+    row->lacks_multiply_adds = count < 0;
     row->nanoseconds = tg_capped_sum(0, box->node->nanoseconds);
 }
 
@@ -128,7 +140,8 @@ void tg_summary_row_add(tg_summary_row *sum, const tg_summary_row *part)
     sum->bytes = tg_capped_sum(sum->bytes, part->bytes);
     sum->multiply_adds = tg_capped_sum(sum->multiply_adds, part->multiply_adds);
     sum->nanoseconds = tg_capped_sum(sum->nanoseconds, part->nanoseconds);
-    sum->is_partial = sum->is_partial || part->is_partial;
+    sum->lacks_bytes = sum->lacks_bytes || part->lacks_bytes;
+    sum->lacks_multiply_adds = sum->lacks_multiply_adds || part->lacks_multiply_adds;
 }
 
 static void count_all_operators(counter *c, const tg_box *box, tg_summary_row *sum)

@@ -12,12 +12,13 @@ typedef struct tg_summary_row {
     int depth;                     /* 1 for a row that is in no other */
     const char *output; /* the types of what the call returned: "f32[1, 8], i64[1]"; or "" */
     int64_t operators;
-    int64_t parameters;    /* elements; a tied parameter counts once, where it is first used */
-    int64_t frozen;        /* of those */
-    int64_t bytes;         /* of the results, but for views */
-    int64_t multiply_adds; /* in the example, of the forward pass */
-    int64_t nanoseconds;   /* in a profiled graph */
-    bool is_partial;       /* some multiply-adds are missing: a size or an operator is unknown */
+    int64_t parameters;       /* elements; a tied parameter counts once, where it is first used */
+    int64_t frozen;           /* of those */
+    int64_t bytes;            /* of the results, but for views */
+    int64_t multiply_adds;    /* in the example, of the forward pass */
+    int64_t nanoseconds;      /* in a profiled graph */
+    bool lacks_multiply_adds; /* a size or an operator is unknown */
+    bool lacks_bytes;         /* of a result whose size is unknown */
 } tg_summary_row;
 
 typedef struct tg_summary {

@@ -63,11 +63,13 @@ static void add_line(table *t, line l)
 static void add_row(table *t, const char *name, const char *class_name, const tg_summary_row *row)
 {
     const char *multiply_adds = count_text(t->arena, row->multiply_adds);
-    if (row->is_partial)
+    if (row->lacks_multiply_adds)
         multiply_adds = row->multiply_adds ? tg_format(t->arena, ">= %s", multiply_adds) : "?";
+    const char *memory = row->bytes > 0 ? tg_bytes_text(t->arena, row->bytes) : "-";
+    if (row->bytes > 0 && row->lacks_bytes)
+        memory = tg_format(t->arena, ">= %s", memory);
     const char *time = time_text(t->arena, row->nanoseconds);
-    add_line(t, (line){{name, class_name ? class_name : "", row->output,
-                        row->bytes > 0 ? tg_bytes_text(t->arena, row->bytes) : "-",
+    add_line(t, (line){{name, class_name ? class_name : "", row->output, memory,
                         count_text(t->arena, row->parameters),
                         count_text(t->arena, row->parameters - row->frozen), multiply_adds, time}});
 }

@@ -61,7 +61,9 @@ static const char *listing(const tg_export_pass *pass, bool is_brief)
                      count == 1 ? " has" : "s have");
     for (size_t i = 0; i < count; i++)
         describe(&out, pass->unsupported.items[i], is_brief);
-    if (pass->host)
+    if (tg_equal(pass->unsupported.items[0]->op->space, "autograd"))
+        tg_buffer_puts(&out, "\nA graph of autograd's nodes can only be drawn. Export the model.");
+    else if (pass->host)
         tg_buffer_puts(&out, "\nPass decompositions={operator: function} to say how other "
                              "operators compute one.");
     return out.size < TG_MESSAGE_SIZE || is_brief ? tg_buffer_text(&out) : NULL;

@@ -203,6 +203,12 @@ def test_from_autograd_names_parameters_and_shows_inputs_that_nobody_holds():
     output.sum().backward()  # nothing was freed
 
 
+def test_from_autograd_says_that_its_graph_is_for_drawing(tmp_path):
+    graph = truegraph.from_autograd(nn.Linear(4, 2)(rows()))
+    with pytest.raises(truegraph.UnsupportedError, match="can only be drawn"):
+        graph.to_onnx(tmp_path / "model.onnx")
+
+
 def test_from_autograd_groups_nodes_by_the_weights_that_they_lie_between():
     def block():
         return nn.Sequential(nn.Linear(4, 4), nn.Tanh(), nn.Linear(4, 4))

@@ -14,6 +14,7 @@ import zipfile
 
 import numpy as np
 import pytest
+import torch
 import truegraph
 from graph_files import (
     EVENT_FILE,
@@ -521,3 +522,10 @@ def test_output_that_cannot_be_written_is_an_error(model):
         result = subprocess.run(command, stdout=read_only, stderr=subprocess.PIPE, check=False)
     assert result.returncode == 2
     assert b"cannot write the output" in result.stderr
+
+
+def test_show_marks_memory_that_leaves_out_dynamic_results(tmp_path):
+    path = tmp_path / "model.onnx"
+    call = torch.ones(2, 3), torch.ones(4)
+    truegraph.export_onnx(lambda x, y: (x.exp(), y.exp()), call, path, dynamic={"x": {0: "n"}})
+    assert ">= 16 B" in run("show", path).stdout
