@@ -183,7 +183,7 @@ void tg_record_finish(tg_recorder *recorder)
         writes = tg_node_is_mutating(nodes.items[i]);
     if (!writes)
         return;
-    if (recorder->blocks.count > 0)
+    if (recorder->blocks.count > 0 || recorder->holds_items)
         tg_check_merged_memory(recorder);
 
     survey s = {arena, TG_ARRAY(arena, part *, graph->value_count)};

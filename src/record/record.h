@@ -66,6 +66,7 @@ typedef struct tg_recorder {
     size_t write_count;           /* of nodes that write */
     tg_block *block;              /* the innermost open one, or NULL */
     TG_VEC(tg_block *) blocks;    /* by number */
+    bool holds_items;             /* some memory has `held` values */
     tg_map hidden;                /* each symbol that a block binds, to that block */
     size_t other_hints;           /* how many open blocks have hints of their own */
     tg_objection objection;       /* the first */

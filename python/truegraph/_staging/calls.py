@@ -296,14 +296,34 @@ def _sum(call: _Call) -> Work | None:
     return add_up
 
 
+def _one_of(call: _Call, site: Site, number: Any) -> IntOrTensor:
+    """In Python it is one of the arguments itself, so it changes if that is written to."""
+    stager, give_up = call.stager, call.stager.mixing(site)
+    mixed = [one for one in call.args if type(one) is IntOrTensor]  # which stay in use
+    with stager.synthesizing():
+        copies = [one.clone() for one in call.args if is_tensor(one)]
+    for copy, tensor in zip(copies, filter(is_tensor, call.args), strict=True):
+        stager.recorder.hold_items(site.number, copy, tensor)
+
+    def read_arguments() -> None:
+        """For the check of aliases, before which an unused synthesized node would be removed."""
+        for one in mixed:
+            number_in(one)
+        for copy in copies:
+            copy.repeat(0)  # an empty result is not reported as dead code
+
+    return IntOrTensor(number, give_up, read_arguments)
+
+
 def _extreme(plain: Callable[..., Any], is_better: Callable[[Any, Any], Any]) -> Handler:
     def handle(call: _Call) -> Work | None:
         is_mixed = any(is_tensor(one) or type(one) is IntOrTensor for one in call.args)
         if len(call.args) < 2 or call.kwargs or not is_mixed or call.is_refused:
             return None
-        if all(map(is_int_like, call.args)) and not all(map(is_tensor, call.args)):
-            numbers, give_up = list(map(number_in, call.args)), call.stager.mixing(call.site)
-            return lambda: IntOrTensor(symbolic(plain)(*numbers), give_up)
+        site = call.site.part("choice of a number")
+        are_numbers = all(map(is_int_like, call.args)) and not all(map(is_tensor, call.args))
+        if are_numbers and not call.stager.is_refused(site):
+            return lambda: _one_of(call, site, symbolic(plain)(*map(number_in, call.args)))
 
         def choose(best: Any, other: Any) -> Any:
             test = is_better(other, best)

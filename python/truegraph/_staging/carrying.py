@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from . import objects, values
-from .int_or_tensor import RunningTotal
+from .int_or_tensor import IntOrTensor, RunningTotal
 from .lists import ItemType
 from .merging import ask_for_stand_in, joined_types, may_outlive_path
 from .objects import Contents, Nature, nature
@@ -86,7 +86,9 @@ class Carrier:
         if isinstance(form, AfterAPass):
             return self._stager.compare(operator.gt, passes, 0)
         parts = [self._built(part, passes, carried) for part in form.contents.values]
-        return objects.rebuilt(form.like, form.contents._replace(values=parts))
+        made = objects.rebuilt(form.like, form.contents._replace(values=parts))
+        self._stager.note_merged(made, self._site)
+        return made
 
     def follow(self, changes: Changes, inputs: list[Any], may_drop: bool) -> list[Any]:
         """Widens the forms to cover the state after a pass. Gives the next carried values.
@@ -154,6 +156,8 @@ class Carrier:
     def _widened(self, form: Form, value: Any) -> Form:
         if value is Marker.UNREAD:
             return form
+        if type(value) is IntOrTensor and not (isinstance(form, Same) and form.value is value):
+            value.abandon()  # as a tensor, it may be carried
         form, value = self._as_totals(form, value)
         if isinstance(form, Carried):
             values.check_leaves(self.initial[form.position], value)

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, NoReturn
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from .._record.numbers import Int
 
@@ -18,6 +19,17 @@ _ARITHMETIC = frozenset(
     form.format(name)
     for name in ("add", "sub", "mul")
     for form in ("{}", "{}_", "__{}__", "__i{}__", "__r{}__")
+)
+# A TypeError would not do for these: the model may catch it. An in-place operator changes a
+# tensor under all its names.
+_UNSUPPORTED = (
+    *"getattr getitem setitem bool index float hash repr format reduce_ex".split(),
+    *"eq lt le gt ge neg pos abs invert round trunc iadd isub imul".split(),
+    *(
+        side + name
+        for name in "truediv floordiv mod divmod pow lshift rshift and or xor".split()
+        for side in ("", "r")
+    ),
 )
 
 
@@ -51,10 +63,17 @@ def _arithmetic(plain: Callable[[Any, Any], Any]) -> Callable[[IntOrTensor, Any]
 class IntOrTensor:
     """What `max(box[0], 0)` gives. It does only what an int and a tensor do alike."""
 
-    __slots__ = ("__weakref__", "give_up", "number")
+    __slots__ = ("__weakref__", "_number", "_on_read", "give_up")
 
-    def __init__(self, number: Any, give_up: GiveUp) -> None:
-        self.number, self.give_up = number, give_up
+    def __init__(
+        self, number: Any, give_up: GiveUp, on_read: Callable[[], None] = lambda: None
+    ) -> None:
+        self._number, self.give_up, self._on_read = number, give_up, on_read
+
+    @property
+    def number(self) -> Any:
+        self._on_read()
+        return self._number
 
     def abandon(self, *_: object) -> NoReturn:
         self.give_up()
@@ -64,11 +83,11 @@ class IntOrTensor:
         cls, function: Any, types: object, args: tuple[Any, ...] = (), kwargs: Any = None
     ) -> Any:
         is_arithmetic = function.__name__ in _ARITHMETIC and not kwargs and is_int64(args[0])
-        own = next((one for one in args if type(one) is cls), None)
-        if own is None:  # it is in a list, or has a keyword
-            raise TypeError(REASON)
-        if not is_arithmetic and function is not torch.arange:
-            own.abandon()
+        is_understood = is_arithmetic or function is torch.arange
+        others = [one for one in args if type(one) is not cls] if is_understood else args
+        for one in tree_leaves((others, kwargs), is_leaf=lambda one: type(one) is cls):
+            if type(one) is cls:
+                one.abandon()
         return function(*map(index_in, args), **kwargs or {})
 
     __add__ = __radd__ = _arithmetic(operator.add)
@@ -76,10 +95,10 @@ class IntOrTensor:
     __sub__ = _arithmetic(operator.sub)
     __rsub__ = _arithmetic(lambda own, other: other - own)
     __class__ = property(abandon)  # type: ignore[assignment]
-    __getattr__ = __bool__ = __index__ = __hash__ = __eq__ = __lt__ = __le__ = abandon  # type: ignore[assignment]
-    __gt__ = __ge__ = __repr__ = __format__ = __neg__ = __abs__ = __float__ = abandon
-    __truediv__ = __rtruediv__ = __floordiv__ = __rfloordiv__ = __mod__ = __rmod__ = abandon
-    __iadd__ = __isub__ = __imul__ = abandon  # a tensor would change, under all its names
+
+
+for _name in _UNSUPPORTED:
+    setattr(IntOrTensor, f"__{_name}__", IntOrTensor.abandon)
 
 
 class RunningTotal(NamedTuple):
@@ -110,8 +129,9 @@ class Totals:
         self._in_use[id(value)] = value
         return value
 
-    def addend(self, total: RunningTotal, value: object) -> Addend:
-        if self._in_use or not is_int_like(value):
+    def addend(self, total: RunningTotal, value: object, held_now: object) -> Addend:
+        """Computing the value may have added to the same tensor. Then `held_now` is another."""
+        if self._in_use or held_now is not total or not is_int_like(value):
             total.give_up()
         return Addend(number_in(value), total.give_up)
 

@@ -202,8 +202,13 @@ class ListStandIn:
         """The index is in range."""
         assert self._type is not None
         if width := self._type.width:
-            return tuple(self._part_at(index * width + at) for at in range(width))
-        return self._part_at(index)
+            parts = [self._part_at(index * width + at) for at in range(width)]
+        else:
+            parts = [self._part_at(index)]
+        item = tuple(parts) if width else parts[0]
+        for one in (item, *parts):
+            self._stager.note_merged(one, self._site)  # the real one is the same object each time
+        return item
 
     def _part_at(self, index: Any) -> Any:
         assert self._type is not None
@@ -212,7 +217,11 @@ class ListStandIn:
         row = self._rows_of_parts()[index]
         if self._type.kind is Tensor:
             return row
-        return self._stager.truth(row) if self._type.kind is bool and not row.ndim else row.tolist()
+        if not row.ndim:
+            return self._stager.truth(row) if self._type.kind is bool else row.tolist()
+        made = row.tolist()
+        self._stager.note_copied(made, self._site)
+        return made
 
     def _size_table(self) -> Tensor:
         assert self._type is not None

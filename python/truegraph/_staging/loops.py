@@ -141,10 +141,10 @@ def each_index(stager: Stager, loop: Loop, indices: Tensor) -> bool:
         return False
     stager.note_staged(site)
     with stager.synthesizing():
-        flat = indices.reshape(indices.shape[0]).clone()
-        # So a write to the indices or to one of them, which share memory in Python, is noticed.
-        stager.recorder.hold_items(site.number, flat, indices)
+        flat = indices.reshape(indices.shape[0])
         is_found = (flat[:, None] == torch.arange(sizes[-1], device=flat.device)).any(0)
+        # So a write to the indices or to one of them, which share memory in Python, is noticed.
+        stager.recorder.hold_items(site.number, is_found, indices)
         is_ascending = (flat[1:] > flat[:-1]).all() & (is_found.sum() == flat.shape[0])
     if not stager.decided(stager.truth(is_ascending)):
         return False
@@ -155,7 +155,6 @@ def each_index(stager: Stager, loop: Loop, indices: Tensor) -> bool:
             with stager.synthesizing():
                 index = torch.full(indices.shape[1:], at, device=flat.device)
                 stager.recorder.hold_items(site.number, index, indices)
-                flat.clone()  # a read, after the passes before
             loop.step(index)
             return loop.goes_on()
 

@@ -297,7 +297,9 @@ class Merger:
                 self._take_place_of(side, one)
         unread = [Marker.UNREAD] * len(first.values)
         columns = [contents[side].values if side in contents else unread for side in (0, 1)]
-        return objects.rebuilt(like, first._replace(values=list(map(self._value, *columns))))
+        made = objects.rebuilt(like, first._replace(values=list(map(self._value, *columns))))
+        self._stager.note_merged(made, self._site)
+        return made
 
     def _take_place_of(self, side: int, old: object) -> None:
         is_shared = old in self._snapshot and not self._snapshot.is_owned(old)

@@ -60,13 +60,13 @@ def bound(held: Any) -> Any:
     return held.value
 
 
-def addend(site: Site, held: Any, value: Any) -> Any:
-    """The right side of `variable += value`, or of `-=`."""
+def addend(site: Site, held: Any, value: Any, held_now: Any) -> Any:
+    """The right side of `variable += value`, or of `-=`. The variable is read before and after."""
     stager = current.stager
     if stager is None:
         return value
     if type(held) is RunningTotal:
-        return stager.totals.addend(held, value)
+        return stager.totals.addend(held, value, held_now)
     starts_total = NUMBER_KINDS.get(type(held)) is int and is_int64(value) and value.ndim == 0
     if starts_total and stager.loop_depth and not stager.is_refused(site):
         return Addend(value.item(), stager.mixing(site))
@@ -165,6 +165,9 @@ def _identical(stager: Stager, a: Any, b: Any) -> Truth:
     if values.is_tensor(a) and values.is_tensor(b) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
         for one in (a, b):
             stager.abandon_if_merged(one, "a tensor from it is compared with `is`")
+    if type(a) is type(b) and issubclass(type(a), tuple) and len(a) == len(b):
+        for one in (a, b):
+            stager.abandon_if_merged(one, "a tuple from it is compared with `is`")
     return False
 
 

@@ -28,7 +28,7 @@ from .int_or_tensor import REASON, GiveUp, IntOrTensor, Totals
 from .plan import Plan
 from .sites import Abandon, Key, Refusal, Restart, Site
 from .snapshots import Snapshot
-from .values import Truth, is_state
+from .values import Truth, is_state, is_tuple_of_values
 from .watching import Watcher
 
 SECONDS_FOR_A_SIDE = 15.0  # and twenty times the longest run so far
@@ -96,7 +96,8 @@ class Stager:
         self.staged: dict[int, Site] = {}  # by number, in the order begun
         self.unstaged: dict[Key, str] = {}  # that keep a guard in this run, and why
         self.wanted: set[Location] = set()  # lines whose functions should be rewritten
-        self._merged: dict[int, tuple[Tensor, Site]] = {}  # tensors that stand for several, by id
+        self._merged: dict[int, tuple[object, Site]] = {}  # what stands for several, by id
+        self._copied: list[tuple[list[Any], objects.Contents, Site]] = []  # see `note_copied`
         self.abandoned: Abandon | None = None  # kept, in case the model catches it
         self.at_end: list[Callable[[], None]] = []  # steps for `clean_up`
         self.totals = Totals()
@@ -116,6 +117,9 @@ class Stager:
             raise self.abandoned
         if not self.staged:
             return
+        for row, before, site in self._copied:
+            if not before.is_unchanged_in(objects.read(row)):
+                self.abandon(site, "a list's length depends on it, and a list inside it is changed")
         for entry in Snapshot(Site(Key(_NOWHERE, 0, "")), kept, []).entries.values():
             for value in entry.before.values:
                 kind = type(value)
@@ -125,6 +129,7 @@ class Stager:
     def _stop(self) -> None:
         self.session.staging = current.stager = None
         self._merged.clear()
+        self._copied.clear()
 
     def clean_up(self) -> None:
         """Once the graph has all that it takes from the model's state."""
@@ -349,8 +354,15 @@ class Stager:
         self.unstaged.setdefault(site.key, str(reason))
 
     def note_merged(self, value: object, site: Site) -> None:
-        if type(value) is Wrapper:
+        if type(value) is Wrapper or is_tuple_of_values(value):
             self._merged[id(value)] = value, site
+
+    def note_copied(self, row: list[Any], site: Site) -> None:
+        """It stands for a list inside a `ListStandIn`, which a change to it would not reach."""
+        self._copied.append((row, objects.read(row), site))
+        for inner in row:
+            if type(inner) is list:
+                self.note_copied(inner, site)
 
     # What the session calls.
 

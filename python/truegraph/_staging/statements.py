@@ -201,7 +201,7 @@ class Statements:
         if not isinstance(node.op, ast.Add | ast.Sub):
             return [assign(variable, call("load", node, name(variable)), node), node]
         site = self._constants.of(Site(self._constants.key(node, "sum")))
-        node.value = call("addend", node.value, site, name(variable), node.value)
+        node.value = call("addend", node.value, site, name(variable), node.value, name(variable))
         return [assign(variable, call("bound", node, name(variable)), node), node]
 
     def _nested(self, node: ast.FunctionDef | ast.ClassDef) -> None:

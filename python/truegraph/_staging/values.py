@@ -103,6 +103,13 @@ def is_immutable(value: object) -> bool:
     return type(value) in ATOMS or type(value) in (range, torch.dtype, torch.device)
 
 
+def is_tuple_of_values(value: Any) -> bool:
+    """Whether it is a tuple with no list or other such object in it, at any depth."""
+    return issubclass(type(value), tuple) and all(
+        is_leaf(part) or is_immutable(part) or is_tuple_of_values(part) for part in value
+    )
+
+
 def is_same(a: object, b: object) -> bool:
     return a is b or (is_immutable(a) and same_constant(a, b))
 

@@ -141,6 +141,7 @@ METHOD(hold_items)
     PyObject *real = NULL;
     tg_memory *memory = tg_memory_of(recorder->core, py_value_of(recorder, tensors[0], &real));
     memory->merged_by = statement;
+    recorder->core->holds_items = true;
     for (size_t i = 1; i < TG_COUNT(tensors) && tensors[i]; i++)
         memory->held[i - 1] = py_value_of(recorder, tensors[i], &real);
     return Py_None;

@@ -6,7 +6,7 @@ import operator
 import pytest
 import torch
 import truegraph
-from staging_check import check_never_wrong, check_whole, count
+from staging_check import CALLS, check_never_wrong, check_whole, count, staged
 
 TOKENS = {"kinds": {0: "n"}}
 KINDS = [(torch.tensor(one),) for one in ([0, 0, 1, 1, 1, 0], [1], [2, 0, 0, 2], [3, 3], [0, 1, 0])]
@@ -92,6 +92,10 @@ def test_a_list_of_tuples_of_tensors_is_carried():
 
 def ints(x):
     return (x[:, 0] > 2).long()
+
+
+def sizes_in(x):
+    return x[:, 0].abs().long() % 4
 
 
 def group_kept_for_later(x):
@@ -200,6 +204,89 @@ def write_to_a_tuple_s_part(x):
     return x + pairs[-1][0]
 
 
+def maximum_that_is_the_total(x):
+    offset, seen = 0, x.new_zeros((), dtype=torch.int64)
+    for value in sizes_in(x):
+        offset += value
+        start = max(offset, 12)
+        offset += value
+        seen = seen + start
+    return seen
+
+
+def total_changed_by_its_addend(x):
+    offset = 0
+
+    def advance():
+        nonlocal offset
+        offset += 2
+        return 1
+
+    for value in sizes_in(x):
+        offset += value
+        if value == 3 and x.shape[0] > 4:
+            offset += advance()
+    return sizes_in(x) + offset
+
+
+def operand_of_a_maximum_written_later(x):
+    box = x[0].long()
+    left = min(max(box[0], 5), 30)
+    box.clamp_(max=8)
+    return box + left
+
+
+def operand_of_a_maximum_written_in_a_loop(x):
+    box, seen = x[0].long(), x.new_zeros((), dtype=torch.int64)
+    left = max(box[0], 9)
+    for value in sizes_in(x):
+        seen = seen + left
+        box += value
+    return seen
+
+
+def operand_of_a_maximum_written_on_one_path(x):
+    box = x[0].long()
+    left = max(box[0], 5)
+    other = box if x.shape[0] < 3 else box * 2
+    other += 1
+    return sizes_in(x) + left
+
+
+def identity_of_a_list_s_tuple(x):
+    pairs = [(value, value + 1) for value in sizes_in(x).tolist()]
+    return x + (pairs[0] is pairs[-1]) if x.shape[0] < 3 else x
+
+
+def identity_of_a_list_s_tensor(x):
+    doubled = [row * 2 for row in x]
+    return x + (doubled[0] is doubled[-1]) if x.shape[0] < 3 else x
+
+
+def identity_of_a_carried_tuple(x):
+    first = state = x[0], 0
+    for row in x[2:]:
+        state = row, 1
+    return x + (state is first) if x.shape[0] < 3 else x
+
+
+def write_to_a_row_of_tolist(x):
+    rows = x.tolist()
+    for row in rows:
+        if row[0] < 0:
+            row[0] = 0.0
+    return torch.tensor(rows)
+
+
+def write_to_the_indices_of_a_loop(x):
+    found, result = (x[0] > 0).nonzero(), x[0]
+    for index in found:
+        result = [torch.sin, torch.cos, torch.exp][index](result)
+        if x.shape[0] < 3:
+            found.zero_()
+    return result
+
+
 @pytest.mark.parametrize(
     "model",
     [
@@ -217,10 +304,67 @@ def write_to_a_tuple_s_part(x):
         maximum_written_in_place,
         maximum_added_in_place,
         write_to_a_tuple_s_part,
+        maximum_that_is_the_total,
+        total_changed_by_its_addend,
+        operand_of_a_maximum_written_later,
+        operand_of_a_maximum_written_in_a_loop,
+        operand_of_a_maximum_written_on_one_path,
+        identity_of_a_list_s_tuple,
+        identity_of_a_list_s_tensor,
+        identity_of_a_carried_tuple,
+        write_to_a_row_of_tolist,
+        write_to_the_indices_of_a_loop,
     ],
 )
 def test_what_could_tell_a_stand_in_from_the_real_thing_is_never_wrong(model):
     check_never_wrong(model)
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda total: total**2,
+        lambda total: 1 & total,
+        lambda total: total[None],
+        lambda total: torch.stack([total, total]).sum(),
+        lambda total: torch.arange(end=total).sum(),
+    ],
+)
+def test_a_total_that_only_the_other_side_uses_as_a_tensor_stays_one(use):
+    def model(x):
+        offset = 0
+        for value in sizes_in(x):
+            offset += value
+        if x.shape[0] < 3:
+            try:
+                return x * use(offset)
+            except TypeError:
+                return x
+        return x + 1
+
+    check_whole(model)
+
+
+def test_a_maximum_that_a_loop_carries_becomes_a_tensor():
+    def model(x):
+        largest = -1
+        for value in sizes_in(x):
+            largest = max(largest, value)
+        return largest
+
+    graph = staged(model)
+    for call in CALLS:
+        assert graph.run(*call) == model(*call)
+
+
+def test_the_check_of_a_maximum_s_operands_leaves_no_finding():
+    def model(x):
+        counts = torch.zeros(5)
+        for value in sizes_in(x):
+            counts[max(value - 1, 0) :] += 1
+        return counts
+
+    assert not check_whole(model).findings
 
 
 @pytest.mark.parametrize("join", [torch.stack, torch.cat, lambda parts: torch.cat(parts, 1)])
