@@ -48,10 +48,11 @@ follow PyTorch, with these exceptions:
 - The sign of a NaN, and that of `-0.0 + 0`, may differ.
 - Where PyTorch raises because of a tensor's values, as for a singular matrix or a negative rate,
   the file may give any result.
-- A singular vector or an eigenvector may have the other sign. So `export_onnx` writes those of
-  `svd` and `eigh` only if the example's outputs do not depend on those signs, as for a
-  nearest rotation or a whitening, and warns `free-signs`. `Graph.to_onnx` has no example, and
-  refuses them. For `svd`, the matrix's smaller size is then fixed.
+- A singular vector or an eigenvector may have the other sign, and those of equal values may be
+  another basis. So `export_onnx` writes the vectors of `svd` and `eigh` only if the example's
+  outputs do not depend on that choice, as for a nearest rotation or a whitening, and warns
+  `free-signs`. For `svd`, the matrix's smaller size is then fixed. `Graph.to_onnx` has no example,
+  and refuses them.
 - Of `lstsq`, only the solution is exported. `matrix_exp` gives NaN where the norm exceeds 2^31.
 """
 
