@@ -119,7 +119,9 @@ static bool agrees(const tg_shape *shape, const tg_observed *observed)
 static const tg_shape *checked_shapes(tg_recorder *recorder, const tg_node *node,
                                       const tg_observed *results, size_t count)
 {
-    if (count == 0 || !node->op->row || !node->op->row->infer)
+    const tg_op *op = node->op;
+    bool gives_list = op->return_count > 0 && op->returns[0].is_list; /* whose length is guarded */
+    if ((count == 0 && !gives_list) || !op->row || !op->row->infer)
         return NULL;
     inference job = {recorder, node, tg_scratch(recorder->ctx)};
     tg_status status = tg_try(recorder->ctx, run_rule, &job);

@@ -1,5 +1,7 @@
+import agreement
 import pytest
 import torch
+import truegraph
 from staging_check import CALLS, check_guarded, check_never_wrong, check_whole, count, rows, staged
 from torch import nn
 
@@ -221,3 +223,38 @@ def test_a_sum_of_a_list_keeps_its_start():
         return x * sum(x[:, 0].tolist(), start=len(x) - 4)
 
     check_never_wrong(model)
+
+
+def add_rows(total, x):
+    for row in x:
+        total = total + row
+    return total
+
+
+def walks_a_selection(x):
+    return add_rows(x[0], x[x[:, 0] > 0])
+
+
+def walks_found_indices(x):
+    total = x[0]
+    for index in (x[:, 0] > 0).nonzero():
+        total = total + x[index[0]]
+    return total
+
+
+def walks_the_rest_on_one_side(x):
+    return add_rows(x[0], x[4:]) if len(x) > 4 else x[0]
+
+
+@pytest.mark.parametrize(
+    "model", [walks_a_selection, walks_found_indices, walks_the_rest_on_one_side]
+)
+def test_a_loop_that_makes_no_pass_in_the_example_is_in_the_file(model):
+    assert count(check_whole(model, (rows(4, -1), *CALLS)), "loop") == 1
+
+
+def test_without_staging_a_loop_that_makes_no_pass_is_guarded_in_the_file():
+    session = agreement.session_of(truegraph.capture(walks_a_selection, rows(4, -1)))
+    agreement.assert_file_agrees(session, walks_a_selection, lambda: rows(4, -2))
+    with pytest.raises(truegraph.GuardError):
+        agreement.run_file(session, *rows(4))
