@@ -39,13 +39,19 @@ tg_shape *tg_rule_result_like(tg_rule *rule, const tg_type *type)
     return tg_rule_result_sized(rule, type->sizes, (size_t)type->rank);
 }
 
+/* A node that is already in a graph may be on a side that the example does not take. Hints from
+ * outside that side are not those with which it was recorded. */
+static bool prefers_facts(const tg_rule *rule, tg_sym sym)
+{
+    return !tg_sym_is_constant(sym) && (!sym->has_hint || rule->node->result_count > 0);
+}
+
 bool tg_rule_decide(tg_rule *rule, tg_sym condition)
 {
-    if (!tg_sym_is_constant(condition) && !condition->has_hint) {
-        if (tg_facts_imply(rule->graph->facts, condition))
-            return true;
-        if (tg_facts_imply(rule->graph->facts, tg_sym_not(rule->ctx, condition)))
-            return false;
+    if (prefers_facts(rule, condition)) {
+        bool holds = tg_facts_imply(rule->graph->facts, condition);
+        if (holds != tg_facts_imply(rule->graph->facts, tg_sym_not(rule->ctx, condition)))
+            return holds;
     }
     return tg_graph_pin(rule->graph, condition, rule->node->site).i != 0;
 }
@@ -55,6 +61,8 @@ int64_t tg_rule_pin(tg_rule *rule, tg_sym sym)
     if (sym->kind == TG_NUMBER_FLOAT)
         tg_fail_at(rule->ctx, rule->node, TG_INVALID, "%s is a float, but must be an integer",
                    tg_sym_text(rule->arena, sym));
+    if (prefers_facts(rule, sym) && tg_facts_leave_one_value(rule->graph->facts, sym))
+        return tg_facts_range(rule->graph->facts, sym).low;
     return tg_graph_pin(rule->graph, sym, rule->node->site).i;
 }
 
@@ -151,8 +159,10 @@ int64_t tg_rule_int(tg_rule *rule, const char *name)
 
 double tg_rule_double(tg_rule *rule, const char *name)
 {
-    return tg_number_as_double(
-        tg_graph_pin(rule->graph, tg_rule_sym(rule, name), rule->node->site));
+    tg_sym sym = tg_rule_sym(rule, name);
+    if (sym->kind != TG_NUMBER_FLOAT)
+        return (double)tg_rule_pin(rule, sym);
+    return tg_graph_pin(rule->graph, sym, rule->node->site).f;
 }
 
 bool tg_rule_flag(tg_rule *rule, const char *name)

@@ -50,8 +50,8 @@ struct tg_rule {
     TG_VEC(tg_shape) results;
 };
 
-/* Runs the shape rule of `node`, whose own results it does not look at. `results` is empty if
- * there is no rule or it cannot tell; numbers and absent results have entries of rank 0. */
+/* Runs the shape rule of `node`, whose own results it only counts. `results` is empty if there is
+ * no rule or it cannot tell; numbers and absent results have entries of rank 0. */
 tg_rule tg_infer(tg_graph *graph, const tg_node *node, tg_arena *arena);
 
 /* Adds a result whose sizes are all NULL, and returns it to be filled in. The pointer is valid
@@ -64,10 +64,10 @@ tg_shape *tg_rule_result_sized(tg_rule *rule, const tg_sym *sizes, size_t rank);
  * affair. They are recorded as those of an operator without a rule. */
 void tg_rule_opaque_results(tg_rule *rule, size_t count);
 
-/* Whether `condition` holds in the example, with a guard that it stays so. */
+/* Whether `condition` holds: as the facts say, or else as in the example, with a guard. */
 bool tg_rule_decide(tg_rule *rule, tg_sym condition);
 
-/* The value of an integer in the example, with a guard unless it is a constant. */
+/* The same for the value of an integer. */
 int64_t tg_rule_pin(tg_rule *rule, tg_sym sym);
 
 /* Arguments by name. Each fails with TG_INVALID if the argument is of another kind. */

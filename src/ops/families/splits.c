@@ -31,14 +31,23 @@ static int split_axis(tg_rule *rule, const tg_type *self)
     return axis;
 }
 
-/* How many pieces of `length` make up `size` in the example. The caller guards that, with bounds
- * that simplify better than the quotient would. */
-static int64_t count_pieces(tg_rule *rule, tg_sym size, tg_sym length)
+/* How many pieces of `length` make up `size`: as many as the node has, or else as in the example.
+ * The caller guards that, with bounds that simplify better than the quotient would. */
+static int64_t count_pieces(tg_rule *rule, tg_sym size, tg_sym length, int64_t if_empty)
 {
+    if (rule->node->result_count > 0)
+        return (int64_t)rule->node->result_count;
     if (tg_sym_is(length, 0) || (size->has_hint && size->hint.i == 0))
-        return 1;
+        return checked_count(rule, if_empty, 1);
     tg_sym count = tg_sym_ceil_div(rule->ctx, size, length);
     return checked_count(rule, count->has_hint ? count->hint.i : tg_rule_pin(rule, count), 1);
+}
+
+/* A file may declare any number of results. */
+static void guard_count(tg_rule *rule, tg_sym condition)
+{
+    if (!tg_rule_decide(rule, condition))
+        rule->results.count = 0;
 }
 
 /* Adds `count` pieces of `length`, the last of which takes what is left. Returns where that one
@@ -61,11 +70,11 @@ static void infer_split(tg_rule *rule)
     const tg_type *self = tg_rule_first_type(rule);
     int axis = split_axis(rule, self);
     tg_sym size = self->sizes[axis], length = tg_rule_sym(rule, "split_size");
-    int64_t count = count_pieces(rule, size, length);
+    int64_t count = count_pieces(rule, size, length, 1);
     tg_sym last = add_equal_pieces(rule, self, axis, length, count);
     if (count > 1)
-        tg_rule_decide(rule, tg_sym_lt(ctx, last, size));
-    tg_rule_decide(rule, tg_sym_le(ctx, size, tg_sym_add(ctx, last, length)));
+        guard_count(rule, tg_sym_lt(ctx, last, size));
+    guard_count(rule, tg_sym_le(ctx, size, tg_sym_add(ctx, last, length)));
 }
 
 /* A short axis gives fewer chunks than were asked for, but an empty one gives them all. */
@@ -77,14 +86,13 @@ static void infer_chunk(tg_rule *rule)
     int64_t chunks = tg_rule_pin(rule, tg_rule_positive_sym(rule, "chunks"));
     tg_sym size = self->sizes[axis], is_empty = tg_sym_eq(ctx, size, tg_sym_int(ctx, 0));
     tg_sym length = tg_sym_ceil_div(ctx, size, tg_sym_int(ctx, chunks));
-    int64_t count = is_empty->has_hint && is_empty->hint.i ? checked_count(rule, chunks, 1)
-                                                           : count_pieces(rule, size, length);
+    int64_t count = count_pieces(rule, size, length, chunks);
     tg_sym last = add_equal_pieces(rule, self, axis, length, count);
-    if (count < chunks) {
-        tg_rule_decide(rule, tg_sym_lt(ctx, last, size));
-        tg_rule_decide(rule, tg_sym_le(ctx, size, tg_sym_add(ctx, last, length)));
+    if (count != chunks) {
+        guard_count(rule, tg_sym_lt(ctx, last, size));
+        guard_count(rule, tg_sym_le(ctx, size, tg_sym_add(ctx, last, length)));
     } else if (count > 1) {
-        tg_rule_decide(rule, tg_sym_or(ctx, tg_sym_lt(ctx, last, size), is_empty));
+        guard_count(rule, tg_sym_or(ctx, tg_sym_lt(ctx, last, size), is_empty));
     }
 }
 

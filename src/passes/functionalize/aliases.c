@@ -139,6 +139,7 @@ static const tg_shape *shape_of(tg_aliases *aliases, const tg_value *result)
 {
     const tg_node *node = result->node;
     if (aliases->last_shapes.node != node) {
+        aliases->spare->facts = aliases->rewrite->graph->facts;
         aliases->last_shapes = tg_infer(aliases->spare, node, aliases->rewrite->arena);
         aliases->last_shapes.node = node;
     }

@@ -61,12 +61,29 @@ static tg_arg contents_of(const control *self, const tg_value *base)
     return tg_arg_value(tg_aliases_read(self->f->aliases, base));
 }
 
-static tg_arg rewrite_region(const control *self, const tg_region *source)
+/* What is known inside the region that is argument number `position`. */
+static tg_facts *facts_inside(const control *self, size_t position)
+{
+    const tg_graph *graph = self->f->rewrite.graph;
+    tg_facts *facts = tg_facts_copy(self->f->rewrite.arena, graph->facts);
+    if (tg_node_is_if(self->node)) {
+        tg_sym test = self->node->args[TG_IF_CONDITION].number;
+        tg_facts_assume(facts, position == TG_IF_THEN ? test : tg_sym_not(graph->ctx, test));
+    }
+    return facts;
+}
+
+static tg_arg rewrite_region(const control *self, size_t position)
 {
     tg_functionalizer *f = self->f;
-    tg_region *outer = f->rewrite.region, *region = TG_NEW(f->rewrite.graph->arena, tg_region);
+    tg_graph *graph = f->rewrite.graph;
+    const tg_region *source = self->node->args[position].region;
+    tg_region *outer = f->rewrite.region, *region = TG_NEW(graph->arena, tg_region);
+    tg_region *current = graph->current;
+    tg_facts *facts = graph->facts;
     size_t mark = tg_aliases_enter(f->aliases);
-    f->rewrite.region = region;
+    graph->facts = facts_inside(self, position);
+    f->rewrite.region = graph->current = region;
     f->rewrite.cause = self->node;
     for (size_t i = 0; i < source->inputs.count; i++) {
         const tg_value *input = source->inputs.items[i];
@@ -85,6 +102,8 @@ static tg_arg rewrite_region(const control *self, const tg_region *source)
         add_output(self, region, contents_of(self, self->written.items[i]));
     tg_aliases_leave(f->aliases, mark);
     f->rewrite.region = outer;
+    graph->current = current;
+    graph->facts = facts;
     return (tg_arg){TG_ARG_REGION, .region = region};
 }
 
@@ -130,7 +149,7 @@ void tg_functionalize_control(tg_functionalizer *f, const tg_node *node)
         args[TG_LOOP_INITIAL] = initial_values(&self);
     for (size_t i = 0; i < node->arg_count; i++)
         if (args[i].kind == TG_ARG_REGION)
-            args[i] = rewrite_region(&self, args[i].region);
+            args[i] = rewrite_region(&self, i);
     f->rewrite.cause = node;
     define_results(&self, tg_rewrite_call(&f->rewrite, node, node->op, args));
 }
