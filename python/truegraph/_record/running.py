@@ -94,7 +94,7 @@ def _rebuilt(code: CodeType, offset: int, span: Span) -> tuple[ast.AST | None, a
         node = _node_for(step, nodes[-1] if nodes else ast.Constant(...), steps)
         if node is None:
             break
-        if isinstance(node, ast.Call) and _may_pass_a_stream(code):
+        if isinstance(node, ast.Call) and may_pass_a_stream(code):
             node.keywords.append(ast.keyword("file", ast.Constant(...)))
         nodes.append(node)
         if following.opname in ("POP_TOP", "BEFORE_WITH"):
@@ -104,7 +104,7 @@ def _rebuilt(code: CodeType, offset: int, span: Span) -> tuple[ast.AST | None, a
     return None, None
 
 
-def _may_pass_a_stream(code: CodeType) -> bool:
+def may_pass_a_stream(code: CodeType) -> bool:
     keywords = [names for names in code.co_consts if isinstance(names, tuple)]
     return any("file" in names or "stream" in names for names in keywords)
 

@@ -55,7 +55,7 @@ def _full_name(function: object) -> str:
     return f"{function.__module__}.{function.__qualname__}"
 
 
-def _is_console(stream: object) -> bool:
+def is_console(stream: object) -> bool:
     return stream is None or stream is sys.stdout or stream is sys.stderr
 
 
@@ -190,7 +190,7 @@ class Flow:
 
     def _shows(self, call: ast.Call) -> bool:
         match call.func:
-            case ast.Attribute(attr="write") if _is_console(self.scope.meaning(call.func.value)):
+            case ast.Attribute(attr="write") if is_console(self.scope.meaning(call.func.value)):
                 return True
         name = _full_name(self.scope.meaning(call.func))
         if name not in _PRINTING:
@@ -204,9 +204,7 @@ class Flow:
         if isinstance(stream, ast.Call):
             return self.scope.meaning(stream.func) is io.StringIO
         meaning = self.scope.meaning(stream)
-        return _is_console(meaning) or (
-            type(meaning) is io.TextIOWrapper and not meaning.readable()
-        )
+        return is_console(meaning) or (type(meaning) is io.TextIOWrapper and not meaning.readable())
 
     def _may_pass(self, argument: ast.AST) -> bool:
         call = self.scope.tree.parents[argument]

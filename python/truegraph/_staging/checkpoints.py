@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import gc
+import logging
+import os
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple, Protocol
@@ -26,11 +28,22 @@ def _attribute(owner: object, name: str) -> _Setting:
     )
 
 
-def _autocast(device: str) -> _Setting:
-    return _Setting(
-        functools.partial(torch.is_autocast_enabled, device),
-        functools.partial(torch.set_autocast_enabled, device),
-    )
+def _of_devices(read: Callable[..., Any], write: Callable[..., object]) -> list[_Setting]:
+    return [
+        _Setting(functools.partial(read, device), functools.partial(write, device))
+        for device in ("cpu", "cuda", "mps", "xpu")
+    ]
+
+
+def _attention_kernel(name: str) -> _Setting:
+    names = vars(torch.backends.cuda)
+    return _Setting(names[f"{name}_sdp_enabled"], names[f"enable_{name}_sdp"])
+
+
+def _set_environment(variables: dict[str, str]) -> None:
+    for name in os.environ.keys() - variables.keys():
+        del os.environ[name]
+    os.environ.update(variables)
 
 
 _SETTINGS = (
@@ -39,10 +52,14 @@ _SETTINGS = (
     _Setting(torch.get_num_threads, torch.set_num_threads),
     _Setting(torch.get_deterministic_debug_mode, torch.set_deterministic_debug_mode),
     _Setting(torch.is_anomaly_enabled, torch.set_anomaly_enabled),
-    *map(_autocast, ("cpu", "cuda", "mps", "xpu")),
+    *_of_devices(torch.is_autocast_enabled, torch.set_autocast_enabled),
+    *_of_devices(torch.get_autocast_dtype, torch.set_autocast_dtype),
+    *map(_attention_kernel, ("flash", "mem_efficient", "math", "cudnn")),
     _attribute(torch.backends.mkldnn, "enabled"),
     *(_attribute(torch.backends.cudnn, name) for name in ("enabled", "benchmark", "deterministic")),
     _Setting(lambda: vars(_torch.PRINT_OPTIONS).copy(), vars(_torch.PRINT_OPTIONS).update),
+    _Setting(os.environ.copy, _set_environment),
+    _Setting(lambda: logging.root.manager.disable, logging.disable),
     _Setting(sys.getrecursionlimit, sys.setrecursionlimit),
     _Setting(gc.isenabled, lambda is_on: gc.enable() if is_on else gc.disable()),
 )

@@ -18,6 +18,8 @@ from typing import Any
 import torch
 
 from .. import _torch
+from .._call.script_attributes import ScriptAttributes
+from .._call.trees import ATOMS
 from .sites import Refusal
 from .values import Marker
 
@@ -41,7 +43,7 @@ _NUMPY_KINDS = "ndarray", "RandomState", "Generator"
 
 @dataclass(repr=False, frozen=True)
 class _Keyed:
-    key: int
+    key: object
     state: Any = field(compare=False)
 
 
@@ -73,11 +75,28 @@ def fingerprint(holder: Any) -> object:
             return None if holder.closed else holder.tell()
         case threading.Event():
             return holder.is_set()
+        case torch.jit.ScriptModule():
+            return _script_state(holder)
         case queue.Queue() | queue.SimpleQueue():
             return holder.qsize()
     if is_native_iterator(type(holder)):
         return _position(holder)
     return _numpy_fingerprint(holder)
+
+
+def _script_state(module: torch.jit.ScriptModule) -> _Keyed:
+    """The attributes that it keeps in C++."""
+
+    def comparable(value: object) -> object:
+        if isinstance(value, dict):
+            value = list(value.items())
+        if isinstance(value, list | tuple):
+            return list(map(comparable, value))
+        return repr(value) if type(value) in ATOMS else _Keyed(id(value), value)
+
+    table = ScriptAttributes(module, ())
+    items = table.items()
+    return _Keyed(comparable(items), (table, items))
 
 
 def _position(iterator: Any) -> object:
@@ -114,6 +133,10 @@ def restore(holder: Any, before: Any) -> None:
                 holder.set_state(before.state)
         case contextvars.ContextVar() if before.state is not Marker.UNBOUND:
             holder.set(before.state)
+        case torch.jit.ScriptModule():
+            table, items = before.state
+            for name, value in items:
+                table[name] = value
     if type(holder).__name__ == "ndarray" and not holder.dtype.hasobject:
         shape, elements = before
         if holder.shape != shape:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import ctypes
 import functools
 import io
@@ -15,6 +16,8 @@ from types import BuiltinFunctionType, ClassMethodDescriptorType, FrameType, Met
 from typing import Any
 
 from .. import _core, _locations, _undo
+from .._record import running
+from .._record.text_flow import is_console
 from .sites import Refusal
 
 # The modules whose C functions only compute.
@@ -30,7 +33,8 @@ _PURE_FUNCTIONS = frozenset({os.fspath, os.getpid, os.getcwd, os.stat, os.cpu_co
 _ACTING_FUNCTIONS = frozenset(
     """
     input breakpoint tofile dump start_new_thread start_joinable_thread interrupt_main sleep
-    _set_float32_matmul_precision set_flush_denormal
+    set_flush_denormal _set_float32_matmul_precision _set_fp32_precision_setter
+    _set_cublas_allow_tf32 _set_cudnn_allow_tf32
     """.split()
 )
 _ACTING_EVENTS = (
@@ -50,7 +54,7 @@ _ACTING_CODE = {
     "torch.serialization": ("save",),
     "torch.jit._serialization": ("save",),
     "torch.jit._script": ("save",),
-    "logging": ("setLevel", "addHandler", "removeHandler"),
+    "logging": ("setLevel", "addHandler", "removeHandler", "addFilter", "removeFilter"),
     "threading": ("set", "clear", "wait", "join"),
     "queue": ("put", "get"),
     "concurrent.futures.thread": ("submit",),
@@ -93,13 +97,28 @@ def _home_of(function: BuiltinFunctionType) -> str:
     return str(function.__module__ or next(natives, type(owner)).__module__).partition(".")[0]
 
 
+def _prints_to_console(frame: FrameType) -> bool:
+    found = running.expression(frame)
+    if found is None or not isinstance(found.node, ast.Call):
+        return not running.may_pass_a_stream(frame.f_code)
+    for word in found.node.keywords:
+        if word.arg in ("file", None):
+            given = found.scope.meaning(word.value)
+            stream = given.get("file") if word.arg is None and type(given) is dict else given
+            if not is_console(stream):
+                return False
+    return True
+
+
 def check_native_call(function: BuiltinFunctionType, frame: FrameType) -> bool:
     """For a function that is written in C. Returns whether no call of it needs a check."""
     home = _home_of(function)
     is_for_log_record = (home, function.__name__) == ("_asyncio", "current_task")
     if function is print:
-        keywords = [names for names in frame.f_code.co_consts if isinstance(names, tuple)]
-        if not any("file" in names for names in keywords) or "stderr" in frame.f_code.co_names:
+        if _prints_to_console(frame):
+            return False
+    elif (home, function.__name__) == ("_thread", "acquire"):  # a failure may leave it locked
+        if _locations.classify_file(frame.f_code.co_filename) is not _locations.FileKind.USER:
             return False
     elif home in _PURE_MODULES and function.__name__ not in _ACTING_FUNCTIONS:
         return home in sys.stdlib_module_names  # pybind11's functions all share one address

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import dis
+import functools
 import sys
 import types
 from collections.abc import Iterable, Sequence
 from typing import Any
+
+import torch
 
 from .._call.trees import ATOMS
 from . import fingerprints, objects
@@ -16,14 +19,32 @@ from .values import MaybeBound
 
 _MOST_OBJECTS = 300_000
 _IMPORT = dis.opmap["IMPORT_NAME"]
+_STORE_ATTRIBUTE = dis.opmap["STORE_ATTR"]
 
 Changes = dict[int, Contents]  # by the id of the object
+Names = tuple[str, ...]
 
 
-def _names_in(code: types.CodeType) -> tuple[str, ...]:
+def _names_in(code: types.CodeType) -> Names:
     """With those in quotes, as for `setattr` and `globals()`."""
     quoted = [one for one in code.co_consts if type(one) is str and one.isidentifier()]
     return tuple(dict.fromkeys([*code.co_names, *quoted]))
+
+
+@functools.lru_cache(maxsize=4096)
+def _assigned_attributes(code: types.CodeType) -> frozenset[str]:
+    steps = dis.get_instructions(code) if _STORE_ATTRIBUTE in code.co_code[::2] else ()
+    return frozenset(step.argval for step in steps if step.opcode == _STORE_ATTRIBUTE)
+
+
+def _watched_part(module: types.ModuleType, code: types.CodeType, names: Names) -> Globals:
+    """Of a library such as PyTorch, only what the code may patch, and the modules on the way."""
+    scope = vars(module)
+    if objects.is_users_module(module):
+        return Globals(scope, names)
+    assigned = _assigned_attributes(code)
+    inner = [name for name in names if assigned and type(scope.get(name)) is types.ModuleType]
+    return Globals(scope, (*assigned, *inner))
 
 
 class Entry:
@@ -72,9 +93,9 @@ class Snapshot:
         done: set[int] = set()
         while waiting := self._modules.keys() - done:
             done |= waiting
-            modules = filter(objects.is_users_module, [self._modules[key] for key in waiting])
-            scopes = [vars(module) for module in modules]
-            self._walk([Globals(one, names) for one in scopes if one is not scope], is_global=True)
+            parts = [_watched_part(self._modules[key], code, names) for key in waiting]
+            others = [part for part in parts if part.names and part.scope is not scope]
+            self._walk(others, is_global=True)
         self._walk(self._classes, is_global=True)
 
     def _walk(self, roots: Iterable[object], is_global: bool) -> None:
@@ -113,7 +134,7 @@ class Snapshot:
             self._classes += objects.users_classes(holder if issubclass(kind, type) else kind)
         elif kind is types.GeneratorType and holder.gi_frame is not None:
             self.generator_frames.append(holder.gi_frame)
-        elif nature(kind) is Nature.OPAQUE:
+        if nature(kind) is Nature.OPAQUE or issubclass(kind, torch.jit.ScriptModule):
             self._opaque.append((holder, fingerprints.fingerprint(holder)))
         return entry
 

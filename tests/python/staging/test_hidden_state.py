@@ -4,6 +4,7 @@ import array
 import contextvars
 import io
 import operator
+import os
 import queue
 import sys
 import threading
@@ -239,3 +240,62 @@ def test_the_address_of_a_merged_tensor_is_guarded():
         return y * 2 if y.data_ptr() == x.data_ptr() else y
 
     check_guarded(compares_addresses, "This branch keeps its guard")
+
+
+class Scale(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.factors = [2.0]
+
+    def forward(self, x):
+        return x * self.factors[0] + float(self.training)
+
+
+SCRIPT_CHANGES = {
+    "attribute": lambda module, is_on: setattr(module, "factors", [5.0 if is_on else 2.0]),
+    "mode": lambda module, is_on: module.train(is_on),
+}
+
+
+@pytest.mark.parametrize("change", SCRIPT_CHANGES.values(), ids=SCRIPT_CHANGES)
+def test_a_change_to_a_scripted_module(change):
+    scale = torch.jit.script(Scale()).eval()
+
+    def changes(x):
+        if x.sum() < 0:
+            change(scale, True)
+        y = scale(x)
+        change(scale, False)
+        return y
+
+    check_never_wrong(changes)
+
+
+def patches_a_library(x):
+    plain = torch.nn.functional.relu
+    if x.sum() < 0:
+        torch.nn.functional.relu = torch.tanh
+    y = torch.nn.functional.relu(x)
+    torch.nn.functional.relu = plain
+    return y
+
+
+def sets_the_type_of_autocast(x):
+    if x.sum() < 0:
+        torch.set_autocast_dtype("cpu", torch.float16)
+    dtype = torch.get_autocast_dtype("cpu")
+    torch.set_autocast_dtype("cpu", torch.bfloat16)
+    return (x * 100.3).to(dtype).float()
+
+
+def sets_the_environment(x):
+    if x.sum() < 0:
+        os.environ["MODEL_SCALE"] = "2"
+    return x * int(os.environ.pop("MODEL_SCALE", "1"))
+
+
+@pytest.mark.parametrize(
+    "program", [patches_a_library, sets_the_type_of_autocast, sets_the_environment]
+)
+def test_a_change_to_the_process(program):
+    check_never_wrong(program)

@@ -37,6 +37,10 @@ def test_it_makes_no_file(action, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
+def say(*words, **options):
+    print(*words, **options)
+
+
 def test_it_does_not_write_to_an_open_file(tmp_path):
     with open(tmp_path / "log", "w") as log:
 
@@ -44,7 +48,10 @@ def test_it_does_not_write_to_an_open_file(tmp_path):
             if x.sum() < 0:
                 log.write("negative")
             if x.sum() < -1:
+                print("very negative", file=sys.stderr)
                 print("very negative", file=log)
+            if x.sum() < -2:
+                say("lowest", file=log)
             return x + 1
 
         staged(notes)
@@ -65,6 +72,8 @@ def test_it_shows_nothing(capfd, caplog):
     def complains(x):
         if x.sum() < 0:
             print("negative")
+            print("negative", file=sys.stderr)
+            say("negative", flush=True)
             sys.stderr.write("negative")
             logging.getLogger("model").error("negative")
             warnings.warn("negative", stacklevel=1)
@@ -95,6 +104,41 @@ def test_it_runs_on_sizes_that_suit_it():
     check_whole(unfolds)
 
 
+def picks_an_axis_by_a_size_and_writes(x):
+    square = x.T @ (x + torch.arange(3))
+    if len(x) == 1:
+        square.select(len(x) % 2, 0).zero_()
+    return square
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        lambda x: x.squeeze(0) if len(x) == 1 else x.mean(0),
+        lambda x: x.chunk(3)[2].sum(0) if len(x) == 7 else x[0],
+        lambda x: x.unbind()[1] if len(x) == 2 else x[0],
+        lambda x: x.tensor_split(len(x))[1][0] if len(x) == 2 else x[0],
+        lambda x: torch.conv1d(x[:1], x[:1, None, :1], stride=len(x)) if len(x) == 2 else x,
+        picks_an_axis_by_a_size_and_writes,
+    ],
+)
+def test_what_those_sizes_decided_holds_in_the_file(model):
+    check_whole(model)
+
+
+def test_it_leaves_no_lock_held():
+    lock = threading.Lock()
+
+    def locks(x):
+        if x.sum() < 0 and lock.acquire(timeout=1):
+            x = x[x < 0].max()
+            lock.release()
+        return x
+
+    check_guarded(locks, "`acquire`")
+    assert not lock.locked()
+
+
 def test_its_writes_to_tensors_and_generators_are_undone():
     table = torch.zeros(3)
 
@@ -117,6 +161,15 @@ SETTINGS = {
         lambda: torch.set_float32_matmul_precision("medium"),
         torch.get_float32_matmul_precision,
     ),
+    "tf32": (
+        lambda: setattr(torch.backends.cudnn, "allow_tf32", False),
+        lambda: torch.backends.cudnn.allow_tf32,
+    ),
+    "attention": (
+        lambda: torch.backends.cuda.enable_flash_sdp(False),
+        torch.backends.cuda.flash_sdp_enabled,
+    ),
+    "silence": (logging.disable, lambda: logging.root.manager.disable),
     "logging": (lambda: logging.getLogger("model").setLevel(1), lambda: LOGGER.level),
 }
 LOGGER = logging.getLogger("model")
