@@ -16,7 +16,8 @@ from typing import Any
 
 import torch
 
-from .._core import Number
+from .. import _torch
+from .._core import Number, Recorder
 from . import messages, running
 
 SYMBOLIC = (Number, torch.SymInt, torch.SymFloat)
@@ -109,6 +110,17 @@ class Conversion(type):
 _SCALAR_METHODS: dict[str, Callable[..., Any]] = {"item": lambda number: number, "astype": as_type}
 
 
+def _is_recording() -> bool:
+    return isinstance(_torch.innermost_dispatch_mode(), Recorder)
+
+
+def _call_plainly(function: Any, kinds: object, args: Any = (), kwargs: Any = None) -> Any:
+    """For a number that outlives its run, in some cache. PyTorch's kernels take no SymInt."""
+    from .wrapper import mapped
+
+    return function(*mapped(pinned, args), **mapped(pinned, kwargs or {}))
+
+
 class _Common(Number):
     __abs__ = _symbolic("abs", abs)
     __floor__ = _symbolic("floor", math.floor)
@@ -120,7 +132,7 @@ class _Common(Number):
     __sym_sqrt__ = _symbolic("sqrt", math.sqrt)
 
     def __hash__(self) -> int:
-        return hash(self.pin())
+        return hash(self.settle())  # a cache then keeps plain results
 
     def __or__(self, other: Any) -> Any:
         return self + other - (self & other) if isinstance(other, int) else NotImplemented
@@ -170,6 +182,8 @@ class _Common(Number):
         return type(self.hint), (self.pin(),)
 
     def __getattr__(self, name: str) -> Any:
+        if name == "__torch_function__" and not self.is_live and not _is_recording():
+            return _call_plainly
         # NumPy's functions give these numbers, where a plain call gets NumPy's scalars.
         if name in _SCALAR_METHODS and running.operation(sys._getframe(1)).startswith("LOAD_"):
             return types.MethodType(_SCALAR_METHODS[name], self)

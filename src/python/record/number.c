@@ -171,12 +171,20 @@ static py_recorder *recorder_of(PyObject *a, PyObject *b)
     return found;
 }
 
+static tg_sym operand_sym(py_recorder *recorder, PyObject *object)
+{
+    tg_sym sym = py_to_sym(recorder, object);
+    bool is_settled =
+        py_is(object, recorder->context->state->Number) && ((py_number *)object)->is_settled;
+    return is_settled ? tg_sym_constant(recorder->context->ctx, sym->hint) : sym;
+}
+
 static void build(tg_context *ctx, void *state)
 {
     (void)ctx;
     operation *op = state;
-    tg_sym a = py_to_sym(op->recorder, op->a);
-    tg_sym b = op->b ? py_to_sym(op->recorder, op->b) : a;
+    tg_sym a = operand_sym(op->recorder, op->a);
+    tg_sym b = op->b ? operand_sym(op->recorder, op->b) : a;
     if (!a || !b) {
         op->result = PyComplex_Check(a ? op->b : op->a) ? NULL : Py_NewRef(Py_NotImplemented);
         return;
@@ -313,6 +321,15 @@ static PyObject *number_pin(PyObject *self, PyObject *unused)
     return apply((operation){NULL, self, .plain = first});
 }
 
+/* settle(): the same, and what is computed from the number from now on is plain too. */
+static PyObject *number_settle(PyObject *self, PyObject *unused)
+{
+    py_number *number = (py_number *)self;
+    PyObject *plain = number_pin(self, unused);
+    number->is_settled |= plain && number->recorder->session && !number->recorder->core->block;
+    return plain;
+}
+
 static PyObject *number_float(PyObject *self)
 {
     PyObject *plain = number_pin(self, NULL);
@@ -426,12 +443,22 @@ static PyObject *get_is_live_size(PyObject *self, void *unused)
     return PyBool_FromLong(number->recorder->session && !(number->sym->sources & TG_FROM_DATA));
 }
 
+static PyObject *get_is_live(PyObject *self, void *unused)
+{
+    (void)unused;
+    return PyBool_FromLong(((py_number *)self)->recorder->session != NULL);
+}
+
 static PyMethodDef methods[] = {{"pin", number_pin, METH_NOARGS},
+                                {"settle", number_settle, METH_NOARGS},
                                 {"adopt", number_adopt, METH_O},
                                 {"apply", number_apply, METH_VARARGS},
                                 {NULL}};
-static PyGetSetDef getters[] = {
-    {"node", get_node}, {"hint", py_number_hint}, {"is_live_size", get_is_live_size}, {NULL}};
+static PyGetSetDef getters[] = {{"node", get_node},
+                                {"hint", py_number_hint},
+                                {"is_live", get_is_live},
+                                {"is_live_size", get_is_live_size},
+                                {NULL}};
 static PyType_Slot slots[] = {
     PY_SLOT(tp_dealloc, py_number_dealloc),
     PY_SLOT(tp_methods, methods),

@@ -89,6 +89,7 @@ typedef struct py_number {
     PyObject ob_base;
     py_recorder *recorder;
     tg_sym sym;
+    bool is_settled; /* a guard outside every block fixes it, and arithmetic takes it as plain */
 } py_number;
 
 /* What the recorder keeps with the root of some memory. */
