@@ -1,9 +1,10 @@
-"""Tells whether the model would go on after an error in its arithmetic on numbers."""
+"""Tells whether the model would go on after an error in what it does with numbers."""
 
 from __future__ import annotations
 
 import ast
 import contextlib
+import functools
 import itertools
 import sys
 from types import FrameType, FunctionType
@@ -34,6 +35,35 @@ def is_in_try(frame: FrameType) -> bool:
         isinstance(outer, ast.Try) and outer.handlers and inner in outer.body
         for outer, inner in itertools.pairwise(path)
     )
+
+
+def can_skip_cache(frame: FrameType) -> bool:
+    """Whether `frame` is calling an `lru_cache`, and on a TypeError calls the function behind it.
+
+    Libraries do so for symbolic sizes, since PyTorch's own cannot be hashed.
+    """
+    here = running.expression(frame) if frame.f_code.co_exceptiontable else None
+    if here is None or not isinstance(call := here.node, ast.Call):
+        return False
+    scope = here.scope
+    cache, statement = scope.meaning(call.func), scope.tree.statement_of(call)
+    if statement is None or not isinstance(cache, functools._lru_cache_wrapper):
+        return False
+    match scope.tree.parents[statement]:
+        case ast.Try([only], [ast.ExceptHandler(ast.expr() as kind, body=[first, *_])]) if (
+            only is statement and scope.meaning(kind) is TypeError
+        ):
+            again = getattr(first, "value", None)
+            return (
+                isinstance(again, ast.Call)
+                and scope.meaning(again.func) is cache.__wrapped__
+                and _arguments(again) == _arguments(call)
+            )
+    return False
+
+
+def _arguments(call: ast.Call) -> list[str]:
+    return [ast.dump(argument) for argument in (*call.args, *call.keywords)]
 
 
 def _may_catch(frame: FrameType) -> bool:

@@ -18,7 +18,7 @@ import torch
 
 from .. import _torch
 from .._core import Number, Recorder
-from . import messages, running
+from . import handlers, messages, running
 
 SYMBOLIC = (Number, torch.SymInt, torch.SymFloat)
 
@@ -132,6 +132,8 @@ class _Common(Number):
     __sym_sqrt__ = _symbolic("sqrt", math.sqrt)
 
     def __hash__(self) -> int:
+        if self.is_live and handlers.can_skip_cache(sys._getframe(1)):
+            raise TypeError("a dynamic number is kept out of this cache")
         return hash(self.settle())  # a cache then keeps plain results
 
     def __or__(self, other: Any) -> Any:
