@@ -159,6 +159,14 @@ def below_autograd() -> contextlib.AbstractContextManager[Any]:
     return _C._AutoDispatchBelowADInplaceOrView()
 
 
+@_undo.scoped
+def counting_versions() -> Generator[None, None, None]:
+    """Tensors that are made in here count their writes, whatever the caller has switched off."""
+    key = _C.DispatchKey.ADInplaceOrView
+    with torch.inference_mode(False), _C._SetExcludeDispatchKeyGuard(key, False), torch.no_grad():
+        yield
+
+
 def as_when_dispatched() -> contextlib.AbstractContextManager[Any]:
     """Inside a dispatch mode, brings back autocast as the operator's caller had it."""
     return _C._RestorePythonTLSSnapshot()

@@ -52,15 +52,14 @@ class _Forward:
     changed: dict[int, int] = field(default_factory=dict)  # the result that each such input became
 
     def __call__(self, inputs: Sequence[Tensor]) -> list[Tensor]:
-        copies = [tensor.clone() for tensor in inputs]
-
         def given(value: Any) -> Any:
             if not isinstance(value, _Operand):
                 return value
             return copies[value.index].item() if value.is_number else copies[value.index]
 
-        args, kwargs = mapped(given, self.arguments)
-        with torch.no_grad():
+        with _torch.counting_versions():
+            copies = [tensor.clone() for tensor in inputs]
+            args, kwargs = mapped(given, self.arguments)
             result = self.apply(*args, **kwargs)
         tensors = [value for value in operands(result) if isinstance(value, Tensor)]
         if self.result is None:
@@ -74,7 +73,9 @@ class _Forward:
         self.result = mapped(lambda v: _Operand(next(places)) if torch.is_tensor(v) else v, result)
         returned = {id(tensor): at for at, tensor in enumerate(tensors)}
         for at, (before, after) in enumerate(zip(inputs, copies, strict=True)):
-            if before.is_meta or torch.allclose(before, after, rtol=0, atol=0, equal_nan=True):
+            # A write may leave the example as it is, and one through a pointer is not counted.
+            is_same = before.is_meta or torch.allclose(before, after, 0, 0, equal_nan=True)
+            if is_same and not _torch.version(after):
                 continue
             if id(after) not in returned:
                 raise _CannotWrite("its `forward` changes an argument that it does not return")
@@ -216,6 +217,12 @@ def _record(session: Session, export: export_hooks.Export, function: Any, argume
     )
     if len(results) != len(made.outputs):
         raise _CannotWrite(f"it gives {len(made.outputs)} tensors, and `forward` {len(results)}")
+    if any(not isinstance(value, _Operand | None) for value in operands(forward.result)):
+        message = (
+            f"`{function.__name__}.forward` returns something that is no tensor, and that its "
+            "`symbolic` does not compute. The graph has the example's as a constant."
+        )
+        session.find(Kind.ESCAPED_VALUE, function.__name__, message)
     returned: list[Tensor] = list(results)
     for source, result in forward.changed.items():
         returned[result] = session.record(aten.copy_.default, inputs[source], results[result])

@@ -256,3 +256,28 @@ def test_ops_attention_and_rotary_embedding(opset):
     counts = file.ops.count("RotaryEmbedding"), file.ops.count("Attention")
     assert counts == ((1, 2) if opset == 23 else (0, 0))
     file.assert_computes(Attending(), torch.randn(1, 2, 5, 4), torch.randn(1, 2, 7, 4))
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_write_of_forward_that_leaves_the_example_as_it_is(mode):
+    def forward(ctx, x):
+        ctx.mark_dirty(x)
+        return x.relu_()
+
+    Clip = function(forward, lambda g, x: g.op("Relu", x))
+
+    def model(x):
+        y = x * 2
+        return Clip.apply(y) + y
+
+    with mode():
+        file = Exported(model, torch.ones(2))
+    x = torch.tensor([-1.0, 2.0])
+    assert file(x)[0].tolist() == file.graph.run(x).tolist() == [0, 8]
+
+
+def test_a_number_that_only_forward_returns_is_warned_of():
+    Counted = function(lambda ctx, x: (x.relu(), len(x)), lambda g, x: g.op("Relu", x))
+    file = Exported(lambda x: torch.div(*Counted.apply(x)), torch.ones(2), dynamic=BATCH)
+    (warning,) = file.warnings
+    assert "is no tensor" in warning and line_here(-2) in warning
