@@ -12,6 +12,7 @@
     X(on_parts) \
     X(on_object) \
     X(before_write) \
+    X(on_watched_write) \
     X(on_aliased_write) \
     X(new_write_mask) \
     X(on_same_object) \

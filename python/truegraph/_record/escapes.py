@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+from copy import deepcopy
 from typing import TYPE_CHECKING, Any
 
 import torch
 from torch import Tensor
 
-from .. import _locations, _torch
+from .. import _locations, _memory, _torch
 from .._findings import Kind
 from . import messages
-from .wrapper import pin_sizes, real
+from .wrapper import OWN_ATTRIBUTES, pin_sizes, real
 
 if TYPE_CHECKING:
     from .session import Session
@@ -69,6 +70,33 @@ def watch_source(session: Session, source: Tensor, copy: Tensor) -> None:
     )
     for side in (source, real(copy)):
         session.watch(side, before, "from_numpy", message)
+    message = (
+        "A tensor that shares an array's memory is written to, and the graph misses what the array "
+        "gets. Use `torch.tensor(array)`, which copies."
+    )
+    session.warn_of_writes(copy, "from_numpy", message)
+
+
+def deep_copy(session: Session, tensor: Tensor, memo: dict[Any, Any]) -> Tensor:
+    """In a plain call, the copies of tensors that overlap do so too."""
+    copy = tensor.detach().clone()
+    attributes = {key: one for key, one in vars(tensor).items() if key not in OWN_ATTRIBUTES}
+    memo[id(tensor)] = copy
+    vars(copy).update(deepcopy(attributes, memo))
+    with _torch.Aside():
+        source = real(tensor)
+        if not _memory.is_strided(source) or _torch.has_own_dispatch(source):
+            return copy
+        earlier = memo.setdefault((deep_copy, _torch.storage_address(source)), [])
+        twins = [twin for other, twin in earlier if _memory.overlaps(source, other)]
+    earlier.append((source, copy))
+    message = (
+        "Tensors that share memory are copied together, and one copy is written to afterwards. "
+        "The graph's copies share none; use `clone()`, and take the views from that."
+    )
+    for one in [copy, *twins] if twins else ():
+        session.warn_of_writes(one, "deepcopy", message)
+    return copy
 
 
 def to_list(session: Session, tensor: Tensor) -> Any:

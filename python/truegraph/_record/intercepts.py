@@ -102,10 +102,6 @@ def _unless_lengths(name: str, handler: Handler) -> Handler:
     return convert
 
 
-def _deep_copy(session: Session, tensor: Tensor, memo: dict[int, Any]) -> Tensor:
-    return tensor.detach().clone()
-
-
 def _set_data(session: Session, tensor: Tensor, data: Tensor) -> None:
     session.replace(tensor, session.record(aten.alias.default, data))
 
@@ -184,7 +180,7 @@ _METHODS: dict[str, Handler] = {
     "storage_offset": _storage_offset,
     "__format__": _format,
     "__repr__": escapes.to_text,
-    "__deepcopy__": _deep_copy,
+    "__deepcopy__": escapes.deep_copy,
     **{name: _of_real(name) for name in ("is_conj", "is_neg")},
     **{name: _converted(name) for name in ("__int__", "__index__", "__float__", "__complex__")},
     **{

@@ -90,6 +90,7 @@ class Session:
         self._known: set[int] = set()
         self._adopted: list[tuple[weakref.ref[Tensor], _Location]] = []
         self._watched: list[_Watch] = []
+        self._write_warnings: dict[int, RatedFinding] = {}  # by the value that owns the memory
         self._kernel_error: BaseException | None = None
         self.refusal: UnsupportedError | None = None
 
@@ -185,6 +186,13 @@ class Session:
         location = self.recorder.location()
         finding = RatedFinding(Kind.ESCAPED_VALUE, subject, message, location, Severity.BLOCKER)
         self._watched.append(_Watch(tensor, before, finding))
+
+    def warn_of_writes(self, tensor: Tensor, subject: str, message: str) -> None:
+        """Of any to the tensor's memory from now on, even one that leaves the example as it is."""
+        self.recorder.watch_writes(tensor)
+        _, owner = self.recorder.identify(tensor)
+        location = self.recorder.location()
+        self._write_warnings[owner] = RatedFinding(Kind.ESCAPED_VALUE, subject, message, location)
 
     def broken_watches(self) -> list[RatedFinding]:
         return [
@@ -354,6 +362,10 @@ class Session:
         if type(operand) is Wrapper:
             operand._same_objects = result._same_objects
         return result
+
+    def on_watched_write(self, owner: int) -> None:
+        if finding := self._write_warnings.pop(owner, None):
+            self.findings.append(finding)
 
     def on_aliased_write(
         self,

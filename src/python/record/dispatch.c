@@ -190,6 +190,15 @@ static void count_sharer(void *state, tg_value *value)
     all->count += tg_memory_of(all->core, value)->storage == all->storage;
 }
 
+static void report_if_watched(call *c, size_t index, tg_value *value, PyObject *real)
+{
+    (void)index, (void)real;
+    const tg_memory *root = tg_memory_of(c->recorder->core, value)->root;
+    if (root->host && ((py_root *)root->host)->is_watched)
+        py_temporary(c->recorder->context->ctx,
+                     PY_ASK_WITH(c->recorder, on_watched_write, "I", (unsigned)root->value->id));
+}
+
 /* Whether the target may overlap itself or another operand. The session then looks closer. */
 static bool may_be_aliased(const call *c, const tg_arg *target)
 {
@@ -208,6 +217,7 @@ static void prepare_writes(call *c)
         if (!tg_node_writes(c->node, i))
             continue;
         each_tensor(c, i, save_if_outside);
+        each_tensor(c, i, report_if_watched);
         if (may_be_aliased(c, &c->node->args[i]))
             py_temporary(c->recorder->context->ctx,
                          PY_ASK_WITH(c->recorder, on_aliased_write, "OsOO", c->function,

@@ -151,6 +151,15 @@ METHOD(identify)
     return py_temporary(ctx, Py_BuildValue("(II)", (unsigned)value->id, (unsigned)root->id));
 }
 
+METHOD(watch_writes)
+{
+    (void)ctx;
+    PyObject *tensor = NULL;
+    PARSE("O", &tensor);
+    py_root_of(recorder, py_value_for(recorder, tensor))->is_watched = true;
+    return Py_None;
+}
+
 static void note_use(void *state, tg_value *value)
 {
     ((bool *)state)[value->id] = true;
@@ -479,6 +488,7 @@ static PyMethodDef methods[] = {
     SERVED(add_weight),
     SERVED(redirect),
     SERVED(identify),
+    SERVED(watch_writes),
     SERVED(used_weights),
     SERVED(set_overlap),
     SERVED(write_mask_of),

@@ -96,7 +96,8 @@ typedef struct py_number {
 typedef struct py_root {
     PyObject *write_mask; /* knows which elements are still uninitialised; NULL if none is */
     bool is_written_in_block;
-    bool is_saved; /* outside memory, whose contents the session can restore */
+    bool is_watched; /* the session hears of each write */
+    bool is_saved;   /* outside memory, whose contents the session can restore */
 } py_root;
 
 /* A recorder of a new graph in `context`. It and its session refer to each other until it is

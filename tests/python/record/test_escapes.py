@@ -160,3 +160,40 @@ def test_uninitialized_memory(program, count, total):
     graph = truegraph.capture(program, torch.tensor(1.0))
     assert [finding.kind for finding in graph.findings] == ["uninitialized-read"] * count
     assert graph.run(torch.tensor(2.0)).sum() == total
+
+
+def write_to_a_copied_view(x):
+    whole, part = copy.deepcopy([x, x[:1]])  # the escape
+    part.relu_()
+    return whole
+
+
+@pytest.mark.parametrize("program", [write_behind_array, write_to_a_copied_view])
+def test_write_to_shared_memory_is_found_though_the_example_stays_the_same(program):
+    graph = truegraph.capture(program, torch.zeros(3))
+    (finding,) = findings(graph, "escaped-value")
+    assert finding.location.line == line_of(program, "the escape")
+
+
+def test_deep_copies_keep_attributes_and_may_be_written_if_apart():
+    def program(x):
+        keys, values = (x + 1).chunk(2, dim=1)
+        keys.gain = 3
+        keys, values, again = copy.deepcopy([keys, values, keys])
+        return keys.mul_(getattr(keys, "gain", 1)) + values + again
+
+    assert not findings(check_replay(program, *batches(4), dynamic=BATCH), "escaped-value")
+
+
+def test_an_untaken_write_to_shared_memory_keeps_its_guard():
+    def program(x):
+        array = np.zeros(3, np.float32)
+        tensor = torch.from_numpy(array)
+        if x.sum() < 0:
+            tensor += 1
+        return x + float(array[0])
+
+    graph = truegraph.capture(program, torch.ones(3), control_flow=True)
+    assert graph.run(torch.ones(3)).tolist() == [1, 1, 1]
+    with pytest.raises(truegraph.GuardError):
+        graph.run(-torch.ones(3))
