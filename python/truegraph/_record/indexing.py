@@ -11,7 +11,7 @@ from torch import Tensor
 from .. import _torch
 from .numbers import is_symbolic, pinned
 from .ranges import Range
-from .wrapper import mapped, real
+from .wrapper import mapped, pin_sizes, real
 
 if TYPE_CHECKING:
     from .session import Session
@@ -38,14 +38,20 @@ def from_data(session: Session, make: Callable[..., Tensor], *args: Any, **optio
         with _torch.Aside():
             like = make(*mapped(real, args[:-1]), [0], **options)
         # PyTorch makes floats of an empty list.
-        if "dtype" in options or len(args) > 1 or indices.length != 0:
+        if options.get("dtype") or len(args) > 1 or indices.length != 0:
             return indices.tensor(like.device).to(like.dtype).requires_grad_(like.requires_grad)
         return make([], **options)
     leaves = [] if isinstance(data, Tensor) else _leaves(data)
     if not any(map(_is_recorded, leaves)):
         return make(*args, **options)
-    with _torch.Aside():
-        example = make(*mapped(real, args), **options)
+    try:
+        with _torch.Aside():
+            example = make(*mapped(real, args), **options)
+    except ValueError:  # the model may catch it, and other sizes may not raise it
+        for leaf in leaves:
+            if isinstance(leaf, Tensor):
+                pin_sizes(leaf)
+        raise
     if example.numel() != len(leaves):  # it holds arrays as well
         return make(*mapped(pinned, args), **options)
     kind: dict[str, Any] = {"dtype": example.dtype, "device": example.device}

@@ -35,8 +35,13 @@ def _item(session: Session, tensor: Tensor) -> Any:
 
 def _converted(name: str) -> Handler:
     def convert(session: Session, tensor: Tensor) -> Any:
-        with _torch.Aside():
-            plain = getattr(real(tensor), name)()
+        try:
+            with _torch.Aside():
+                plain = getattr(real(tensor), name)()
+        except Exception:  # the model may catch it, so its cause is guarded
+            if tensor.numel() == 1 and name != "__index__":
+                pinned(_item(session, tensor))
+            raise
         number = _item(session, tensor)
         pinned(int(number) if name == "__int__" else number)
         return plain

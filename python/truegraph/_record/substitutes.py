@@ -119,7 +119,9 @@ def _range(*args: Any) -> Any:
     """With a symbolic start or step, as in a loop over chunks, only the count is pinned."""
     if not any(map(is_symbolic, args)):
         return range(*args)
-    range(*map(hint, args))  # for its errors
+    if len(args) == 3 and hint(args[2]) == 0:
+        return range(*args)  # raises, with guards
+    range(*map(hint, args))  # for its other errors
     start, stop, step = ranges.bounds(*args)
     use = consumers.index_use(sys._getframe(1))
     if use is consumers.IndexUse.AS_A_LIST:

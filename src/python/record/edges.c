@@ -146,6 +146,9 @@ void py_guard_domain(py_recorder *recorder, tg_sym_op op, tg_sym a, tg_sym b)
     case TG_SYM_EXP:
         require(recorder, Py_LE, a, tg_sym_float(ctx, log(DBL_MAX)));
         break;
+    case TG_SYM_SIN:
+    case TG_SYM_COS:
+    case TG_SYM_TAN:
     case TG_SYM_FLOOR:
     case TG_SYM_CEIL:
     case TG_SYM_TRUNC:

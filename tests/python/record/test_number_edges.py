@@ -207,3 +207,42 @@ def test_an_empty_cache_passes_where_it_takes_no_other_path(program):
     dynamic = {"past": {0: "past"}, "new": {0: "new"}}
     file = Exported(program, (torch.ones(3), torch.ones(2)), dynamic=dynamic)
     file.assert_computes(program, torch.ones(0), torch.rand(2))
+
+
+def or_negated(compute):
+    def program(x):
+        try:
+            return x * compute(x)
+        except ValueError:
+            return -x
+
+    return program
+
+
+@pytest.mark.parametrize(
+    ("compute", "example", "other"),
+    [
+        (lambda x: float(x), [2.0, 3.0], [2.0]),
+        (lambda x: int(x.sum()), [math.nan], [2.0]),
+        (lambda x: len(range(0, 4, x.size(0) - 1)), [2.0], [2.0, 3.0]),
+        (lambda x: torch.tensor([x, x]).sum(), [2.0, 3.0], [2.0]),
+        (lambda x: math.sin(x.sum().item()), [2.0], [math.inf]),
+    ],
+)
+def test_a_conversion_whose_error_is_caught_is_guarded(compute, example, other):
+    program, example = or_negated(compute), torch.tensor(example)
+    graph = truegraph.capture(program, example, dynamic=BATCH)
+    torch.testing.assert_close(graph.run(example), program(example), equal_nan=True)
+    assert graph.guards
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.tensor(other))
+
+
+def test_an_empty_range_without_a_type_is_guarded():
+    def program(x):
+        return torch.tensor(range(x.size(0) - 2), dtype=None)
+
+    graph = truegraph.capture(program, torch.ones(4), dynamic=BATCH)
+    assert graph.run(torch.ones(5)).tolist() == [0, 1, 2]
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.ones(2))
