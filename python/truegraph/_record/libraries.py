@@ -16,7 +16,7 @@ from typing import Any
 import torch
 
 from . import consumers, running, scopes
-from .numbers import as_type, hint, is_symbolic, maximum, minimum
+from .numbers import as_type, hint, is_symbolic, maximum, minimum, rounded
 from .ranges import Range
 from .wrapper import operands
 
@@ -75,7 +75,12 @@ def _arange(plain: Callable[..., Any], *args: Any, **options: Any) -> Any:
     return Range(0, args[0], 1) if use is consumers.IndexUse.DIRECTLY else plain(*args, **options)
 
 
-_round = _of_a_number(lambda n, _: n if isinstance(n, int) else round(n) * 1.0)
+@_of_a_number
+def _round(number: Any, plain: Callable[..., Any]) -> Any:
+    result = rounded(round, number)
+    return plain(number.pin()) if result is NotImplemented else result
+
+
 _NUMPY: dict[str, Replacement] = {
     "prod": _of_sizes(math.prod),
     "sum": _of_sizes(sum),

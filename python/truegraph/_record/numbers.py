@@ -7,6 +7,8 @@ value, with a guard.
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import math
 import operator
 import sys
@@ -62,6 +64,14 @@ def _of_ints(extreme: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
     )
 
 
+def rounded(to_int: Callable[[Any], int], number: Any) -> Any:
+    """As NumPy rounds: to the same type. NotImplemented for a float that no int holds."""
+    if isinstance(number, int):
+        return number
+    fits = number.is_live_size or number.node.abs().lt(2.0**62).expect_true()
+    return to_int(number) * 1.0 if fits else NotImplemented
+
+
 _FUNCTIONS = ("sqrt", "exp", "log", "log2", "log10", "sin", "cos", "tan", "tanh")
 _UFUNCS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
@@ -76,15 +86,15 @@ _UFUNCS: dict[str, Callable[..., Any]] = {
     "absolute": abs,
     "negative": operator.neg,
     "square": lambda n: n * n,
-    "rint": lambda n: round(n) * 1.0,
+    "rint": functools.partial(rounded, round),
     "less": operator.lt,
     "less_equal": operator.le,
     "greater": operator.gt,
     "greater_equal": operator.ge,
     "equal": operator.eq,
     "not_equal": operator.ne,
-    "ceil": lambda n: math.ceil(n) * 1.0,
-    "floor": lambda n: math.floor(n) * 1.0,
+    "ceil": functools.partial(rounded, math.ceil),
+    "floor": functools.partial(rounded, math.floor),
     **{name: _symbolic(name, getattr(math, name)) for name in _FUNCTIONS},
 }
 
@@ -205,9 +215,15 @@ class _Common(Number):
         scalars = [n.item() if type(n) in (numpy.int64, numpy.float64) else n for n in inputs]
         exact = _UFUNCS.get(ufunc.__name__) if method == "__call__" and not options else None
         if exact and all(isinstance(n, int | float) for n in scalars):
-            result = exact(*scalars)
+            result = NotImplemented
+            with contextlib.suppress(ArithmeticError, ValueError):  # NumPy only warns
+                result = exact(*scalars)
+            if type(result) is bool:
+                return numpy.bool_(result)
             if result is not NotImplemented:
-                return numpy.bool_(result) if type(result) is bool else result
+                # Whether an int is rounded to an int depends on the function and the release.
+                is_float = isinstance(result, int) and isinstance(ufunc(*map(hint, inputs)), float)
+                return result * 1.0 if is_float else result
         return getattr(ufunc, method)(*map(pinned, inputs), **options)
 
 

@@ -246,3 +246,21 @@ def test_an_empty_range_without_a_type_is_guarded():
     assert graph.run(torch.ones(5)).tolist() == [0, 1, 2]
     with pytest.raises(truegraph.GuardError):
         graph.run(torch.ones(2))
+
+
+@pytest.mark.parametrize("rounding", [np.floor, np.ceil, np.rint, lambda n: np.round(n)])
+def test_numpy_rounds_to_its_own_type_and_keeps_nan(rounding):
+    def program(x):
+        return x.long() * rounding(x.size(0) // 2), x * rounding(x[0].item())
+
+    file = Exported(program, torch.ones(4), dynamic=BATCH)
+    assert file.warnings == []
+    file.assert_computes(program, torch.full((7,), 2.5))
+    with pytest.raises(Exception, match=GUARD):
+        file(torch.full((7,), math.nan))
+
+
+@pytest.mark.filterwarnings("ignore:divide by zero")
+def test_numpy_goes_on_where_python_raises():
+    graph = truegraph.capture(lambda x: x * np.log(x.size(0) - 1), torch.ones(1), dynamic=BATCH)
+    assert graph.run(torch.ones(1)).tolist() == [-math.inf]
