@@ -22,8 +22,10 @@ from .wrapper import Wrapper
 Pairs = list[tuple[object, object]]
 _ASKING_FOR_THE_MODEL = (
     *(f"truegraph._record.{name}" for name in ("numbers", "ranges", "substitutes", "libraries")),
+    "truegraph._record.operators",
     "torch.overrides",
 )
+_READING = (symbolic(len), isinstance, hasattr)
 _EXTREMES = (torch.sym_min.__code__, torch.sym_max.__code__)
 
 
@@ -45,6 +47,9 @@ def agreement(frame: FrameType) -> Pairs | None:
         return None
     test, parents = here.node, here.scope.tree.parents
     while isinstance(parents.get(test), ast.BoolOp | ast.UnaryOp):
+        operands = getattr(parents[test], "values", [test])
+        if not all(_only_reads(here.scope, one) for one in operands[operands.index(test) + 1 :]):
+            return None  # the outcome decides whether those run
         test = parents[test]
     match choice := parents.get(test):
         case ast.IfExp() if choice.test is test:
@@ -52,6 +57,18 @@ def agreement(frame: FrameType) -> Pairs | None:
         case ast.If():
             return _same_statements(here.scope, choice)
     return None
+
+
+def _only_reads(scope: Scope, operand: ast.expr) -> bool:
+    for node in ast.walk(operand):
+        match node:
+            case ast.Call(ast.Attribute(attr="size" | "numel" | "dim")):
+                pass
+            case ast.Call(function) if symbolic(_value(scope, function)) in _READING:
+                pass
+            case ast.Call() | ast.NamedExpr():
+                return False
+    return True
 
 
 def _same_statements(scope: Scope, choice: ast.If) -> Pairs | None:

@@ -73,6 +73,12 @@ def carries_a_sum(x):
     return x * (a % 7)
 
 
+def counts_while_testing(x):
+    seen = []
+    length = 0 if x.size(0) == 0 and not seen.append(1) else x.size(0)
+    return x.sum(0, True) + length + len(seen)
+
+
 # Each with sizes at which it is right, and one at which it must stop.
 GUARDED = {
     "mixed_max": (lambda x: x.long() * max(1.0, x.size(0) // 5), [4, 9], 12),
@@ -103,6 +109,8 @@ GUARDED = {
     "empty_by_length": (lambda x: x.sum(0, True) + (5 if len(x) == 0 else x.size(0)), [4, 1], 0),
     "empty_by_truth": (lambda x: x.mean(0, True) if x.numel() else torch.zeros(1), [4, 1], 0),
     "empty_by_max": (lambda x: x.sum(0, True) / max(len(x), 1), [4, 1], 0),
+    "empty_by_effect": (counts_while_testing, [4, 1], 0),
+    "empty_by_same_size": (lambda x: x.sum(0, True) + x.is_same_size(torch.ones(0)), [4, 1], 0),
     "empty_divisor": (caught(lambda n: 1 / n), [4, 1], 0),
 }
 
@@ -200,6 +208,7 @@ def appends_if_any(past, new):
         lambda past, new: new + length_of(past),
         lambda past, new: new + (len(past) if len(past) > 0 else 0),
         lambda past, new: new * 2 if len(past) + len(new) > 0 else new,
+        lambda past, new: new + (0 if len(past) == 0 or past.dim() > 1 else len(past)),
         appends_if_any,
     ],
 )
