@@ -37,7 +37,7 @@ def _serves_for(
 ) -> bool:
     """Whether `taken` is the same as `other`, in a run in which `when` holds."""
     return all(
-        type(a) is View and a.changes_nothing(b, when) and not identity.matters(b)
+        type(a) is View and a.changes_nothing(b, when) and identity.lets_skip(b)
         for a, b in _differences(frame, taken, other)
     )
 

@@ -18,6 +18,7 @@ from typing import NamedTuple
 from torch import Tensor
 
 from .. import _locations
+from .._core import Recorder
 from . import running, scopes, source
 from .source import Span
 from .wrapper import OWN_ATTRIBUTES, Wrapper
@@ -90,8 +91,10 @@ def _holds(value: object, tensor: Tensor) -> bool:
 
 
 class Identity:
-    def __init__(self, has_keys: bool) -> None:
-        self._has_keys = has_keys  # the model hashes tensors, so that any may be looked up
+    def __init__(self, recorder: Recorder, always_matters: bool) -> None:
+        self._recorder = recorder
+        self._always_matters = always_matters  # as when the model hashes tensors
+        self._skipped: set[int] = set()  # the owners of memory with a view that an `if` skips
         self._was_ignored = False  # `matters` has said no
         self._known: dict[int, tuple[CodeType, _Uses]] = {}  # holds the code, so its id stays
 
@@ -100,8 +103,19 @@ class Identity:
         is_torchs = _locations.classify_file(asker.f_code.co_filename) is _locations.FileKind.TORCH
         if is_torchs or _locations.is_own(asker):
             return False
-        self._has_keys = True
+        self._always_matters = True
         return self._was_ignored
+
+    def lets_skip(self, base: Tensor) -> bool:
+        """Whether a view of all of `base` may stand for `base` itself."""
+        if self.matters(base):
+            return False
+        self._skipped.add(self._recorder.identify(base)[1])
+        return True
+
+    def may_be_skipped(self, tensor: Tensor) -> bool:
+        """Whether this may be such a view or its base, which a plain call has as one object."""
+        return bool(self._skipped) and self._recorder.identify(tensor)[1] in self._skipped
 
     def _uses_of(self, frame: FrameType) -> _Uses:
         code = frame.f_code
@@ -116,7 +130,7 @@ class Identity:
     def matters(self, tensor: Tensor) -> bool:
         """Whether a running function has the tensor in a variable, and it or a caller asks."""
         has_attributes = type(tensor) is Wrapper and not vars(tensor).keys() <= OWN_ATTRIBUTES
-        if has_attributes or self._has_keys:
+        if has_attributes or self._always_matters:
             return True
         frames: list[FrameType] = []
         for frame in running.model_frames(sys._getframe(1)):

@@ -82,7 +82,7 @@ class Session:
         self.generators: dict[int, UsedGenerator] = {}
         self.is_inside_torch = False  # its C++ makes small tensors that no mode sees
         self.has_enabled_grad = False  # the model has, at some time
-        self.identity = Identity(builtins is not None and builtins.has_tensor_keys)
+        self.identity = Identity(self.recorder, builtins is not None and builtins.needs_identity)
         self.opaque = OpaqueTensors()
         self.staging: Staging | None = None
         self.unpacker = Unpacker()
@@ -231,6 +231,8 @@ class Session:
         assert type(shown) is Wrapper
         if self.staging:
             self.staging.before_replace(tensor)
+        if self._builtins is not None and self.identity.may_be_skipped(tensor):
+            self._builtins.needs_identity = True
         references = getattr(tensor, "_same_objects", ())
         same = [one for reference in references if (one := reference()) is not None]
         for one in same if len(same) > 1 else ():
@@ -267,7 +269,7 @@ class Session:
         if self.staging:
             self.staging.on_identity(tensor, asker)
         if self.identity.note_key(asker) and self._builtins is not None:
-            self._builtins.has_tensor_keys = True
+            self._builtins.needs_identity = True
 
     # What the recorder calls; src/python/session.h lists these.
 

@@ -29,7 +29,7 @@ class SymbolicBuiltins:
 
     def __init__(self, roots: Iterable[object] = ()) -> None:
         """The `roots` are the model, its modules and its arguments."""
-        self.has_tensor_keys = False  # the model calls `hash`, so that `Identity` always matters
+        self.needs_identity = False  # a run has shown that `Identity` must always matter
         self._functions = reach.functions(roots)
         self._names: dict[tuple[int, str], tuple[Names, Any]] = {}
         self._types = {
@@ -40,7 +40,7 @@ class SymbolicBuiltins:
         self._seen: set[tuple[types.CodeType, int]] = set()
 
     def __len__(self) -> int:
-        return len(self._names) + self.has_tensor_keys
+        return len(self._names) + self.needs_identity
 
     def note_pin(self) -> None:
         """Looks at the call that is running in the nearest frame of a model's own code."""

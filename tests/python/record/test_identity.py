@@ -185,3 +185,22 @@ def test_a_tensor_that_outlives_the_capture_is_an_ordinary_one():
     assert (type(kept), vars(kept), json.dumps(kept.shape)) == (torch.Tensor, {}, "[3]")
     assert nn.Parameter(kept).tolist() == [2, 2, 2]
     assert torch.zeros(kept.shape).shape == (3,)
+
+
+class AddsAxis(nn.Module):
+    def forward(self, x):
+        return x.unsqueeze_(0) * 2
+
+
+def test_a_skipped_view_that_another_module_reshapes_in_place_is_guarded():
+    layer = AddsAxis()
+
+    def program(x):
+        whole = recent = x + 1
+        if recent.size(0) > 6:
+            recent = recent[-6:]
+        return layer(recent), whole
+
+    graph = check_replay(program, *batches(2, sizes=(8, 9)), dynamic=BATCH)
+    with pytest.raises(truegraph.GuardError):
+        graph.run(torch.ones(4, 2))
