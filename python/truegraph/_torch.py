@@ -552,6 +552,8 @@ def symbolic_graph(
     """The TorchScript graph that `build(g, inputs)` makes, as in PyTorch's older exporter."""
     from torch.onnx._internal.torchscript_exporter import _globals, jit_utils
 
+    # Its inference keeps values and shapes by name, for the whole process, until this pass runs.
+    _C._jit_pass_onnx_graph_shape_type_inference(_C.Graph(), {}, opset)
     graph = _C.Graph()
     inputs = []
     for dtype, sizes in types:

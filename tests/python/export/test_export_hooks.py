@@ -281,3 +281,16 @@ def test_a_number_that_only_forward_returns_is_warned_of():
     file = Exported(lambda x: torch.div(*Counted.apply(x)), torch.ones(2), dynamic=BATCH)
     (warning,) = file.warnings
     assert "is no tensor" in warning and line_here(-2) in warning
+
+
+def test_a_symbolic_is_not_told_the_values_of_an_earlier_one():
+    def doubled(g, x):
+        return g.op("Mul", x, g.op("Constant", value_t=torch.tensor(2.0)))
+
+    Double = function(lambda ctx, x: x * 2, doubled)
+    Find = function(lambda ctx, x: x.nonzero(), lambda g, x: g.op("Transpose", g.op("NonZero", x)))
+
+    def model(x):
+        return Find.apply(Double.apply(x) > 1).float()
+
+    Exported(model, torch.ones(2, 2), dynamic=BATCH).assert_computes(model, torch.rand(5, 2))
