@@ -30,9 +30,13 @@ typedef enum tg_dead_policy {
 bool tg_remove_dead(tg_graph *graph, tg_dead_policy policy);
 
 /* For a recording that has ended, outputs and all; it may write. Removes the results of branches
- * and the carried values that nothing needs, with the synthetic nodes that served them, and puts
- * the nodes of a branch whose sides are the same in its place. Keeps: the user's dead code. */
-void tg_prune_regions(tg_graph *graph);
+ * and the carried values that nothing needs, with the synthetic nodes that served them.
+ * Keeps: the user's dead code. */
+void tg_prune_unused(tg_graph *graph);
+
+/* Puts the nodes of a branch whose sides are the same in its place, which renames values and makes
+ * new ones. Needs and keeps: what `tg_prune_unused` leaves. */
+void tg_prune_equal_sides(tg_graph *graph);
 
 /* Moves the guards that depend on inputs' sizes alone to the front, and drops those among them
  * that the others imply. */

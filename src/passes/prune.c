@@ -202,8 +202,11 @@ static void merge_sides(pruner *self, tg_region *region)
         rename_arg(self, &region->outputs.items[i].arg);
 }
 
-static void remove_unused(tg_graph *graph, tg_arena *arena)
+void tg_prune_unused(tg_graph *graph)
 {
+    if (!tg_region_has_control(&graph->body))
+        return;
+    tg_arena *arena = tg_scratch(graph->ctx);
     bool *kept = TG_ARRAY(arena, bool, graph->node_count);
     tg_node_list nodes = tg_control_flatten(&graph->body, arena);
     for (size_t i = 0; i < nodes.count; i++)
@@ -212,15 +215,14 @@ static void remove_unused(tg_graph *graph, tg_arena *arena)
     tg_remove_unneeded(graph, &liveness);
 }
 
-void tg_prune_regions(tg_graph *graph)
+void tg_prune_equal_sides(tg_graph *graph)
 {
     if (!tg_region_has_control(&graph->body))
         return;
     tg_arena *arena = tg_scratch(graph->ctx);
-    remove_unused(graph, arena);
     pruner self = {{graph, arena}, tg_graph_bindings(graph, arena)};
     graph->facts = tg_facts_new(graph->arena); /* appending the guards again teaches it */
     merge_sides(&self, &graph->body);
-    remove_unused(graph, arena);
+    tg_prune_unused(graph);
     tg_verify_pass(graph, "prune regions");
 }

@@ -87,8 +87,8 @@ class ListStandIn:
         made._set_rows(tensor, kind)
         return made
 
-    def _set_rows(self, tensor: Tensor, kind: type) -> None:
-        held = self._elements
+    def _set_rows(self, tensor: Tensor, kind: type, held: Tensor | None = None) -> None:
+        """For items that are tensors: `held` has the elements that the rows come from."""
         self._count, *sizes = tensor.shape
         self._type = ItemType(kind, tensor.dtype, tensor.device, tuple(sizes))
         with self._stager.synthesizing():
@@ -176,7 +176,7 @@ class ListStandIn:
 
     def reverse(self) -> None:
         if self._type is not None:
-            self._set_rows(self._rows().flip(0), self._type.kind)
+            self._set_rows(self._rows().flip(0), self._type.kind, self._elements)
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
@@ -195,7 +195,7 @@ class ListStandIn:
                     self.abandon("it is sliced backwards")
                 made.reverse()
             else:
-                made._set_rows(self._rows()[part], self._type.kind)
+                made._set_rows(self._rows()[part], self._type.kind, self._elements)
         return made
 
     def item_at(self, index: Any) -> Any:

@@ -383,11 +383,14 @@ METHOD(finish)
     tg_graph *graph = recorder->graph;
     if (recorder->core->objection.statement) /* the model has caught the error */
         tg_fail(ctx, TG_UNSUPPORTED, "%s", recorder->core->objection.reason);
-    if (recorder->core->blocks.count > 0) {
+    bool has_blocks = recorder->core->blocks.count > 0;
+    if (has_blocks) {
         tg_verify(graph); /* a number may have left its region unseen */
-        tg_prune_regions(graph);
+        tg_prune_unused(graph);
     }
-    tg_record_finish(recorder->core);
+    tg_record_finish(recorder->core); /* which knows the memory of recorded values only */
+    if (has_blocks)
+        tg_prune_equal_sides(graph);
     if (!recorder->history.root) /* with gradients, training is what is meant */
         tg_note_training_mode(graph);
     tg_tidy_guards(graph);

@@ -130,7 +130,8 @@ static void print_graph(tg_buffer *out, tg_graph *graph)
 
 static void run_prune(tg_buffer *out, tg_graph *graph)
 {
-    tg_prune_regions(graph);
+    tg_prune_unused(graph);
+    tg_prune_equal_sides(graph);
     print(out, graph);
 }
 

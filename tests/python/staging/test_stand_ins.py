@@ -1,0 +1,76 @@
+"""Code that could tell the stand-in for a list, or for a tensor's pieces, from the real thing."""
+
+import pytest
+import torch
+from staging_check import check_never_wrong, check_whole
+
+
+def negative_rows(x):
+    return [row * 2 for row in x if row[0] < 0]
+
+
+def slice_of_a_list_beside_a_write(x):
+    total = x.sum(0)
+    total += 1
+    return torch.stack([row * 2 for row in x][1:] + [total])
+
+
+def equal_views_beside_a_write(x):
+    row = x[0] if x.sum() > 0 else x[0]  # noqa: RUF034
+    total = x.sum(0)
+    total += row
+    return total
+
+
+def equal_appends_beside_a_write(x):
+    rows, total = negative_rows(x), x.sum(0)
+    total += 1
+    if x.sum() > 0:
+        rows.append(total)
+    else:
+        rows.append(total)
+    rows.append(x[0])
+    return torch.stack(rows)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [slice_of_a_list_beside_a_write, equal_views_beside_a_write, equal_appends_beside_a_write],
+)
+def test_a_write_to_another_tensor_leaves_it_staged(model):
+    check_whole(model)
+
+
+def write_to_the_source_of_a_slice(x):
+    y = x * 1
+    rows = [row for row in y][1:] + [x[0]]
+    if x.shape[0] < 3:
+        y += 1
+    return torch.stack(rows)
+
+
+def write_to_one_of_equal_views(x):
+    y = x * 1
+    row = y[0] if x.sum() > 0 else y[0]  # noqa: RUF034
+    if x.shape[0] < 3:
+        row += 1
+    return y
+
+
+def write_to_a_reshape_of_equal_views(x):
+    y = x * 1
+    turned = y.t() if x.sum() > 0 else y.t()  # noqa: RUF034
+    turned.reshape(-1).add_(1)
+    return turned
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        write_to_the_source_of_a_slice,
+        write_to_one_of_equal_views,
+        write_to_a_reshape_of_equal_views,
+    ],
+)
+def test_a_write_to_an_alias_is_never_wrong(model):
+    check_never_wrong(model)
