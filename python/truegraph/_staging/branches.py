@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from . import objects
-from .merging import Merger, NeedsStandIn, Side, put_stand_in
+from .merging import Merger, NeedsStandIn, Side, put_stand_in, raise_if_requested
 from .sites import RETURNED, Conflict, Refusal, Site
 from .snapshots import Changes, Snapshot
 from .stager import Stager
@@ -109,6 +109,7 @@ def speculate(
                 finally:
                     changes = stager.changes(site, snapshot, checkpoint)
                     snapshot.restore(changes)
+                    raise_if_requested(snapshot)
                 if warning := checkpoint.new_warning():
                     raise Refusal(f"one of its paths has the finding {warning.unrated()}")
             except BaseException:
@@ -184,6 +185,7 @@ def _taken_side(stager: Stager, site: Site, snapshot: Snapshot, premise: Truth, 
             has_returned = _has_returned(stager, snapshot)
         finally:
             stager.close_block(block)
+            raise_if_requested(snapshot)
     except (Exception, SystemExit) as error:
         stager.recorder.inline_block(block)
         stager.keep_guard(site, f"the example's path raises {type(error).__name__}")

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .._record.numbers import maximum, pinned
-from .sites import Abandon, Conflict, Site
+from .sites import Conflict, Site
 from .stager import Stager
 from .values import NUMBER_KINDS, Marker, is_tensor
 
@@ -98,7 +98,7 @@ class ListStandIn:
             self._stager.recorder.hold_items(self._site.number, self._elements, held)
 
     def abandon(self, what: str) -> NoReturn:
-        raise Abandon(self._site, f"a list's length depends on it, and {what}")
+        self._stager.abandon(self._site, f"a list's length depends on it, and {what}")
 
     def length(self) -> Any:
         return self._count
@@ -111,7 +111,7 @@ class ListStandIn:
         try:
             self._type = ItemType.of(item, self._stager).joined(self._type, self._stager)
         except Conflict as conflict:
-            raise Abandon(self._site, f"it makes {conflict}") from None
+            self._stager.abandon(self._site, f"it makes {conflict}")
         with self._stager.synthesizing():
             for part in item if self._type.width else (item,):
                 sizes = list(part.shape) if is_tensor(part) else []
@@ -135,7 +135,7 @@ class ListStandIn:
             try:
                 self._type = items._type.joined(self._type, self._stager)
             except Conflict as conflict:
-                raise Abandon(self._site, f"it makes {conflict}") from None
+                self._stager.abandon(self._site, f"it makes {conflict}")
             with self._stager.synthesizing():
                 self._add(items._elements, items._sizes)
             self._count = self._count + items._count

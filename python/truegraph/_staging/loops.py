@@ -16,7 +16,7 @@ from .._errors import Error
 from .._record.numbers import hint, is_symbolic, pinned
 from . import branches
 from .carrying import Carrier
-from .sites import Conflict, Refusal, Restart, Site
+from .sites import Conflict, Refusal, Site
 from .snapshots import Snapshot
 from .stager import Stager
 from .values import Truth
@@ -176,7 +176,7 @@ def _roll(
         carrier = Carrier(stager, site, snapshot, handle)
         following = _general_pass(stager, loop, snapshot, start, handle, carrier, may_drop)
         if stager.has_more_to_rewrite():
-            raise Restart  # running the loop may take long, and this run will not be the last
+            stager.restart()  # running the loop may take long, and this run will not be the last
         running: Literal["always", "if possible", "never"] = "always"
         if stager.is_speculating:
             is_short = count is not None and hint(count) <= _MOST_SPECULATED

@@ -45,7 +45,14 @@ def ask_for_stand_in(stager: Stager, site: Site, holder: object, items: Iterable
         common_type([*entry.before.values, *items], stager)
     except Conflict:
         return
-    raise NeedsStandIn(outermost, id(holder), site)
+    outermost.request = id(holder), site
+    raise_if_requested(outermost)
+
+
+def raise_if_requested(snapshot: Snapshot) -> None:
+    """Also after each side or pass, in case the model has caught the exception."""
+    if snapshot.request:
+        raise NeedsStandIn(snapshot, *snapshot.request)
 
 
 def put_stand_in(stager: Stager, need: NeedsStandIn) -> None:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .._record.numbers import maximum, minimum, pinned
 from .lists import ListStandIn, check_index
-from .sites import Abandon, Site
+from .sites import Site
 from .stager import Stager
 from .values import NUMBER_KINDS, is_tensor
 
@@ -37,7 +37,7 @@ class Pieces:
         return list if self._is_list else tuple
 
     def abandon(self, what: str) -> NoReturn:
-        raise Abandon(self._site, f"the number of pieces varies, and {what}")
+        self._stager.abandon(self._site, f"the number of pieces varies, and {what}")
 
     def converted(self, site: Site, kind: type) -> Pieces:
         return Pieces(self._stager, site, kind, self._whole, self._dim, self._cut)

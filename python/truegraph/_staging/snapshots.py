@@ -65,6 +65,7 @@ class Snapshot:
         self.variables: dict[int, str] = {}  # the names of the function's own, by their cells' ids
         self.generator_frames: list[types.FrameType] = []
         self.kept: list[Changes] = []  # that its statement holds on to
+        self.request: tuple[int, Site] | None = None  # for a stand-in, by the list's id
         self._outer = list(outer)
         self._mutable: list[Entry] = []
         self._opaque: list[tuple[object, object]] = []

@@ -99,6 +99,7 @@ class Stager:
         self._merged: dict[int, tuple[object, Site]] = {}  # what stands for several, by id
         self._copied: list[tuple[list[Any], objects.Contents, Site]] = []  # see `note_copied`
         self.abandoned: Abandon | None = None  # kept, in case the model catches it
+        self._has_restarted = False  # likewise
         self.at_end: list[Callable[[], None]] = []  # steps for `clean_up`
         self.totals = Totals()
         self._speculating: list[Site] = []
@@ -115,6 +116,8 @@ class Stager:
         """After the model's call. `kept` is what the graph takes its outputs from."""
         if self.abandoned:
             raise self.abandoned
+        if self._has_restarted:
+            raise Restart
         if not self.staged:
             return
         for row, before, site in self._copied:
@@ -326,6 +329,10 @@ class Stager:
         self.abandoned = self.abandoned or Abandon(site, reason)
         raise Abandon(site, reason)
 
+    def restart(self) -> NoReturn:
+        self._has_restarted = True
+        raise Restart
+
     def mixing(self, site: Site) -> GiveUp:
         """Notes a statement that makes an `IntOrTensor`."""
         self.note_staged(site)
@@ -402,4 +409,4 @@ class Stager:
         frame = _locations.users_frame()
         if frame and source.top_statement(frame.f_code):
             self.wanted.add(line)
-            raise Restart
+            self.restart()

@@ -1,5 +1,7 @@
 """Code that could tell the stand-in for a list, or for a tensor's pieces, from the real thing."""
 
+import contextlib
+
 import pytest
 import torch
 from staging_check import check_never_wrong, check_whole
@@ -73,4 +75,33 @@ def write_to_a_reshape_of_equal_views(x):
     ],
 )
 def test_a_write_to_an_alias_is_never_wrong(model):
+    check_never_wrong(model)
+
+
+def test_a_bare_except_does_not_lose_an_append():
+    def model(x):
+        rows = [x.sum(0)]
+        for row in x:
+            try:
+                if row[0] < 0:
+                    rows.append(row)
+            except:  # noqa: E722
+                continue
+        return torch.stack(rows)
+
+    check_whole(model)
+
+
+@pytest.mark.parametrize("items", [lambda x: [row * 2 for row in x], lambda x: list(x)])
+@pytest.mark.parametrize(
+    "change", [lambda items: items.pop(), lambda items: items.append(items[0].double())]
+)
+def test_a_bare_except_does_not_hide_what_a_stand_in_lacks(items, change):
+    def model(x):
+        rows = items(x)
+        if x.shape[0] < 3:
+            with contextlib.suppress(BaseException):
+                change(rows)
+        return x + len(rows)
+
     check_never_wrong(model)
