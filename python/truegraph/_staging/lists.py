@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import sys
 from collections.abc import Iterable, Iterator, MutableSequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
@@ -12,6 +13,7 @@ import torch
 from torch import Tensor
 
 from .._record.numbers import maximum, pinned
+from .in_place import may_be_replaced
 from .sites import Conflict, Site
 from .stager import Stager
 from .values import NUMBER_KINDS, Marker, is_tensor
@@ -151,11 +153,13 @@ class ListStandIn:
         return self.copy().__iadd__(other) if isinstance(other, list) else NotImplemented
 
     def __radd__(self, other: Any) -> Any:
-        return (
-            ListStandIn(self._stager, self._site, other).__iadd__(self)
-            if isinstance(other, list)
-            else NotImplemented
-        )
+        """A list that `+=` must change under its other names takes plain items, with a guard."""
+        references = sys.getrefcount(other)
+        for snapshot in self._stager.snapshots:
+            references -= snapshot.references_to(other)
+        if not isinstance(other, list) or not may_be_replaced(references, sys._getframe(1)):
+            return NotImplemented
+        return ListStandIn(self._stager, self._site, other).__iadd__(self)
 
     def _rows(self) -> Tensor:
         """The items along a new first axis, as a view."""

@@ -169,7 +169,7 @@ class Snapshot:
             return False
         # Each reference has its copy in a `Contents`. The entry has one, and so had `getrefcount`.
         own = 2 * len(entry.parents) + 2
-        return entry.reference_count == own + sum(one._references_to(value) for one in self._outer)
+        return entry.reference_count == own + sum(one.references_to(value) for one in self._outer)
 
     def is_owned(self, value: object) -> bool:
         """Whether one place alone refers to the object, so that another can take its place."""
@@ -179,7 +179,7 @@ class Snapshot:
         holder = entry.parents[0].holder  # whoever has a tuple has its items
         return nature(type(holder)) is Nature.MUTABLE or self.is_owned(holder)
 
-    def _references_to(self, value: object) -> int:
+    def references_to(self, value: object) -> int:
         kept = (contents for changes in self.kept for contents in changes.values())
         count = sum(item is value for contents in kept for item in contents.values)
         entry = self.entries.get(id(value))

@@ -1,6 +1,8 @@
 """Code that could tell the stand-in for a list, or for a tensor's pieces, from the real thing."""
 
 import contextlib
+import functools
+import operator
 
 import pytest
 import torch
@@ -105,3 +107,39 @@ def test_a_bare_except_does_not_hide_what_a_stand_in_lacks(items, change):
         return x + len(rows)
 
     check_never_wrong(model)
+
+
+def extend(rows, more):
+    rows += more
+
+
+def extend_an_item(rows, more):
+    holder = {"rows": rows}
+    holder["rows"] += more
+
+
+def extend_by_a_function(rows, more):
+    functools.reduce(operator.iadd, [more], rows)
+
+
+@pytest.mark.parametrize("change", [extend, extend_an_item, extend_by_a_function])
+def test_adding_in_place_changes_a_list_under_all_its_names(change):
+    def model(x):
+        rows = [x.sum(0)]
+        change(rows, negative_rows(x))
+        return torch.stack(rows)
+
+    check_never_wrong(model)
+
+
+def test_adding_in_place_to_a_list_with_one_name_is_staged():
+    def model(x):
+        rows, holder = [x[0]], {"rows": [x[-1]]}
+        rows += negative_rows(x)
+        holder["rows"] += negative_rows(-x)
+        inner = [x.sum(0)]
+        for row in x:
+            inner += negative_rows(x * row[0])
+        return torch.stack(sum([rows, holder["rows"], inner], []))  # noqa: RUF017
+
+    check_whole(model)
