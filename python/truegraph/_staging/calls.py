@@ -231,6 +231,8 @@ def _collection(call: _Call) -> Work | None:
     if not call.has_one_argument:
         return None
     if type(call.args[0]) is Pieces:
+        if call.function is tuple and isinstance(call.args[0], tuple):
+            return lambda: call.args[0]
         return None if call.is_refused else lambda: call.args[0].converted(call.site, call.function)
     if type(call.args[0]) is ListStandIn and call.function is list:
         return call.args[0].copy

@@ -23,7 +23,7 @@ _ARITHMETIC = frozenset(
 # A TypeError would not do for these: the model may catch it. An in-place operator changes a
 # tensor under all its names.
 _UNSUPPORTED = (
-    *"getattr getitem setitem bool index float hash repr format reduce_ex".split(),
+    *"getattr getitem setitem iter bool index float hash repr format reduce_ex".split(),
     *"eq lt le gt ge neg pos abs invert round trunc iadd isub imul".split(),
     *(
         side + name

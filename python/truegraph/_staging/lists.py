@@ -11,8 +11,9 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.utils._pytree import register_pytree_node
 
-from .._record.numbers import maximum, pinned
+from .._record.numbers import Int, maximum, pinned
 from .in_place import may_be_replaced
 from .sites import Conflict, Site
 from .stager import Stager
@@ -185,9 +186,9 @@ class ListStandIn:
     def __getitem__(self, index: Any) -> Any:
         if type(index) is slice:
             return self._sliced(index)
-        index = index.item() if is_tensor(index) else index
-        if self._type is None or NUMBER_KINDS.get(type(index)) is not int:
-            return [][index]
+        index = as_index(index)
+        if self._type is None:
+            return [][0]
         check_index(self._stager, index, self._count, list)
         return self.item_at(index)
 
@@ -293,9 +294,14 @@ class ListStandIn:
             self.abandon("it goes to `torch.tensor`")
         own = {**_DTYPES, float: torch.get_default_dtype()}.get(self._type.kind, self._type.dtype)
         # An empty list gives the default type, and one axis.
-        differs = (dtype is None and own is not torch.get_default_dtype()) or self._type.sizes
+        is_other_type = dtype is None and own is not torch.get_default_dtype()
+        differs = is_other_type or self._type.sizes
         if differs and not self._stager.decided(self._stager.compare(operator.gt, self._count, 0)):
             return torch.tensor([], dtype=dtype, device=device)
+        # So does an empty list inside it, for the axes from there on.
+        for size in self._type.sizes if is_other_type else self._type.sizes[:-1]:
+            if not self._stager.decided(self._stager.compare(operator.gt, size, 0)):
+                self.abandon("it holds empty lists")
         return self._rows().to(device=device or "cpu", dtype=dtype or own, copy=True)
 
     # Code that has not been rewritten gets plain answers, with guards.
@@ -325,6 +331,25 @@ class ListStandIn:
 
 
 MutableSequence.register(ListStandIn)  # so that `match` takes it for one
+
+
+def refuse_pytree(kind: type) -> None:
+    """It goes by an object's real class, and would take a stand-in for one leaf."""
+
+    def refuse(stand_in: Any, *_: object) -> Any:
+        stand_in.abandon("a function of `pytree` looks inside")
+
+    register_pytree_node(kind, refuse, refuse)
+
+
+refuse_pytree(ListStandIn)
+
+
+def as_index(value: Any) -> Any:
+    """`operator.index`, which keeps a number symbolic."""
+    if is_tensor(value) and value.numel() == 1 and not value.is_floating_point():
+        value = value.item()
+    return value if type(value) is Int else operator.index(value)
 
 
 def check_index(stager: Stager, index: Any, count: Any, kind: type) -> None:

@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
 
 from .._record.numbers import maximum, minimum, pinned
-from .lists import ListStandIn, check_index
+from .lists import ListStandIn, check_index, refuse_pytree
 from .sites import Site
 from .stager import Stager
 from .values import NUMBER_KINDS, is_tensor
@@ -114,6 +114,10 @@ class Pieces:
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __hash__ = _unsupported  # type: ignore[assignment]
     __add__ = __radd__ = __mul__ = __rmul__ = __contains__ = _unsupported
     __setitem__ = __delitem__ = __repr__ = __reduce_ex__ = _unsupported
+
+
+Sequence.register(Pieces)  # so that `match` takes it for one
+refuse_pytree(Pieces)
 
 
 def holds_ints(sizes: ListStandIn) -> bool:

@@ -16,7 +16,8 @@ from .._locations import FileKind, classify_file
 from .._record import ranges
 from .._record.numbers import hint, is_symbolic, maximum, minimum
 from .._record.substitutes import symbolic
-from .lists import ListStandIn
+from .int_or_tensor import index_in
+from .lists import ListStandIn, as_index
 from .pieces import Pieces
 from .values import NUMBER_KINDS, is_tensor, is_tensor_method
 
@@ -117,8 +118,10 @@ def _zip(*iterables: Any, strict: bool = False) -> Indexed | None:
 
 
 def _enumerate(iterable: Any, start: Any = 0) -> Indexed | None:
-    part = indexed(iterable)
-    return part and Indexed(part.count, lambda index: (start + index, part.item(index)))
+    if (part := indexed(iterable)) is None:
+        return None
+    first = as_index(index_in(start))
+    return Indexed(part.count, lambda index: (first + index, part.item(index)))
 
 
 def _reversed(iterable: Any) -> Indexed | None:

@@ -4,9 +4,11 @@ import contextlib
 import functools
 import operator
 
+import numpy
 import pytest
 import torch
 from staging_check import check_never_wrong, check_whole
+from torch.utils._pytree import tree_map_only
 
 
 def negative_rows(x):
@@ -143,3 +145,81 @@ def test_adding_in_place_to_a_list_with_one_name_is_staged():
         return torch.stack(sum([rows, holder["rows"], inner], []))  # noqa: RUF017
 
     check_whole(model)
+
+
+def pieces_in_a_match(x):
+    match x.unbind():
+        case [only]:
+            return only * 100
+    return x.sum(0)
+
+
+def list_in_a_pytree(x):
+    tree = tree_map_only(torch.Tensor, torch.neg, {"rows": negative_rows(x)})
+    return torch.stack([*tree["rows"], x[0]])
+
+
+def pieces_in_a_pytree(x):
+    tree = tree_map_only(torch.Tensor, torch.relu, {"rows": x.unbind()})
+    return torch.stack(tree["rows"])
+
+
+def tuple_of_pieces(x):
+    rows = x.unbind()
+    return x + (tuple(rows) is rows) if x.shape[0] < 3 else x
+
+
+def count_from_a_tensor(x):
+    start, total = x.sum().long(), x.new_zeros(3)
+    for at, row in enumerate(x, start):
+        total = total + row * at
+        if row[0] < 0:
+            start += 1
+    return total
+
+
+def tensor_of_empty_rows(x):
+    return torch.tensor(x.long()[:, : x.shape[0] - 1].tolist())
+
+
+def tensor_of_empty_tables(x):
+    return torch.tensor(x[:, : x.shape[0] - 1, None].tolist())
+
+
+def iterator_over_a_total(x):
+    total = 0
+    for value in x[:, 0].long():
+        total += value
+    if x.shape[0] < 3:
+        with contextlib.suppress(TypeError):
+            iter(total)
+            return -x
+    return x
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        pieces_in_a_match,
+        list_in_a_pytree,
+        pieces_in_a_pytree,
+        tuple_of_pieces,
+        count_from_a_tensor,
+        tensor_of_empty_rows,
+        tensor_of_empty_tables,
+        iterator_over_a_total,
+    ],
+)
+def test_a_stand_in_follows_python_s_protocols_or_keeps_its_guard(model):
+    check_never_wrong(model)
+
+
+@pytest.mark.parametrize("index", [True, numpy.int64(1)])
+def test_a_list_takes_any_index_that_python_does(index):
+    def model(x):
+        try:
+            return negative_rows(x)[index]
+        except IndexError:
+            return x[0]
+
+    check_never_wrong(model)
