@@ -229,12 +229,13 @@ class Session:
     def replace(self, tensor: Tensor, shown: Tensor) -> Tensor:
         """Has the Python object `tensor` stand for the wrapper `shown` from now on."""
         assert type(shown) is Wrapper
-        if self.staging:
-            self.staging.before_replace(tensor)
         if self._builtins is not None and self.identity.may_be_skipped(tensor):
             self._builtins.needs_identity = True
         references = getattr(tensor, "_same_objects", ())
         same = [one for reference in references if (one := reference()) is not None]
+        if self.staging:
+            for one in same or [tensor]:
+                self.staging.before_replace(one)
         for one in same if len(same) > 1 else ():
             self.recorder.strides(one)  # guards that `contiguous` and its kin go on returning it
         for one in same or [tensor]:

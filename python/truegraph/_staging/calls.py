@@ -306,6 +306,7 @@ def _one_of(call: _Call, site: Site, number: Any) -> IntOrTensor:
         copies = [one.clone() for one in call.args if is_tensor(one)]
     for copy, tensor in zip(copies, filter(is_tensor, call.args), strict=True):
         stager.recorder.hold_items(site.number, copy, tensor)
+        stager.note_source(tensor, site)
 
     def read_arguments() -> None:
         """For the check of aliases, before which an unused synthesized node would be removed."""

@@ -118,6 +118,8 @@ class ListStandIn:
         with self._stager.synthesizing():
             for part in item if self._type.width else (item,):
                 sizes = list(part.shape) if is_tensor(part) else []
+                if is_tensor(part):
+                    self._stager.note_source(part, self._site)
                 self._add(_elements_of(part), torch.tensor(sizes, dtype=torch.int64))
         self._count = self._count + 1
 
@@ -177,6 +179,7 @@ class ListStandIn:
         assert self._type is not None
         if any(size is None for size in self._type.sizes):
             self.abandon("its items differ in size")
+        self._stager.check_copied()
         return self._elements.view(self._part_count(), *self._type.sizes)
 
     def reverse(self) -> None:
@@ -212,7 +215,7 @@ class ListStandIn:
             parts = [self._part_at(index)]
         item = tuple(parts) if width else parts[0]
         for one in (item, *parts):
-            self._stager.note_merged(one, self._site)  # the real one is the same object each time
+            self._stager.note_item(one, self._site)
         return item
 
     def _part_at(self, index: Any) -> Any:

@@ -61,7 +61,7 @@ class Pieces:
         else:
             left = self._whole.shape[self._dim] - index * self._cut
             piece = self._whole.narrow(self._dim, index * self._cut, minimum(left, self._cut))
-        self._stager.note_merged(piece, self._site)  # the real one is the same object each time
+        self._stager.note_item(piece, self._site)
         return piece
 
     def __getitem__(self, index: Any) -> Any:

@@ -168,6 +168,9 @@ def _identical(stager: Stager, a: Any, b: Any) -> Truth:
     if type(a) is type(b) and issubclass(type(a), tuple) and len(a) == len(b):
         for one in (a, b):
             stager.abandon_if_merged(one, "a tuple from it is compared with `is`")
+    if type(a) is type(b) is list:
+        for one in (a, b):
+            stager.abandon_if_merged(one, "a list from it is compared with `is`")
     return False
 
 

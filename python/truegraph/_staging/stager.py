@@ -15,13 +15,14 @@ from typing import Any, NoReturn
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from .. import _locations, _torch, _undo
 from .._locations import FileKind, Location, classify_file
 from .._record import source
 from .._record.numbers import Bool, hint, is_symbolic
 from .._record.session import Session
-from .._record.wrapper import Wrapper, real
+from .._record.wrapper import OWN_ATTRIBUTES, Wrapper, real
 from . import fingerprints, objects, sandbox
 from .checkpoints import Checkpoint, RandomState
 from .int_or_tensor import REASON, GiveUp, IntOrTensor, Totals
@@ -98,6 +99,8 @@ class Stager:
         self.wanted: set[Location] = set()  # lines whose functions should be rewritten
         self._merged: dict[int, tuple[object, Site]] = {}  # what stands for several, by id
         self._copied: list[tuple[list[Any], objects.Contents, Site]] = []  # see `note_copied`
+        self._items: list[tuple[Tensor, Site]] = []  # see `note_item`
+        self._sources = WeakIdKeyDictionary()  # see `note_source`
         self.abandoned: Abandon | None = None  # kept, in case the model catches it
         self._has_restarted = False  # likewise
         self.at_end: list[Callable[[], None]] = []  # steps for `clean_up`
@@ -120,9 +123,10 @@ class Stager:
             raise Restart
         if not self.staged:
             return
-        for row, before, site in self._copied:
-            if not before.is_unchanged_in(objects.read(row)):
-                self.abandon(site, "a list's length depends on it, and a list inside it is changed")
+        self.check_copied()
+        for item, site in self._items:
+            if vars(item).keys() - OWN_ATTRIBUTES:
+                self.abandon(site, "a list's length depends on it, and an item gets an attribute")
         for entry in Snapshot(Site(Key(_NOWHERE, 0, "")), kept, []).entries.values():
             for value in entry.before.values:
                 kind = type(value)
@@ -133,6 +137,7 @@ class Stager:
         self.session.staging = current.stager = None
         self._merged.clear()
         self._copied.clear()
+        self._items.clear()
 
     def clean_up(self) -> None:
         """Once the graph has all that it takes from the model's state."""
@@ -364,12 +369,28 @@ class Stager:
         if type(value) is Wrapper or is_tuple_of_values(value):
             self._merged[id(value)] = value, site
 
+    def note_item(self, value: object, site: Site) -> None:
+        """A stand-in has made it anew, where the real list gives the same object each time."""
+        self.note_merged(value, site)
+        if type(value) is Wrapper:
+            self._items.append((value, site))
+
+    def note_source(self, tensor: Tensor, site: Site) -> None:
+        """A stand-in has a copy of it, where Python has the object itself."""
+        self._sources[tensor] = site
+
     def note_copied(self, row: list[Any], site: Site) -> None:
         """It stands for a list inside a `ListStandIn`, which a change to it would not reach."""
         self._copied.append((row, objects.read(row), site))
+        self._merged[id(row)] = row, site
         for inner in row:
             if type(inner) is list:
                 self.note_copied(inner, site)
+
+    def check_copied(self) -> None:
+        for row, before, site in self._copied:
+            if not before.is_unchanged_in(objects.read(row)):
+                self.abandon(site, "a list's length depends on it, and a list inside it is changed")
 
     # What the session calls.
 
@@ -383,6 +404,8 @@ class Stager:
             if tensor in snapshot or type(tensor) is not Wrapper:
                 self.abandon(snapshot.site, f"it changes {what} in place")
         self.abandon_if_merged(tensor, f"{what} from it is changed in place")
+        if tensor in self._sources:
+            self.abandon(self._sources[tensor], f"{what} that it keeps is changed in place")
 
     def on_identity(self, tensor: Tensor, asker: FrameType) -> None:
         """The code asks for something that belongs to the object, and not to its value."""

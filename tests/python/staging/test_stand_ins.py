@@ -223,3 +223,66 @@ def test_a_list_takes_any_index_that_python_does(index):
             return x[0]
 
     check_never_wrong(model)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda table: table.t_(),
+        lambda table: table.contiguous().t_(),
+        lambda table: setattr(table, "data", table + 1),
+    ],
+)
+def test_a_tensor_that_changes_its_form_after_it_is_appended_is_never_wrong(change):
+    def model(x):
+        tables = [torch.zeros(3, 3)]
+        for row in x:
+            if row[0] < 0:
+                tables.append(table := row[:, None] * torch.arange(3.0))
+                change(table)
+        return torch.stack(tables)
+
+    check_never_wrong(model)
+
+
+def operand_of_a_minimum_gets_other_data(x):
+    total = x.sum().long()
+    least = min(total, 0)
+    total.data = total + 5
+    return total + least
+
+
+def attribute_of_a_piece(x):
+    rows = list(x)
+    if x.shape[0] < 3:
+        rows[0].weight = 2.0
+        return x * getattr(rows[0], "weight", 1.0)
+    return x
+
+
+def identity_of_a_row_of_tolist(x):
+    rows = x.tolist()
+    return x + (rows[0] is rows[-1])
+
+
+def row_of_tolist_changed_for_a_while(x):
+    rows, length = x.tolist(), 0
+    if x.shape[0] < 3:
+        first = rows[0]
+        first.append(7.0)
+        length = len(rows[0])
+        first.pop()
+    return x + length
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        operand_of_a_minimum_gets_other_data,
+        attribute_of_a_piece,
+        identity_of_a_row_of_tolist,
+        row_of_tolist_changed_for_a_while,
+    ],
+)
+def test_what_belongs_to_an_object_and_not_to_its_value_is_never_wrong(model):
+    check_never_wrong(model)
