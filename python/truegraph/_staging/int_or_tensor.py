@@ -75,6 +75,11 @@ class IntOrTensor:
         self._on_read()
         return self._number
 
+    def __setattr__(self, name: str, value: object) -> None:
+        if name not in self.__slots__:
+            self.abandon()
+        object.__setattr__(self, name, value)
+
     def abandon(self, *_: object) -> NoReturn:
         self.give_up()
 

@@ -90,7 +90,7 @@ class ListStandIn:
         made._set_rows(tensor, kind)
         return made
 
-    def _set_rows(self, tensor: Tensor, kind: type, held: Tensor | None = None) -> None:
+    def _set_rows(self, tensor: Tensor, kind: type, held: Any = None) -> None:
         """For items that are tensors: `held` has the elements that the rows come from."""
         self._count, *sizes = tensor.shape
         self._type = ItemType(kind, tensor.dtype, tensor.device, tuple(sizes))

@@ -18,7 +18,9 @@ def negative_rows(x):
 def slice_of_a_list_beside_a_write(x):
     total = x.sum(0)
     total += 1
-    return torch.stack([row * 2 for row in x][1:] + [total])
+    rows = [row * 2 for row in x][1:]
+    rows.append(total)
+    return torch.stack(rows)
 
 
 def equal_views_beside_a_write(x):
@@ -49,7 +51,8 @@ def test_a_write_to_another_tensor_leaves_it_staged(model):
 
 def write_to_the_source_of_a_slice(x):
     y = x * 1
-    rows = [row for row in y][1:] + [x[0]]
+    rows = [row for row in y][1:]
+    rows.append(x[0])
     if x.shape[0] < 3:
         y += 1
     return torch.stack(rows)
@@ -156,7 +159,8 @@ def pieces_in_a_match(x):
 
 def list_in_a_pytree(x):
     tree = tree_map_only(torch.Tensor, torch.neg, {"rows": negative_rows(x)})
-    return torch.stack([*tree["rows"], x[0]])
+    tree["rows"].append(x[0])
+    return torch.stack(tree["rows"])
 
 
 def pieces_in_a_pytree(x):
@@ -252,6 +256,17 @@ def operand_of_a_minimum_gets_other_data(x):
     return total + least
 
 
+def attribute_of_a_total(x):
+    total = 0
+    for value in x[:, 0].long():
+        total += value
+    if x.shape[0] < 3:
+        with contextlib.suppress(AttributeError):
+            total.weight = 2.0
+            return -x
+    return x
+
+
 def attribute_of_a_piece(x):
     rows = list(x)
     if x.shape[0] < 3:
@@ -279,6 +294,7 @@ def row_of_tolist_changed_for_a_while(x):
     "model",
     [
         operand_of_a_minimum_gets_other_data,
+        attribute_of_a_total,
         attribute_of_a_piece,
         identity_of_a_row_of_tolist,
         row_of_tolist_changed_for_a_while,
