@@ -316,7 +316,7 @@ TG_TEST(foreign_multiply_adds_are_counted_where_sizes_are_known)
     assert_string_equal(summary.rows.items[1].output, "f32[2, 4]");
     assert_int_equal(summary.total.parameters, 3 * 4 * 4);
     assert_int_equal(summary.total.multiply_adds, 3 * 2 * 4 * 4);
-    assert_false(summary.total.is_partial);
+    assert_false(summary.total.lacks_multiply_adds);
 
     graph->body.nodes.items[0]->results[0]->type.rank = TG_RANK_UNKNOWN;
     tg_buffer table = {.arena = ctx->arena};
