@@ -60,13 +60,13 @@ def bound(held: Any) -> Any:
     return held.value
 
 
-def addend(site: Site, held: Any, value: Any, held_now: Any) -> Any:
+def addend(site: Site, held: Any, value: Any, read: Callable[[], Any]) -> Any:
     """The right side of `variable += value`, or of `-=`. The variable is read before and after."""
     stager = current.stager
     if stager is None:
         return value
     if type(held) is RunningTotal:
-        return stager.totals.addend(held, value, held_now)
+        return stager.totals.addend(held, value, read())
     starts_total = NUMBER_KINDS.get(type(held)) is int and is_int64(value) and value.ndim == 0
     if starts_total and stager.loop_depth and not stager.is_refused(site):
         return Addend(value.item(), stager.mixing(site))

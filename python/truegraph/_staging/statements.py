@@ -201,7 +201,8 @@ class Statements:
         if not isinstance(node.op, ast.Add | ast.Sub):
             return [assign(variable, call("load", node, name(variable)), node), node]
         site = self._constants.of(Site(self._constants.key(node, "sum")))
-        node.value = call("addend", node.value, site, name(variable), node.value, name(variable))
+        read = thunk(name(variable))  # which makes it a cell, as `in_place.py` needs
+        node.value = call("addend", node.value, site, name(variable), node.value, read)
         return [assign(variable, call("bound", node, name(variable)), node), node]
 
     def _nested(self, node: ast.FunctionDef | ast.ClassDef) -> None:

@@ -127,7 +127,17 @@ def extend_by_a_function(rows, more):
     functools.reduce(operator.iadd, [more], rows)
 
 
-@pytest.mark.parametrize("change", [extend, extend_an_item, extend_by_a_function])
+def extend_by_another_function(rows, more):
+    operator.iconcat(rows, more)
+    ADD_IN_PLACE(rows, more)
+
+
+ADD_IN_PLACE = operator.iadd
+
+
+@pytest.mark.parametrize(
+    "change", [extend, extend_an_item, extend_by_a_function, extend_by_another_function]
+)
 def test_adding_in_place_changes_a_list_under_all_its_names(change):
     def model(x):
         rows = [x.sum(0)]
