@@ -146,6 +146,14 @@ def fill_items(container: Any, items: Entries) -> None:
         container.extend(item for _, item in items)
 
 
+def is_written_in_python(kind: type) -> bool:
+    return bool(kind.__flags__ & _HEAP_TYPE)
+
+
+def native_base(kind: type) -> Any:
+    return next(base for base in kind.__mro__ if not is_written_in_python(base))
+
+
 def _new(branch: Branch, items: Entries) -> Any:
     kind: Any = branch.kind
     if issubclass(kind, tuple):
@@ -156,8 +164,7 @@ def _new(branch: Branch, items: Entries) -> Any:
             return kind(elements)
     if issubclass(kind, collections.deque):
         return kind(maxlen=branch.limit)
-    in_c = next(base for base in kind.__mro__ if not base.__flags__ & _HEAP_TYPE)
-    return in_c.__new__(kind)
+    return native_base(kind).__new__(kind)
 
 
 def child_path(container: Any, path: Path, key: Any, child: Any) -> Path:

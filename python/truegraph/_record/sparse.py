@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import torch
 from torch import Tensor
 
-from .. import _torch
+from .. import _memory, _torch
 from .numbers import pinned
 from .signatures import base_name
 from .wrapper import Wrapper, pin_sizes
@@ -52,7 +52,7 @@ def _is_dense(value: object) -> bool:
         return True
     with _torch.Aside():
         is_plain = isinstance(value, Tensor) and not _torch.has_own_dispatch(value)
-        return is_plain and value.layout is torch.strided and not value.is_nested  # type: ignore[attr-defined]
+        return is_plain and _memory.is_strided(value)  # type: ignore[arg-type]
 
 
 def fixed(session: Session, tensor: Tensor) -> Matrix | None:

@@ -23,7 +23,6 @@ from . import fingerprints
 from .int_or_tensor import IntOrTensor
 from .values import Marker, is_same, is_state
 
-_WRITTEN_IN_PYTHON = 1 << 9  # Py_TPFLAGS_HEAPTYPE
 _MACHINERY = frozenset(
     "_io _thread abc asyncio concurrent contextvars importlib inspect logging multiprocessing "
     "pathlib queue re threading typing weakref".split()
@@ -130,7 +129,7 @@ def _is_users_class(kind: type) -> bool:
     file = getattr(sys.modules.get(kind.__module__), "__dict__", {}).get("__file__")
     if file is None:  # a notebook has no file, and neither has a builtin module
         is_builtin = kind.__module__ in sys.builtin_module_names
-        return not is_builtin and bool(kind.__flags__ & _WRITTEN_IN_PYTHON)
+        return not is_builtin and trees.is_written_in_python(kind)
     return _locations.classify_file(file) is _locations.FileKind.USER
 
 
@@ -222,10 +221,6 @@ def write(holder: Any, contents: Contents) -> None:
         trees.fill(holder, list(zip(contents.keys, contents.values, strict=False)), attributes)
 
 
-def _native_base(kind: type) -> Any:
-    return next(base for base in kind.__mro__ if not base.__flags__ & _WRITTEN_IN_PYTHON)
-
-
 def can_rebuild(value: object) -> bool:
     """Whether `rebuilt` can make another like it."""
     kind = type(value)
@@ -233,7 +228,7 @@ def can_rebuild(value: object) -> bool:
         return False
     if kind is slice or issubclass(kind, tuple) or is_state(kind):
         return True
-    is_plain = _native_base(kind) in _REBUILDABLE and not issubclass(kind, torch.nn.Module)
+    is_plain = trees.native_base(kind) in _REBUILDABLE and not issubclass(kind, torch.nn.Module)
     return is_plain and nature(kind) is Nature.MUTABLE
 
 
@@ -248,7 +243,7 @@ def rebuilt(like: Any, contents: Contents) -> Any:
         except TypeError:  # one of PyTorch's, written in C
             return kind(items)
     else:
-        made = _native_base(kind).__new__(kind)
+        made = trees.native_base(kind).__new__(kind)
     if kind is not tuple:
         write(made, contents)
     return made

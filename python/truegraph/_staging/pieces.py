@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .._record.numbers import maximum, minimum, pinned
-from .lists import ListStandIn, check_index, refuse_pytree
+from .lists import ListStandIn, check_index, refuse_pytree, size_in
 from .sites import Site
 from .stager import Stager
 from .values import NUMBER_KINDS, is_tensor
@@ -55,8 +55,8 @@ class Pieces:
         if self._cut is None:
             piece = self._whole.select(self._dim, index)
         elif is_tensor(self._cut):
-            start = maximum(self._cut[index].item(), 0)
-            size = maximum((self._cut[index + 1] - self._cut[index]).item(), 0)
+            start = size_in(self._cut[index])
+            size = size_in(self._cut[index + 1] - self._cut[index])
             piece = self._whole.narrow(self._dim, start, size)
         else:
             left = self._whole.shape[self._dim] - index * self._cut

@@ -137,7 +137,6 @@ static void label_control(tg_context *ctx, tg_map *labels, const tg_node *node)
         label_of(ctx, labels, first->inputs.items[i]);
 }
 
-/* Each is (op, inputs, outputs, module, location). Guards are left out. */
 tg_node_list py_listed_nodes(const tg_graph *graph, tg_arena *arena)
 {
     tg_node_list all = tg_control_flatten(&graph->body, arena), listed = {0};
@@ -147,6 +146,7 @@ tg_node_list py_listed_nodes(const tg_graph *graph, tg_arena *arena)
     return listed;
 }
 
+/* Each is (op, inputs, outputs, module, location). Guards are left out. */
 static void nodes(tg_context *ctx, void *state)
 {
     py_request *job = state;
